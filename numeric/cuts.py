@@ -1,0 +1,122 @@
+"""The points at which a range of integration is cut: the zeros of its switches, for every point of a frame."""
+
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sympy as sp
+
+from numeric.arithmetic import Floats, Indices, Numbers
+from numeric.effort import OutOfReach
+from numeric.switches import Switches, derivative, solutions, with_turning_points
+
+if TYPE_CHECKING:
+    from numeric.frames import Frame
+
+_FINEST_SCAN = 1 << 13
+
+
+def cuts(
+    frame: "Frame", variable: sp.Symbol, low: sp.Expr, high: sp.Expr, functions: Switches, reach: float = 1e30
+) -> Numbers:
+    """A sorted row of cuts, from `low` to `high`, for each point of the frame. Rows may repeat a cut.
+
+    Zeros that have no formula are searched for within `reach` of the origin.
+    """
+    arithmetic = frame.arithmetic
+    lows, highs = (arithmetic.centres(frame.values(end)) for end in (low, high))
+    highs = np.where(highs > lows, highs, lows)
+    formulas, unsolved = _plan(functions, variable)
+    columns = [arithmetic.centres(frame.values(formula)) for formula in formulas]
+    for function in unsolved:
+        columns += list(_zeros(frame, function, variable, (lows, highs), reach).T)
+    inside = [(column > lows) & (column < highs) for column in columns]
+    columns = [np.where(keep, column, lows) for column, keep in zip(columns, inside, strict=True) if keep.any()]
+    if low == -sp.oo and high == sp.oo:
+        # The whole line needs one finite cut to hang its two panels on.
+        anchored = np.any(inside, axis=0) if inside else np.zeros(frame.size, dtype=bool)
+        columns.append(np.where(anchored, lows, arithmetic.constant(0)))
+    return np.sort(np.stack([lows, *columns, highs], axis=1), axis=1)
+
+
+@lru_cache(maxsize=1024)
+def _plan(functions: Switches, variable: sp.Symbol) -> tuple[Switches, Switches]:
+    solved = {f: solutions(f, variable) for f in with_turning_points(functions, variable) if f.has(variable)}
+    formulas = dict.fromkeys(root for roots in solved.values() for root in roots or ())
+    # A search finds the turning points by itself.
+    return tuple(formulas), tuple(f for f in functions if solved.get(f, ()) is None)
+
+
+def _zeros(
+    frame: "Frame", function: sp.Expr, variable: sp.Symbol, ends: tuple[Numbers, Numbers], reach: float
+) -> Numbers:
+    """Zeros and turning points, padded with NaN. Between turning points there is at most one zero, however close."""
+    slope = derivative(function, variable)
+    low, high = (np.clip(frame.arithmetic.floats(end), -reach, reach) for end in ends)
+    count, before = 48, None
+    while True:
+        grid = frame.arithmetic.numbers(_scan(low, high, count))
+        brackets = _sign_changes(frame, slope, variable, grid)
+        if len(brackets[0]) == before:
+            break
+        if count > _FINEST_SCAN:
+            raise OutOfReach("the integrand oscillates too often for all its peaks to be found")
+        count, before = 3 * count + 1, len(brackets[0])
+    turns = _padded(frame, brackets[0], _refine(frame, slope, variable, *brackets))
+    grid = np.sort(np.hstack([grid, np.where(turns == turns, turns, grid[:, :1])]), axis=1)
+    brackets = _sign_changes(frame, function, variable, grid)
+    return np.hstack([turns, _padded(frame, brackets[0], _refine(frame, function, variable, *brackets))])
+
+
+def _scan(low: Floats, high: Floats, count: int) -> Floats:
+    """Points that crowd towards the ends and thin out far from 0, spaced so that no period can hide among them."""
+    fraction = (1 - np.cos(np.pi * (np.arange(count) + math.sqrt(0.2)) / count)) / 2
+    fraction = np.concatenate([[1e-13, 1e-8], fraction, [1 - 1e-8, 1 - 1e-13]])
+    start, stop = np.arcsinh(low)[:, None], np.arcsinh(high)[:, None]
+    points: Floats = np.sort(np.sinh(start + (stop - start) * fraction), axis=1)
+    return points
+
+
+def _evaluate(frame: "Frame", function: sp.Expr, variable: sp.Symbol, rows: Indices, x: Numbers) -> Numbers:
+    return frame.arithmetic.centres(frame.child({variable: x}, rows, frame.nats[rows]).values(function))
+
+
+def _sign_changes(
+    frame: "Frame", function: sp.Expr, variable: sp.Symbol, grid: Numbers
+) -> tuple[Indices, Numbers, Numbers]:
+    rows = np.repeat(np.arange(frame.size), grid.shape[1])
+    values = _evaluate(frame, function, variable, rows, grid.ravel()).reshape(grid.shape)
+    above, below = values > 0, values <= 0
+    row, column = np.nonzero((above[:, :-1] & below[:, 1:]) | (below[:, :-1] & above[:, 1:]))
+    return row, grid[row, column], grid[row, column + 1]
+
+
+def _refine(frame: "Frame", function: sp.Expr, variable: sp.Symbol, rows: Indices, a: Numbers, b: Numbers) -> Numbers:
+    """Newton's method to full precision, kept inside the bracket by bisection."""
+    arithmetic, slope = frame.arithmetic, derivative(function, variable)
+    rising = _evaluate(frame, function, variable, rows, b) > 0
+    a, b, x = a.copy(), b.copy(), arithmetic.centres((a + b) / 2)
+    resolution = arithmetic.log_abs(np.abs(a) + np.abs(b)) - (arithmetic.bits - 4) * math.log(2)
+    live = np.arange(len(rows))
+    for _ in range(2 * arithmetic.bits):
+        if not len(live):
+            break
+        here = x[live]
+        value = _evaluate(frame, function, variable, rows[live], here)
+        past = (value > 0) == rising[live]
+        a[live], b[live] = np.where(past, a[live], here), np.where(past, here, b[live])
+        step = value * arithmetic.apply("reciprocal", _evaluate(frame, slope, variable, rows[live], here))
+        newton = arithmetic.centres(here - step)
+        middle = arithmetic.centres((a[live] + b[live]) / 2)
+        usable = ((newton > a[live]) & (newton < b[live])) | (newton == here)
+        x[live] = np.where(usable, newton, middle)
+        live = live[arithmetic.log_abs(x[live] - here) > resolution[live]]
+    return x
+
+
+def _padded(frame: "Frame", rows: Indices, points: Numbers) -> Numbers:
+    place = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    table = np.tile(frame.arithmetic.constant(math.nan), (frame.size, place.max(initial=-1) + 1))
+    table[rows, place] = points
+    return table

@@ -1,0 +1,115 @@
+"""The integrals and sums inside an expression, at every point of a frame. One that does not converge is NaN."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sympy as sp
+
+from numeric.arithmetic import Floats, Indices, Numbers
+from numeric.cuts import cuts
+from numeric.panels import Panels
+from numeric.quadrature import Integrand, Values, integrate
+from numeric.switches import switches
+
+if TYPE_CHECKING:
+    from numeric.frames import Frame
+
+BATCH = 512
+"""Integrals done at once: enough to hide Python's overhead, and few enough to stay in the cache."""
+
+_MOST_TERMS = 1 << 21
+
+
+@lru_cache(maxsize=1024)
+def _outermost(node: sp.Integral | sp.Sum) -> tuple[sp.Expr, sp.Symbol, sp.Expr, sp.Expr]:
+    *inner, (variable, low, high) = node.limits
+    return node.func(node.function, *inner) if inner else node.function, variable, low, high
+
+
+def _in_batches(frame: "Frame", compute: Callable[["Frame"], Numbers]) -> Numbers:
+    if frame.size <= BATCH:
+        return compute(frame)
+    parts = np.array_split(np.arange(frame.size), math.ceil(frame.size / BATCH))
+    return np.concatenate([compute(frame.child({}, rows, frame.nats[rows])) for rows in parts])
+
+
+def definite_integral(frame: "Frame", node: sp.Integral) -> Numbers:
+    """The integral, to the frame's accuracy relative to ∫|f|. It is 0 where the limits are in the wrong order."""
+    return _in_batches(frame, lambda part: _integral(part, *_outermost(node)))
+
+
+def _integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
+    arithmetic = frame.arithmetic
+
+    def at(rows: Indices, x: Numbers, nats: Floats) -> Numbers:
+        frame.budget.spend(300 + len(rows) * (0.15 + 6 * arithmetic.cost))
+        return frame.child({variable: x}, rows, nats).values(function)
+
+    def height(rows: Indices, x: Numbers) -> Floats:
+        return -arithmetic.log_abs(at(rows, x, np.full(len(rows), 2.0)))
+
+    def terms(rows: Indices, x: Numbers, nats: Floats) -> Values:
+        return Values(at(rows, x, nats + 1)[None, :], np.full((1, len(rows)), -np.inf))
+
+    integrand = Integrand(height, terms, 1, frame.depth, thorough=frame.size <= 4)
+    panels = Panels.from_cuts(arithmetic, cuts(frame, variable, low, high, switches(function)))
+    survey = integrand.survey(panels, frame.size)
+    result = integrate(integrand, survey, frame.nats + 2, frame.ceiling)
+    allowed = np.maximum(-survey.lowest, arithmetic.log_abs(result.numbers[0]))
+    converged = (result.log_errors[0] <= np.maximum(allowed, -frame.ceiling) - frame.nats) | survey.infinite
+    return np.where(converged, result.numbers[0], arithmetic.constant(math.nan))
+
+
+def definite_sum(frame: "Frame", node: sp.Sum) -> Numbers:
+    """The sum over the integers from a finite lower limit."""
+    return _in_batches(frame, lambda part: _sum(part, *_outermost(node)))
+
+
+def _sum(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
+    """Terms are added in blocks of doubling length, until they die out or are smooth enough to integrate."""
+    arithmetic = frame.arithmetic
+    if low == -sp.oo:
+        mirrored = function.xreplace({variable: -variable})
+        if high != sp.oo:
+            return _sum(frame, mirrored, variable, -high, sp.oo)
+        return _sum(frame, function, variable, sp.S.Zero, high) + _sum(frame, mirrored, variable, sp.S.One, high)
+    start = frame.values(low)
+    count = np.floor(arithmetic.floats(frame.values(high - low)) + 1e-9) + 1
+    total, size = (np.tile(arithmetic.constant(0), frame.size) for _ in range(2))
+    live, done = np.flatnonzero(count > 0), 0
+    while len(live):
+        if done >= _MOST_TERMS or (high == sp.oo and done >= max(256, 8 * frame.nats.max())):
+            rest = frame.child({}, live, frame.nats[live])
+            total[live] += _smooth_tail(rest, function, variable, low + done) if high == sp.oo else math.nan
+            break
+        length = int(min(max(done, 32), count[live].max() - done, max(32, (1 << 18) // len(live))))
+        row, k = np.nonzero(np.arange(done, done + length) < count[live, None])
+        rows = live[row]
+        points = arithmetic.centres(start[rows] + arithmetic.numbers((k + done).astype(float)))
+        terms = frame.child({variable: points}, rows, frame.nats[rows] + 1).values(function)
+        first = np.flatnonzero(k == 0)
+        total[live] += np.add.reduceat(terms, first)
+        size[live] += np.add.reduceat(np.abs(terms), first)
+        done += length
+        late = np.add.reduceat(np.where(k >= length // 2, np.abs(terms), arithmetic.constant(0)), first)
+        negligible = arithmetic.log_abs(late) < arithmetic.log_abs(size[live]) - frame.nats[live] - 8
+        spoilt = ~(arithmetic.log_abs(size[live]) < np.inf)
+        live = live[(count[live] > done) & ~(negligible & np.isinf(count[live])) & ~spoilt]
+    return total
+
+
+def _smooth_tail(frame: "Frame", function: sp.Expr, variable: sp.Symbol, start: sp.Expr) -> Numbers:
+    """Σ f(k) from `start` on, for an f that varies slowly there: a power law, or a distant broad mode.
+
+    A smooth window hands the sum over to an integral. By Poisson's formula the two agree to exp(-π²σ²).
+    """
+    nats = float(frame.nats.max()) + 8
+    sigma = math.ceil(math.sqrt(nats) / 2)
+    half = math.ceil(sigma * math.sqrt(nats))
+    point = sp.Dummy(real=True)
+    body, place = function.xreplace({variable: point}), (point - start - half) / sigma
+    near = sp.Sum(body * sp.erfc(place) / 2, (point, start, start + 2 * half))
+    return frame.values(near) + frame.values(sp.Integral(body * sp.erfc(-place) / 2, (point, start, sp.oo)))

@@ -1,0 +1,67 @@
+"""The value of an expression at exact points, to a given number of digits."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import mpmath
+import numpy as np
+import sympy as sp
+from mpmath import mpf
+
+from numeric.approximation import Approximation
+from numeric.arithmetic import Arb, Arithmetic, Double, Floats
+from numeric.effort import Budget, Noisy, OutOfReach, Unresolved
+from numeric.frames import Frame
+from numeric.stable import stabilised
+
+Point = Mapping[sp.Symbol, sp.Expr]
+
+
+def frame_at(arithmetic: Arithmetic, points: Sequence[Point], nats: float, depth: float, budget: Budget) -> Frame:
+    """A frame that holds the points. Call it inside the arithmetic's scope."""
+    constants = Frame(arithmetic, {}, np.array([nats]), depth, budget)
+    values = {symbol: np.concatenate([constants.value(p[symbol]) for p in points]) for symbol in points[0]}
+    return Frame(arithmetic, values, np.full(len(points), nats), depth, budget)
+
+
+def values_at(expression: sp.Expr, points: Sequence[Point], digits: int, budget: Budget | None = None) -> list[mpf]:
+    """The expression at each point: NaN where it is undefined, or where an integral in it does not converge.
+
+    Integrals are good to `digits` relative to ∫|f|. The working precision is over twice that, against cancellation.
+    """
+    nats, budget = digits * math.log(10) + 2, budget or Budget()
+    results = [mpmath.nan] * len(points)
+    nested = expression.has(sp.Integral, sp.Sum)
+    for boost in (1, 4, 16) if nested else (1, 4):
+        missing = [i for i, result in enumerate(results) if mpmath.isnan(result)]
+        if not missing:
+            break
+        depth = boost * (2.2 * nats + 20)
+        arithmetic = Arb(math.ceil((depth + 20) / math.log(2)))
+        with arithmetic.scope():
+            frame = frame_at(arithmetic, [points[i] for i in missing], nats, depth, budget)
+            try:
+                found = frame.values(stabilised(expression))
+            except (Unresolved, Noisy):
+                continue
+            for i, number in zip(missing, found, strict=True):
+                results[i] = arithmetic.to_mpf(number)
+    return results
+
+
+def evaluate(expression: sp.Expr, digits: int, budget: Budget | None = None) -> Approximation:
+    """A number without free variables, to 10^-digits × max(1, |value|) unless its integrals cancel a thousandfold."""
+    (value,) = values_at(expression, [{}], digits + 3, budget)
+    if not mpmath.isfinite(value):
+        raise OutOfReach("it is undefined, or an integral in it does not converge")
+    with mpmath.workprec(53):
+        return Approximation(value, mpf(10) ** -digits * max(1, abs(value)) / 2)
+
+
+def roughly(expression: sp.Basic, values: Mapping[sp.Symbol, Floats]) -> Floats:
+    """The expression in doubles, for searches whose findings are confirmed afterwards."""
+    arithmetic = Double()
+    size = max((len(column) for column in values.values()), default=1)
+    with arithmetic.scope():
+        frame = Frame(arithmetic, values, np.full(size, 12.0), 60.0, Budget())
+        return np.array(frame.values(stabilised(expression)), dtype=float)

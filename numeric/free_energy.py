@@ -1,0 +1,249 @@
+"""F(m) = -ln ∫dw exp(-m U(w, w*)) and its slope dF/d ln m = m⟨U⟩, at one w* or averaged over w*.
+
+The integral is nested, one axis at a time, and every line is surveyed for its own peaks. So ridges, several zeros,
+kinks and boundaries need no special treatment. Nothing is assumed of how U grows.
+"""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import mpmath
+import numpy as np
+import sympy as sp
+from mpmath import mpf
+
+from numeric.approximation import Approximation
+from numeric.arithmetic import Arithmetic, Double, Floats, Indices, Numbers
+from numeric.cuts import cuts
+from numeric.definite import BATCH
+from numeric.effort import Budget, Noisy, OutOfReach, Unresolved
+from numeric.evaluate import Point, frame_at
+from numeric.frames import Frame
+from numeric.panels import Panels
+from numeric.potential import Potential
+from numeric.quadrature import Integrand, Values, integrate
+from numeric.stable import stabilised
+from numeric.survey import Survey, heights
+from numeric.switches import Switches, irreducible, projected, switches
+
+
+class Infinite(OutOfReach):
+    """The potential is infinite almost everywhere, so F = +∞."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One variable, with a density on [low, high] and atoms (place, mass). These may depend on earlier variables."""
+
+    variable: sp.Symbol
+    low: sp.Expr
+    high: sp.Expr
+    density: sp.Expr
+    atoms: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
+    reach: float = 1e30
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`axes` are integrated under the logarithm, and `average` outside it.
+
+    U may have a valley wherever one of `marks` vanishes. `quadratic` lists the terms of its Taylor polynomial.
+    """
+
+    potential: sp.Expr
+    axes: tuple[Axis, ...]
+    average: tuple[Axis, ...] = ()
+    marks: Switches = ()
+    quadratic: tuple[sp.Expr, ...] = field(default=(), compare=False)
+
+    @cached_property
+    def switches(self) -> list[Switches]:
+        """The switches along each axis, outermost first."""
+        found, levels = switches(self.potential) + irreducible(self.marks), []
+        for axis in reversed(self.average + self.axes):
+            found = tuple(dict.fromkeys(found + switches(axis.density)))
+            levels.append(found)
+            if len(levels) < len(self.average + self.axes):
+                ends = (axis.low, axis.high, *(place for place, _ in axis.atoms))
+                found = projected(found, axis.variable, ends)
+        return levels[::-1]
+
+    @property
+    def dimension(self) -> int:
+        """How many integrals are nested, those inside the potential included."""
+        return len(self.axes) + len(self.average) + _nesting(self.potential)
+
+
+def _nesting(expression: sp.Basic) -> int:
+    own = len(expression.limits) if isinstance(expression, sp.Integral | sp.Sum) else 0
+    return own + max(map(_nesting, expression.args), default=0)
+
+
+@dataclass(frozen=True)
+class FreeEnergy:
+    value: Approximation
+    slope: Approximation
+
+
+class Attempt:
+    """One evaluation at a fixed precision and depth."""
+
+    def __init__(self, problem: Problem, m: sp.Expr, arithmetic: Arithmetic, depth: float, budget: Budget) -> None:
+        self.problem, self.arithmetic, self.depth, self.budget = problem, arithmetic, depth, budget
+        self.potential = Potential(stabilised(problem.potential), m, tuple(map(stabilised, problem.quadratic)))
+        self.axes = problem.average + problem.axes
+        self.outer = len(problem.average)
+        self._centre: Numbers | None = None
+
+    def run(self, constants: Point, nats: float) -> FreeEnergy:
+        arithmetic = self.arithmetic
+        with arithmetic.scope():
+            root = frame_at(arithmetic, [constants], nats, self.depth, self.budget)
+            result = self._values(root, 0)
+            numbers, log_errors = result.numbers[:, 0], result.log_errors[:, 0]
+            if self._centre is not None:
+                size = self._size(self._centre)
+                numbers, log_errors = self._centre + numbers * size, log_errors + arithmetic.log_abs(size)
+            values = [arithmetic.to_mpf(number) for number in numbers]
+        if not (all(map(mpmath.isfinite, values)) and (log_errors < np.inf).all()):
+            raise Unresolved("the integral does not converge")
+        with mpmath.workprec(53):
+            # The integrand itself is only held to about exp(-nats).
+            errors = [mpmath.exp(log_errors[i]) + mpmath.exp(-nats) * max(1, abs(values[i])) for i in range(2)]
+        return FreeEnergy(*(Approximation(value, mpf(error)) for value, error in zip(values, errors, strict=True)))
+
+    def _values(self, frame: Frame, level: int) -> Values:
+        """Outside the logarithm, F and the slope. Inside it, ∫exp(-E) and ∫E exp(-E)."""
+        if level == len(self.axes):
+            energy = self.potential.energy(frame)
+            weight = self.arithmetic.apply("exp", -energy)
+            moment = np.where(self.arithmetic.floats(energy) > 1e15, self.arithmetic.constant(0), weight * energy)
+            return Values(np.stack([weight, moment]), np.full((2, frame.size), -np.inf))
+        parts = [self._line(part, level) for part in _batches(frame)]
+        result = Values(np.hstack([p.numbers for p in parts]), np.hstack([p.log_errors for p in parts]))
+        return self._logarithm(frame, result) if level == self.outer else result
+
+    def _logarithm(self, frame: Frame, sums: Values) -> Values:
+        arithmetic = self.arithmetic
+        mass, moment = arithmetic.centres(sums.numbers)
+        log_mass = arithmetic.log_abs(mass)
+        if isinstance(arithmetic, Double) and (log_mass < -640).any():
+            raise Unresolved("the integral is too small for doubles")
+        if ((log_mass == -np.inf) & (sums.log_errors[0] == -np.inf)).any():
+            raise Infinite("the potential is infinite almost everywhere")
+        numbers = np.stack([-arithmetic.apply("log", mass), moment * arithmetic.apply("reciprocal", mass)])
+        relative = sums.log_errors - log_mass
+        relative[1] = np.logaddexp(relative[1], relative[0] + arithmetic.log_abs(numbers[1]))
+        # Errors of over half the mass say nothing of its logarithm.
+        log_errors = np.where(relative[0] < -0.7, relative + 0.7, np.nan)
+        if not self.outer:
+            return Values(numbers, log_errors)
+        # Averaging the difference from a typical value makes a constant exact.
+        if self._centre is None:
+            self._centre = arithmetic.centres(numbers[:, np.argmax(np.where(np.isnan(log_errors[0]), 0, frame.nats))])
+        size = self._size(self._centre)
+        numbers = (numbers - self._centre[:, None]) * arithmetic.apply("reciprocal", size)[:, None]
+        return Values(numbers, log_errors - arithmetic.log_abs(size)[:, None])
+
+    def _size(self, centre: Numbers) -> Numbers:
+        return np.where(np.abs(centre) > 1, np.abs(centre), self.arithmetic.constant(1))
+
+    def _height(self, frame: Frame, level: int) -> Floats:
+        """Roughly -ln of the first of `_values`, at a fraction of the cost."""
+        if level <= self.outer:
+            return np.zeros(frame.size)
+        if level == len(self.axes):
+            return heights(self.arithmetic, self.potential.energy(frame))
+        results = []
+        for part in _batches(frame):
+            estimate = self._survey(part, level)[1].estimate()
+            for child, mass in self._atoms(part, level):
+                estimate = -np.logaddexp(-estimate, self.arithmetic.log_abs(mass) - self._height(child, level + 1))
+            results.append(estimate)
+        return np.concatenate(results)
+
+    def _atoms(self, frame: Frame, level: int) -> list[tuple[Frame, Numbers]]:
+        axis, rows = self.axes[level], np.arange(frame.size)
+        return [
+            (frame.child({axis.variable: self.arithmetic.centres(frame.values(place))}, rows, frame.nats), mass)
+            for place, mass in ((place, frame.values(mass)) for place, mass in axis.atoms)
+        ]
+
+    def _survey(self, frame: Frame, level: int) -> tuple[Integrand, Survey]:
+        arithmetic, axis = self.arithmetic, self.axes[level]
+        density = stabilised(axis.density)
+        overhead = 0.1 + 8 * arithmetic.cost
+        rarest = self._rarest(frame, axis) if level >= self.outer else np.full(frame.size, np.inf)
+
+        def height(rows: Indices, x: Numbers) -> Floats:
+            self.budget.spend(300 + len(rows) * overhead)
+            child = frame.child({axis.variable: x}, rows, np.full(len(rows), 3.0))
+            own = -arithmetic.log_abs(child.values(density))
+            live = own < rarest[rows]
+            if not live.all():
+                own = np.where(live | np.isnan(own), own, np.inf)
+                child = frame.child({axis.variable: x[live]}, rows[live], child.nats[live])
+            if live.any():
+                own[live] += self._height(child, level + 1)
+            return own
+
+        def terms(rows: Indices, x: Numbers, nats: Floats) -> Values:
+            self.budget.spend(300 + len(rows) * overhead)
+            child = frame.child({axis.variable: x}, rows, nats)
+            return self._weighted(child, level, child.values(density))
+
+        integrand = Integrand(height, terms, 2, self.depth, thorough=frame.size <= 4 and self.problem.dimension <= 2)
+        points = cuts(frame, axis.variable, axis.low, axis.high, self.problem.switches[level], axis.reach)
+        survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size)
+        if survey.falling.any():
+            raise Unresolved("the integrand is still growing as close to a cut as can be looked")
+        return integrand, survey
+
+    def _rarest(self, frame: Frame, axis: Axis) -> Floats:
+        """The height of the density beyond which a point cannot matter, since energies are not negative."""
+        if axis.low.is_finite is not False and axis.high.is_finite is not False:
+            return np.full(frame.size, np.inf)
+        origin = frame.child({axis.variable: self.arithmetic.constant(0)}, np.arange(frame.size), frame.nats)
+        at_origin = -self.arithmetic.log_abs(origin.values(stabilised(axis.density)))
+        return np.where(np.isfinite(at_origin), at_origin + 2 * self.depth * len(self.problem.axes), np.inf)
+
+    def _weighted(self, child: Frame, level: int, weight: Numbers) -> Values:
+        inner = self._values(child, level + 1)
+        log_errors = inner.log_errors
+        if level + 1 < len(self.axes):
+            log_errors = log_errors + self.arithmetic.log_abs(weight)
+        return Values(inner.numbers * weight, log_errors)
+
+    def _line(self, frame: Frame, level: int) -> Values:
+        integrand, survey = self._survey(frame, level)
+        if level + 1 == len(self.axes):
+            self._audit(frame, survey)
+        result = integrate(integrand, survey, frame.nats, 0.0 if level < self.outer else math.inf)
+        for child, mass in self._atoms(frame, level):
+            atom = self._weighted(child, level, mass)
+            result = Values(result.numbers + atom.numbers, np.logaddexp(result.log_errors, atom.log_errors))
+        return result
+
+    def _audit(self, frame: Frame, survey: Survey) -> None:
+        """Check the energy's rounding at the lowest point of each panel; in doubles, of a few of them."""
+        samples, panels = survey.samples, survey.panels
+        best = np.flatnonzero((samples.height == samples.least(len(panels))[samples.panel]) & (samples.height < 1e12))
+        if isinstance(self.arithmetic, Double):
+            best = best[:: max(1, len(best) // 3)][:3]
+        if len(best):
+            which = samples.panel[best]
+            x, _ = panels.locate(which, self.arithmetic.numbers(samples.y[best]), np.arange(len(best)))
+            rows = panels.row[which]
+            child = frame.child({self.axes[-1].variable: x}, rows, frame.nats[rows])
+            self.potential.audit(child, samples.height[best] - survey.lowest[rows])
+
+
+def _batches(frame: Frame) -> list[Frame]:
+    if frame.size <= BATCH:
+        return [frame]
+    parts = np.array_split(np.arange(frame.size), math.ceil(frame.size / BATCH))
+    return [frame.child({}, rows, frame.nats[rows]) for rows in parts]
+
+
+__all__ = ["Attempt", "Axis", "FreeEnergy", "Infinite", "Noisy", "Problem"]

@@ -1,0 +1,78 @@
+"""The energy m U at the points of a frame, with its rounding errors under watch.
+
+Near its zero U is a difference of nearly equal numbers, and loses as many digits as m has. Multiple precision carries
+that many guard digits. Doubles cannot, so each point takes the cheapest of three routes that is accurate there: the
+formula itself, its second-order Taylor polynomial, or Arb. Either way, sample points are computed again from the plain
+formula at a higher precision, and any disagreement ends the attempt.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+
+from numeric.arithmetic import Arb, Double, Floats, Indices, Numbers
+from numeric.effort import Noisy
+from numeric.frames import Frame
+from numeric.survey import heights
+
+_ROUNDING = 2e-15
+
+
+@dataclass(frozen=True)
+class Potential:
+    """U, and where it is smooth its Taylor polynomial, as the list of that polynomial's terms."""
+
+    formula: sp.Expr
+    m: sp.Expr
+    quadratic: tuple[sp.Expr, ...] = ()
+
+    def energy(self, frame: Frame) -> Numbers:
+        m = frame.value(self.m)
+        frame.ceiling = float(frame.arithmetic.log_abs(m)[0])
+        if isinstance(frame.arithmetic, Double):
+            return m * self._in_doubles(frame, float(m[0]))
+        return m * frame.values(self.formula)
+
+    def _in_doubles(self, frame: Frame, m: float) -> Floats:
+        tolerance = np.exp(-frame.nats - 2)
+        result = np.full(frame.size, np.nan)
+        if self.quadratic and m * _ROUNDING > tolerance.min():
+            terms = [frame.values(term) for term in self.quadratic]
+            total, size = sum(terms), sum(np.abs(term) for term in terms)
+            # The cubic term is smaller by the distance, which in the potential's own metric is √size.
+            result = np.where((size * np.sqrt(size) < tolerance * total / 10) & (size < 1e-9), total, np.nan)
+        rest = np.flatnonzero(np.isnan(result))
+        if len(rest):
+            part = frame if len(rest) == frame.size else frame.take(rest)
+            summed = self.formula.has(sp.Integral, sp.Sum)
+            part.ceiling = min(frame.ceiling, 40.0)
+            direct = part.values(self.formula)
+            # A sum of squared differences is off by rounding × √U, and a closed form by the rounding itself.
+            noise = _ROUNDING * np.sqrt(np.abs(direct)) + 1e-17 * tolerance[rest] if summed else _ROUNDING
+            accurate = noise < tolerance[rest] * np.maximum(direct, 1 / m)
+            result[rest] = np.where(accurate, direct, np.nan)
+        rest = np.flatnonzero(np.isnan(result))
+        if len(rest):
+            finer = Arb(math.ceil((math.log(m) + frame.nats.max() + frame.depth / 4) / math.log(2)) + 40)
+            with finer.scope():
+                part = frame.take(rest, finer)
+                frame.budget.spend(5.0 * len(rest))
+                result[rest] = finer.floats(part.values(self.formula))
+        return result
+
+    def audit(self, frame: Frame, excess: Floats) -> None:
+        """Compare with a higher precision, at points whose height exceeds their integral's lowest by `excess`."""
+        coarse = heights(frame.arithmetic, self.energy(frame))
+        energy = self.energy(frame)
+        finer = frame.arithmetic.finer(64 + math.ceil(frame.ceiling * 3) if energy.dtype != object else 64)
+        everything: Indices = np.arange(frame.size)
+        with finer.scope():
+            better = self.energy(frame.take(everything, finer))
+            noise = finer.log_abs(better - finer.adopt(energy))
+        with np.errstate(all="ignore"):
+            allowed = np.minimum(excess - frame.nats + 1, np.log(np.maximum(excess / 4, 1)))
+            allowed = np.maximum(allowed, np.log(np.abs(coarse)) - frame.nats + 1)
+        if (noise > allowed)[np.isfinite(coarse) & (coarse < 1e250)].any():
+            raise Noisy("rounding errors swamp the integrand")

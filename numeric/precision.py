@@ -1,0 +1,92 @@
+"""The precision policy for free energies: guard digits, retries, and when to settle for fewer digits."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import sympy as sp
+
+from numeric.arithmetic import ARITHMETICS, Double
+from numeric.effort import Budget, Noisy, OverBudget, Unresolved
+from numeric.evaluate import Point
+from numeric.free_energy import Attempt, FreeEnergy, Problem
+
+_MOST_DIGITS_IN_DOUBLES = 8
+_MOST_RETRIES = 5
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Aim for `digits`. Past `work` nominal seconds, settle for the digits in hand."""
+
+    digits: int
+    arithmetic: str = "arb"
+    work: float = math.inf
+
+
+def free_energy(problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None) -> FreeEnergy:
+    """F(m) and its slope, with the policy's digits or as many as its work allows."""
+    *_, best = improving(problem, m, policy, constants)
+    return best
+
+
+def improving(problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None) -> Iterator[FreeEnergy]:
+    """Ever better values of F(m) and its slope. There is at least one, or else `OutOfReach` is raised."""
+    budget, started = Budget(), False
+    for digits in _ladder(problem, policy):
+        # The first answer may overrun: a late one is better than none.
+        budget.allowed = 1e6 * policy.work * (1 if started else 20)
+        before = budget.spent
+        try:
+            result = _solve(problem, m, digits, policy.arithmetic, constants or {}, budget)
+        except (OverBudget, Unresolved, Noisy):
+            if started:
+                return
+            raise
+        yield result
+        started = True
+        enough = result.value.reaches(policy.digits) and result.slope.reaches(policy.digits)
+        if enough or budget.spent + (budget.spent - before) * 1.5 ** (problem.dimension - 1) > 1e6 * policy.work:
+            return
+
+
+def _ladder(problem: Problem, policy: Policy) -> list[int]:
+    """Digits to try in turn. Each rung of a deep integral costs several times all those before it."""
+    if problem.dimension <= 2:
+        rungs = [15, 100] if policy.digits > 200 else []
+    else:
+        rungs = [2, 4] * (problem.dimension > 3) + [6, 8, 12, 20, 30, 50, 100]
+    return [*(rung for rung in rungs if rung < policy.digits), policy.digits]
+
+
+def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget) -> FreeEnergy:
+    log_m, nats = float(sp.log(m).evalf()), digits * math.log(10) + 2.5
+    # A peak is about 1/m wide at the narrowest unless U has a cusp, and its tail must be followed for `nats`.
+    depth = log_m + 1.2 * nats + 15
+    best = None
+    if arithmetic == "arb" and problem.dimension >= 3 and digits <= _MOST_DIGITS_IN_DOUBLES and log_m < 240:
+        try:
+            best = Attempt(problem, m, Double(), depth + nats, budget).run(constants, nats)
+            if best.value.reaches(digits - 1) and best.slope.reaches(digits - 1):
+                return best
+        except (Unresolved, Noisy):
+            pass
+    guard = 20.0
+    for retry in range(_MOST_RETRIES + 1):
+        numbers = ARITHMETICS[arithmetic](math.ceil((depth + guard) / math.log(2)))
+        try:
+            result = Attempt(problem, m, numbers, depth, budget).run(constants, nats)
+        except (Unresolved, Noisy, OverBudget) as failure:
+            if best is None and (retry == _MOST_RETRIES or isinstance(failure, OverBudget)):
+                raise
+            if isinstance(failure, OverBudget):
+                break
+            depth, guard = (depth, guard + depth * 2**retry) if isinstance(failure, Noisy) else (2 * depth, guard)
+            continue
+        stalled = best is not None and result.value.error + result.slope.error > (best.value.error + best.slope.error) / 10
+        best = best if stalled else result
+        if stalled or (result.value.reaches(digits) and result.slope.reaches(digits)):
+            break
+        depth, nats = 2 * depth + nats, nats + 3
+    assert best is not None
+    return best

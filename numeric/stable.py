@@ -1,0 +1,62 @@
+"""Functions and rewritings that keep relative accuracy where the plain formula cancels."""
+
+from functools import lru_cache
+
+import sympy as sp
+from sympy.codegen.cfunctions import expm1, log1p
+
+
+class sigmoid(sp.Function):  # type: ignore[misc]
+    """1/(1 + exp(-z))."""
+
+
+class barrier(sp.Function):  # type: ignore[misc]
+    """0 where the argument is at most 0, and +∞ where it is positive."""
+
+    @classmethod
+    def eval(cls, lost: sp.Expr) -> sp.Expr | None:
+        if lost.is_Number:
+            return sp.oo if lost > 0 else sp.S.Zero
+        return None
+
+
+class divergence(sp.Function):  # type: ignore[misc]
+    """p ln(p/q) - p + q, with 0 ln 0 = 0. It is never negative, and sums to the relative entropy."""
+
+    @classmethod
+    def eval(cls, p: sp.Expr, q: sp.Expr) -> sp.Expr | None:
+        return sp.S.Zero if p == q else q if p == 0 else None
+
+
+@lru_cache(maxsize=1024)
+def stabilised(expression: sp.Expr) -> sp.Expr:
+    """The same function, with 1 - exp, 1 ± erf, 1 ± tanh and 1 - sigmoid written so that nothing cancels."""
+    if not expression.args:
+        return expression
+    args = [stabilised(arg) for arg in expression.args]
+    if any(new is not old for new, old in zip(args, expression.args, strict=True)):
+        keep = {"evaluate": False} if isinstance(expression, sp.Piecewise | sp.Max | sp.Min | sp.Abs) else {}
+        expression = expression.func(*args, **keep)
+    if expression.is_Pow and expression.exp == -1 and isinstance(tail := expression.base - 1, sp.exp):
+        return sigmoid(-tail.exp)
+    if expression.is_Add and len(expression.args) == 2:
+        constant, rest = expression.as_coeff_Add()
+        factor, function = rest.as_coeff_Mul()
+        if constant != 0 and abs(constant) == abs(factor):
+            return constant * _one_plus(factor / constant, function)
+    return expression
+
+
+def _one_plus(sign: sp.Expr, function: sp.Expr) -> sp.Expr:
+    if isinstance(function, sp.erf):
+        return sp.erfc(-sign * function.args[0], evaluate=False)
+    if isinstance(function, sp.tanh):
+        return 2 * sigmoid(2 * sign * function.args[0])
+    if sign == -1 and isinstance(function, sigmoid):
+        return sigmoid(-function.args[0])
+    if sign == -1 and isinstance(function, sp.exp):
+        return -expm1(function.exp, evaluate=False)
+    return 1 + sign * function
+
+
+__all__ = ["barrier", "divergence", "expm1", "log1p", "sigmoid", "stabilised"]

@@ -1,0 +1,254 @@
+"""Where an expression stops being analytic, as functions that vanish there, and the solutions of such functions."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import combinations
+
+import sympy as sp
+from sympy.core.relational import Relational
+
+from numeric.stable import expm1, log1p, sigmoid
+
+Switches = tuple[sp.Expr, ...]
+_MOST_BRANCHES = 64
+
+
+def derivative(expression: sp.Expr, variable: sp.Symbol) -> sp.Expr:
+    """The derivative between the switches: steps count as flat."""
+    if not expression.has(variable):
+        return sp.S.Zero
+    frozen = {step: sp.Dummy(real=True) for step in expression.atoms(sp.sign, sp.Heaviside, sp.floor, sp.ceiling)}
+    # SymPy differentiates |u| through re and im unless it can tell that u is real.
+    for size in expression.atoms(sp.Abs):
+        frozen[sp.sign(size.args[0], evaluate=False)] = sp.Dummy(real=True)
+    smooth = expression.xreplace({k: v for k, v in frozen.items() if expression.has(k)})
+    thawed = {v: k for k, v in frozen.items()}
+    while sizes := [size for size in smooth.atoms(sp.Abs) if size.has(variable)]:
+        signs = {size: sp.Dummy(real=True) for size in sizes}
+        thawed |= {sign: sp.sign(size.args[0].xreplace(thawed)) for size, sign in signs.items()}
+        smooth = smooth.xreplace({size: sign * size.args[0] for size, sign in signs.items()})
+    return smooth.diff(variable).xreplace(thawed)
+
+
+def branching(node: sp.Basic) -> list[sp.Expr]:
+    """Functions whose signs choose this one node's branch."""
+    if isinstance(node, Relational):
+        return [node.lhs - node.rhs]
+    if isinstance(node, sp.Abs | sp.sign | sp.Heaviside):
+        return [node.args[0]]
+    if isinstance(node, sp.Max | sp.Min):
+        return [a - b for a, b in combinations(node.args, 2)]
+    return []
+
+
+def singular(node: sp.Basic) -> list[sp.Expr]:
+    """Functions that vanish at this one node's poles and branch points."""
+    if node.is_Pow and not (node.exp.is_Integer and node.exp > 0):
+        return [node.base]
+    if isinstance(node, sp.log):
+        return [node.args[0]]
+    if isinstance(node, sp.asin | sp.acos | sp.atanh | sp.acosh):
+        return [node.args[0] - 1, node.args[0] + 1]
+    if isinstance(node, sp.tan):
+        return [sp.cos(node.args[0])]
+    if isinstance(node, sp.floor | sp.ceiling):
+        return [sp.sin(sp.pi * node.args[0])]
+    return []
+
+
+def _landmarks(node: sp.Basic) -> list[sp.Expr]:
+    """Centres of bumps such as exp(-(x - c)²/s). A narrow one on a broad background is invisible to any grid."""
+    if isinstance(node, sp.exp | expm1) or (node.is_Pow and node.exp.is_negative and node.base.is_Add):
+        return [power.base for power in node.args[0].atoms(sp.Pow) if power.exp.is_even and power.exp > 0]
+    return []
+
+
+@lru_cache(maxsize=4096)
+def switches(expression: sp.Basic) -> Switches:
+    """Functions whose zeros hold every kink, jump, pole and narrow bump. Too many cost time; too few cost digits."""
+    if isinstance(expression, sp.Integral | sp.Sum):
+        found = switches(expression.function)
+        for variable, low, high in expression.limits:
+            if isinstance(expression, sp.Sum) and (high - low).is_Integer and high - low < _MOST_BRANCHES:
+                found = irreducible(s.xreplace({variable: low + k}) for s in found for k in range(high - low + 1))
+            else:
+                found = projected(found, variable, (low, high))
+            found += switches(low) + switches(high)
+        return found
+    inner = [switch for arg in expression.args for switch in switches(arg)]
+    own = irreducible([*branching(expression), *singular(expression), *_landmarks(expression)])
+    return tuple(dict.fromkeys([*inner, *own]))
+
+
+def irreducible(functions: Iterable[sp.Expr]) -> Switches:
+    """Simpler functions, free of branches, that between them have all the zeros of these."""
+    return tuple(dict.fromkeys(factor for function in functions for factor in _irreducible(function)))
+
+
+@lru_cache(maxsize=8192)
+def _irreducible(function: sp.Expr) -> Switches:
+    if not function.free_symbols or function.has(sp.oo, -sp.oo, sp.nan, sp.zoo, sp.I, sp.Integral, sp.Sum):
+        return ()
+    return tuple(dict.fromkeys(factor for branch in _branches(function) for factor in factors(branch)))
+
+
+def _branches(function: sp.Expr) -> list[sp.Expr]:
+    done: list[sp.Expr] = []
+    pending = [function]
+    while pending and len(done) < _MOST_BRANCHES:
+        current = pending.pop()
+        node = next((n for n in sp.preorder_traversal(current) if _choices(n)), None)
+        if node is None:
+            done.append(current)
+        else:
+            pending += [current.xreplace({node: choice}) for choice in _choices(node)]
+    return done
+
+
+def _choices(node: sp.Basic) -> list[sp.Expr]:
+    if isinstance(node, sp.Piecewise):
+        return [branch for branch, _ in node.args]
+    if isinstance(node, sp.Max | sp.Min):
+        return list(node.args)
+    if isinstance(node, sp.Abs):
+        return [node.args[0], -node.args[0]]
+    if isinstance(node, sp.sign):
+        return [sp.S.One, sp.S.NegativeOne]
+    return [sp.S.Zero, sp.S.One] if isinstance(node, sp.Heaviside) else []
+
+
+def factors(function: sp.Expr) -> Iterator[sp.Expr]:
+    """The factors of a branch-free function that can vanish or have a pole, each up to sign."""
+    if not function.free_symbols or function.is_positive or function.is_negative or _never_zero(function):
+        return
+    if function.is_Mul or function.is_Pow:
+        for part in function.args if function.is_Mul else [function.base]:
+            yield from factors(part)
+        return
+    if function.is_Add and not function.has(sp.oo, -sp.oo, sp.nan, sp.zoo) and _is_small(function):
+        factored = _factor(function)
+        if not factored.as_coeff_Mul()[1].is_Add:
+            yield from (f for part in sp.Mul.make_args(factored) for f in _factors_of_factor(part))
+            return
+        function = factored.as_coeff_Mul()[1]
+    yield -function if function.could_extract_minus_sign() else function
+
+
+def _factors_of_factor(part: sp.Expr) -> Iterator[sp.Expr]:
+    base = part.base if part.is_Pow else part
+    if not base.is_Add:
+        yield from factors(base)
+    elif base.free_symbols and not (base.is_positive or base.is_negative):
+        yield -base if base.could_extract_minus_sign() else base
+
+
+def _never_zero(function: sp.Expr) -> bool:
+    if function.is_Add:
+        return all(term.as_coeff_Mul()[0] > 0 and _positive_part(term.as_coeff_Mul()[1]) for term in function.args)
+    return isinstance(function, sp.exp | sp.gamma | sp.factorial | sp.cosh | sp.erfc | sigmoid)
+
+
+def _positive_part(term: sp.Expr) -> bool:
+    return all(f.is_positive or isinstance(f, sp.exp | sigmoid) for f in sp.Mul.make_args(term))
+
+
+def _is_small(function: sp.Expr) -> bool:
+    """Whether factoring is safe: it multiplies powers out."""
+    powers = [abs(p.exp) for p in function.atoms(sp.Pow) if p.exp.is_Rational]
+    return bool(sp.count_ops(function) < 60 and max(powers, default=1) <= 12)
+
+
+def _factor(function: sp.Expr) -> sp.Expr:
+    """Factor as a rational function, whatever else it holds being kept whole."""
+    hidden: dict[sp.Expr, sp.Symbol] = {}
+
+    def hide(node: sp.Expr) -> sp.Expr:
+        if node.is_Add or node.is_Mul:
+            return node.func(*map(hide, node.args))
+        if node.is_Pow and node.exp.is_Integer:
+            return hide(node.base) ** node.exp
+        return node if node.is_Symbol or node.is_Rational else hidden.setdefault(node, sp.Dummy())
+
+    return sp.factor(hide(function)).xreplace({dummy: node for node, dummy in hidden.items()})
+
+
+_INVERSES = {
+    sp.exp: sp.log,
+    sp.log: sp.exp,
+    sp.sinh: sp.asinh,
+    sp.asinh: sp.sinh,
+    sp.tanh: sp.atanh,
+    sp.atanh: sp.tanh,
+    sp.atan: sp.tan,
+    sp.asin: sp.sin,
+    sp.acos: sp.cos,
+    expm1: log1p,
+    log1p: expm1,
+    sigmoid: lambda p: sp.log(p / (1 - p)),
+}
+
+
+@lru_cache(maxsize=8192)
+def solutions(function: sp.Expr, variable: sp.Symbol) -> Switches | None:
+    """Formulas that include every zero in `variable`, or None. Some may be complex or spurious."""
+    if not function.has(variable):
+        return ()
+    slope = function.diff(variable)
+    if not slope.has(variable):
+        return (-function.xreplace({variable: sp.S.Zero}) / slope,) if slope != 0 else ()
+    factor, rest = function.as_independent(variable, as_Add=False)
+    if factor != 1:
+        return solutions(rest, variable)
+    constant, rest = function.as_independent(variable, as_Add=True)
+    factor, core = rest.as_independent(variable, as_Add=False)
+    if (inverses := _inverted(core, -constant / factor, variable)) is not None:
+        parts = [solutions(equation, variable) for equation in inverses if not equation.has(sp.I, sp.zoo, sp.oo)]
+        return None if None in parts else tuple(root for part in parts if part for root in part)
+    if function.is_polynomial(variable) and _is_small(function):
+        coefficients = sp.Poly(function, variable).all_coeffs()
+        if len(coefficients) == 2:
+            return (-coefficients[1] / coefficients[0],)
+        if len(coefficients) == 3:
+            a, b, c = coefficients
+            root = sp.sqrt(sp.expand(b**2 - 4 * a * c))
+            return () if root.has(sp.I) else ((-b - root) / (2 * a), (-b + root) / (2 * a))
+    return None
+
+
+def _inverted(core: sp.Expr, value: sp.Expr, variable: sp.Symbol) -> list[sp.Expr] | None:
+    """Equations, one level simpler, that follow from core = value."""
+    if isinstance(value, type(core)) and type(core) in {*_INVERSES, sp.erf, sp.erfc}:
+        return [core.args[0] - value.args[0]]
+    if type(core) in _INVERSES:
+        return [core.args[0] - _INVERSES[type(core)](value)]
+    if isinstance(core, sp.erf) and value == 0:
+        return [core.args[0]]
+    if core.is_Pow and not core.base.has(variable):
+        return [core.exp - sp.log(value) / sp.log(core.base)]
+    if core.is_Pow and not core.exp.has(variable):
+        if core.exp.is_odd:
+            return [core.base - sp.sign(value) * sp.Abs(value) ** (1 / core.exp)]
+        root = value ** (1 / core.exp)
+        return [core.base - root, core.base + root] if core.exp.is_even else [core.base - root]
+    return None
+
+
+def with_turning_points(functions: Switches, variable: sp.Symbol) -> Switches:
+    """These functions and their derivatives: at a turning point a function can come close to 0 and not cross."""
+    slopes = irreducible(derivative(f, variable) for f in functions if f.has(variable))
+    return tuple(dict.fromkeys([*functions, *(slope for slope in slopes if slope.has(variable))]))
+
+
+@lru_cache(maxsize=1024)
+def projected(functions: Switches, variable: sp.Symbol, ends: tuple[sp.Expr, ...]) -> Switches:
+    """The switches that remain once `variable` is integrated out: where two cuts meet, or a cut meets an end."""
+    moving = [f for f in with_turning_points(functions, variable) if f.has(variable)]
+    found = [f for f in functions if not f.has(variable)]
+    found += [f.xreplace({variable: end}) for f in moving for end in ends if end.is_finite is not False]
+    found += [slope for f in moving if not (slope := derivative(f, variable)).has(variable)]
+    for pair in combinations(moving, 2):
+        options = [(roots, other) for f, other in (pair, pair[::-1]) if (roots := solutions(f, variable)) is not None]
+        if options:
+            roots, other = min(options, key=lambda option: sp.count_ops(option[0]))
+            found += [other.xreplace({variable: root}) for root in roots]
+    return irreducible(found)
