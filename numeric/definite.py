@@ -12,7 +12,7 @@ from numeric.arithmetic import Floats, Indices, Numbers
 from numeric.cuts import cuts
 from numeric.panels import Panels
 from numeric.quadrature import Integrand, Values, integrate
-from numeric.switches import switches
+from numeric.switches import landmarks, switches
 
 if TYPE_CHECKING:
     from numeric.frames import Frame
@@ -55,7 +55,7 @@ def _integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Ex
         return Values(at(rows, x, nats + 1)[None, :], np.full((1, len(rows)), -np.inf))
 
     integrand = Integrand(height, terms, 1, frame.depth, thorough=frame.size <= 4)
-    panels = Panels.from_cuts(arithmetic, cuts(frame, variable, low, high, switches(function)))
+    panels = Panels.from_cuts(arithmetic, cuts(frame, variable, low, high, switches(function) + landmarks(function)))
     survey = integrand.survey(panels, frame.size)
     result = integrate(integrand, survey, frame.nats + 2, frame.ceiling)
     allowed = np.maximum(-survey.lowest, arithmetic.log_abs(result.numbers[0]))

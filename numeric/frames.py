@@ -17,7 +17,7 @@ import sympy as sp
 from numeric.arithmetic import Arithmetic, Floats, Indices, Numbers
 from numeric.definite import definite_integral, definite_sum
 from numeric.effort import Budget, OutOfReach
-from numeric.stable import barrier, divergence
+from numeric.stable import cancelling, divergence, root_gap
 
 
 class Frame:
@@ -133,12 +133,30 @@ def _sign(frame: Frame, node: sp.Expr) -> Numbers:
     return np.where(x > 0, constant(1), np.where(x < 0, constant(-1), x))
 
 
+def _floor(frame: Frame, p: Numbers) -> Numbers:
+    """A smooth trace above the rounding of a squared difference. Without it, a survey would explore the noise."""
+    return p * frame.arithmetic.rational(1, 4 ** (frame.arithmetic.bits - 8))
+
+
+def _cancelling(frame: Frame, node: sp.Expr) -> Numbers:
+    result: Numbers = np.abs(frame.value(node.args[0])) + frame.arithmetic.rational(32, 2**frame.arithmetic.bits)
+    return result
+
+
+def _root_gap(frame: Frame, node: sp.Expr) -> Numbers:
+    first, second = (frame.value(sp.Pow(arg, sp.S.Half, evaluate=False)) for arg in node.args)
+    gap = first - second
+    return gap * gap * frame.value(sp.S.Half) + _floor(frame, frame.value(node.args[0]))
+
+
 def _divergence(frame: Frame, node: sp.Expr) -> Numbers:
     arithmetic = frame.arithmetic
     p, q = np.broadcast_arrays(*map(frame.exact, node.args))
     ratio = q * arithmetic.apply("reciprocal", p)
-    result = p * (ratio - 1 - arithmetic.apply("log", ratio))
-    return np.where(p == 0, q, np.where(q == 0, arithmetic.constant(math.inf), result))
+    result = p * (ratio - 1 - arithmetic.apply("log", ratio)) + _floor(frame, p)
+    # In doubles, a q of 0 beside so small a p has only underflowed.
+    absent = p < 1e-200 if p.dtype != object else p == 0
+    return np.where(absent, q, np.where(q == 0, arithmetic.constant(math.inf), result))
 
 
 def _gamma(frame: Frame, x: Numbers) -> Numbers:
@@ -199,8 +217,9 @@ _RULES: dict[str, Rule] = {name: _function(name) for name in _FUNCTIONS.split()}
     "coth": _same_as(lambda x: sp.cosh(x) / sp.sinh(x)),
     "factorial": lambda frame, node: _gamma(frame, frame.value(node.args[0]) + 1),
     "binomial": _binomial,
-    barrier.__name__: _same_as(lambda lost: sp.Piecewise((sp.oo, sp.Gt(lost, 0, evaluate=False)), (0, True))),
+    cancelling.__name__: _cancelling,
     divergence.__name__: _divergence,
+    root_gap.__name__: _root_gap,
     "StrictLessThan": _comparison(np.less),
     "LessThan": _comparison(np.less_equal),
     "StrictGreaterThan": _comparison(np.greater),

@@ -17,7 +17,7 @@ from numeric.approximation import Approximation
 from numeric.arithmetic import Arithmetic, Double, Floats, Indices, Numbers
 from numeric.cuts import cuts
 from numeric.definite import BATCH
-from numeric.effort import Budget, Noisy, OutOfReach, Unresolved
+from numeric.effort import Budget, OutOfReach, Unresolved
 from numeric.evaluate import Point, frame_at
 from numeric.frames import Frame
 from numeric.panels import Panels
@@ -25,7 +25,7 @@ from numeric.potential import Potential
 from numeric.quadrature import Integrand, Values, integrate
 from numeric.stable import stabilised
 from numeric.survey import Survey, heights
-from numeric.switches import Switches, irreducible, projected, switches
+from numeric.switches import Switches, irreducible, landmarks, projected, switches
 
 
 class Infinite(OutOfReach):
@@ -63,7 +63,7 @@ class Problem:
         found, levels = switches(self.potential) + irreducible(self.marks), []
         for axis in reversed(self.average + self.axes):
             found = tuple(dict.fromkeys(found + switches(axis.density)))
-            levels.append(found)
+            levels.append(found + landmarks(axis.density))
             if len(levels) < len(self.average + self.axes):
                 ends = (axis.low, axis.high, *(place for place, _ in axis.atoms))
                 found = projected(found, axis.variable, ends)
@@ -109,8 +109,9 @@ class Attempt:
         if not (all(map(mpmath.isfinite, values)) and (log_errors < np.inf).all()):
             raise Unresolved("the integral does not converge")
         with mpmath.workprec(53):
-            # The integrand itself is only held to about exp(-nats).
-            errors = [mpmath.exp(log_errors[i]) + mpmath.exp(-nats) * max(1, abs(values[i])) for i in range(2)]
+            # The energy is held to this relative error, and its mean is the slope.
+            rounding = mpmath.exp(-nats - 1) * max(1, abs(values[1]))
+            errors = [mpmath.exp(log_error) + rounding for log_error in log_errors]
         return FreeEnergy(*(Approximation(value, mpf(error)) for value, error in zip(values, errors, strict=True)))
 
     def _values(self, frame: Frame, level: int) -> Values:
@@ -235,7 +236,7 @@ class Attempt:
             which = samples.panel[best]
             x, _ = panels.locate(which, self.arithmetic.numbers(samples.y[best]), np.arange(len(best)))
             rows = panels.row[which]
-            child = frame.child({self.axes[-1].variable: x}, rows, frame.nats[rows])
+            child = frame.child({self.axes[-1].variable: x}, rows, frame.nats[rows] + 2)
             self.potential.audit(child, samples.height[best] - survey.lowest[rows])
 
 
@@ -244,6 +245,3 @@ def _batches(frame: Frame) -> list[Frame]:
         return [frame]
     parts = np.array_split(np.arange(frame.size), math.ceil(frame.size / BATCH))
     return [frame.child({}, rows, frame.nats[rows]) for rows in parts]
-
-
-__all__ = ["Attempt", "Axis", "FreeEnergy", "Infinite", "Noisy", "Problem"]

@@ -15,9 +15,10 @@ import sympy as sp
 from numeric.arithmetic import Arb, Double, Floats, Indices, Numbers
 from numeric.effort import Noisy
 from numeric.frames import Frame
+from numeric.stable import cancelling
 from numeric.survey import heights
 
-_ROUNDING = 2e-15
+_ROUNDING = 5e-15
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Potential:
     def _in_doubles(self, frame: Frame, m: float) -> Floats:
         tolerance = np.exp(-frame.nats - 2)
         result = np.full(frame.size, np.nan)
-        if self.quadratic and m * _ROUNDING > tolerance.min():
+        if self.quadratic:
             terms = [frame.values(term) for term in self.quadratic]
             total, size = sum(terms), sum(np.abs(term) for term in terms)
             # The cubic term is smaller by the distance, which in the potential's own metric is √size.
@@ -46,11 +47,11 @@ class Potential:
         rest = np.flatnonzero(np.isnan(result))
         if len(rest):
             part = frame if len(rest) == frame.size else frame.take(rest)
-            summed = self.formula.has(sp.Integral, sp.Sum)
-            part.ceiling = min(frame.ceiling, 40.0)
+            squares = self.formula.has(sp.Integral, sp.Sum) and not self.formula.has(cancelling)
+            part.ceiling = min(frame.ceiling, (56 if squares else 30) - frame.nats.max())
             direct = part.values(self.formula)
             # A sum of squared differences is off by rounding × √U, and a closed form by the rounding itself.
-            noise = _ROUNDING * np.sqrt(np.abs(direct)) + 1e-17 * tolerance[rest] if summed else _ROUNDING
+            noise = _ROUNDING * np.sqrt(np.abs(direct)) + 1e-25 if squares else _ROUNDING
             accurate = noise < tolerance[rest] * np.maximum(direct, 1 / m)
             result[rest] = np.where(accurate, direct, np.nan)
         rest = np.flatnonzero(np.isnan(result))
@@ -58,6 +59,7 @@ class Potential:
             finer = Arb(math.ceil((math.log(m) + frame.nats.max() + frame.depth / 4) / math.log(2)) + 40)
             with finer.scope():
                 part = frame.take(rest, finer)
+                part.ceiling = math.log(m)
                 frame.budget.spend(5.0 * len(rest))
                 result[rest] = finer.floats(part.values(self.formula))
         return result

@@ -48,7 +48,7 @@ def integrate(integrand: Integrand, survey: Survey, nats: Floats, ceiling: float
     """Each integral, to exp(-nats) times ∫|f| or times exp(-ceiling), whichever is larger."""
     arithmetic, count = survey.panels.arithmetic, survey.count
     scale = np.minimum(survey.lowest, ceiling)
-    level = scale + nats + 2 + 2 * np.log1p(nats)
+    level = scale + nats + 2 + np.log1p(nats)
     survey.sharpen(level)
     rule = _Rule(integrand, survey, level)
     sums, errors, rough = rule.converge(nats, ceiling)
@@ -88,7 +88,11 @@ class _Rule:
         bulk_first, bulk_last = samples.extent(bulk, count)
         best_first, best_last = samples.extent(samples.height == least[samples.panel], count)
         cliff = 1 + 2 * np.log(np.maximum(level[survey.panels.row] - least, 2))
-        left, right = np.minimum(bulk_first + 2, best_first), np.maximum(bulk_last - 2, best_last)
+        bends = np.zeros(len(below), dtype=bool)
+        bends[samples.bends()] = True
+        bent_first, bent_last = samples.extent(bends & (samples.height < (level + survey.lowest)[row] / 2), count)
+        left = np.minimum.reduce([bulk_first + 2, best_first, bent_first])
+        right = np.maximum.reduce([bulk_last - 2, best_last, bent_last])
         # The middle of a finite panel is a feature too, and must not fall where the nodes thin out.
         spans_middle = ~survey.panels.endless & (first < 0) & (last > 0)
         left = np.where(spans_middle, np.minimum(left, 0), left)
@@ -141,7 +145,7 @@ class _Rule:
         after = np.searchsorted(self._keys, self.used[which] * self._stride + self._y(which, tau))
         height = np.minimum(surveyed[np.maximum(after - 1, 0)], surveyed[np.minimum(after, len(surveyed) - 1)])
         nats = np.maximum(self.level[which] - np.maximum(height, self.survey.lowest[panels.row[which]]), 0)
-        values = self.integrand.terms(panels.row[which], x, np.maximum(nats - 1.3 * np.log1p(nats), 2))
+        values = self.integrand.terms(panels.row[which], x, np.maximum(nats - 1 - np.log1p(nats) / 2, 2))
         log_errors = values.log_errors
         if (log_errors > -np.inf).any():
             log_errors = log_errors + arithmetic.log_abs(weight)
@@ -152,6 +156,14 @@ class _Rule:
             log_errors = np.where(unknown, 2 - height, log_errors)
         return Values(numbers, log_errors)
 
+    def _tails(self) -> Floats:
+        """ln of what lies beyond each panel's nodes. The decay there is at least exp(-τ), so the last term bounds it."""
+        which = np.tile(np.arange(len(self.panels)), 2)
+        edge = self._terms(which, np.round(np.concatenate([self.first, self.last]) * 256) / 256)
+        left, right = np.split(self._log_abs(edge.numbers), 2, axis=1)
+        tails: Floats = np.logaddexp(left, right) - 1
+        return tails
+
     def converge(self, nats: Floats, ceiling: float) -> tuple[Numbers, Floats, dict[int, float]]:
         """The panels' integrals, ln of their errors, and the roughest y of each panel that did not converge."""
         arithmetic, rows = self.panels.arithmetic, self.panels.row
@@ -160,6 +172,7 @@ class _Rule:
         inherited, size, change, errors = (np.full(shape, -np.inf) for _ in range(4))
         rough: dict[int, float] = {}
         live, step = np.arange(len(rows)), 0.5
+        tails = self._tails() if len(live) else errors
         while len(live):
             opening = step == 0.5
             which, tau, counts = self._nodes(live, step, 0) if opening else self._nodes(live, 2 * step, step)
@@ -182,19 +195,14 @@ class _Rule:
             # Two rules can agree by chance, but not far better than the change before lets one expect.
             own = np.fmax(latest, 2 * change[:, live] - size[:, live] - 5)
             change[:, live] = latest
-            tails = np.full(own.shape, -np.inf)
-            filled = counts > 0
-            outermost = (terms.numbers[:, (ends - counts)[filled]], terms.numbers[:, ends[filled] - 1])
-            tails[:, filled] = self._log_abs(np.abs(outermost[0]) + np.abs(outermost[1])) - 1
-            floor = np.logaddexp(inherited[:, live], tails)
+            floor = np.logaddexp(inherited[:, live], tails[:, live])
             errors[:, live] = np.logaddexp(own, floor)
 
             scale = np.full((shape[0], self.survey.count), -ceiling)
             for component in range(shape[0]):
                 np.maximum.at(scale[component], rows, np.maximum(size[component], size[0]))
             allowed = scale[:, rows[live]] - nats[rows[live]] - 1.5
-            done = (own <= np.maximum(allowed, inherited[:, live])).all(axis=0)
-            done |= (own <= np.maximum(allowed, tails)).all(axis=0) & (step <= 2 / np.maximum(nats[rows[live]], 8))
+            done = (own <= np.maximum(allowed, floor)).all(axis=0)
             done &= (counts > 3) | ~np.isfinite(own[0]) | (size[0, live] < allowed[0])
             stuck = ~done & (step <= 0.5 / np.maximum(nats[rows[live]], 16))
             for i in np.flatnonzero(stuck & (counts > 8)):

@@ -10,14 +10,16 @@ class sigmoid(sp.Function):  # type: ignore[misc]
     """1/(1 + exp(-z))."""
 
 
-class barrier(sp.Function):  # type: ignore[misc]
-    """0 where the argument is at most 0, and +∞ where it is positive."""
+class cancelling(sp.Function):  # type: ignore[misc]
+    """Its argument, marked as a difference of numbers near 1 whose true value is never negative."""
+
+
+class root_gap(sp.Function):  # type: ignore[misc]
+    """(√p - √q)²/2, which sums to the squared Hellinger distance."""
 
     @classmethod
-    def eval(cls, lost: sp.Expr) -> sp.Expr | None:
-        if lost.is_Number:
-            return sp.oo if lost > 0 else sp.S.Zero
-        return None
+    def eval(cls, p: sp.Expr, q: sp.Expr) -> sp.Expr | None:
+        return sp.S.Zero if p == q else None
 
 
 class divergence(sp.Function):  # type: ignore[misc]
@@ -25,6 +27,8 @@ class divergence(sp.Function):  # type: ignore[misc]
 
     @classmethod
     def eval(cls, p: sp.Expr, q: sp.Expr) -> sp.Expr | None:
+        if q == 0 and p.is_positive:
+            return sp.oo
         return sp.S.Zero if p == q else q if p == 0 else None
 
 
@@ -59,4 +63,4 @@ def _one_plus(sign: sp.Expr, function: sp.Expr) -> sp.Expr:
     return 1 + sign * function
 
 
-__all__ = ["barrier", "divergence", "expm1", "log1p", "sigmoid", "stabilised"]
+__all__ = ["cancelling", "divergence", "expm1", "log1p", "root_gap", "sigmoid", "stabilised"]

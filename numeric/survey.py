@@ -13,7 +13,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from numeric.arithmetic import Arithmetic, Floats, Indices, Mask, Numbers
-from numeric.effort import OutOfReach, Unresolved
 from numeric.panels import Panels
 
 Height = Callable[[Indices, Numbers], Floats]
@@ -71,6 +70,13 @@ class Samples:
         np.maximum.at(last, self.panel[chosen], self.y[chosen])
         return first, last
 
+    def bends(self) -> Indices:
+        """Samples, far apart, at which the height changes its slope: one power law gives way to another."""
+        width = np.diff(self.y)
+        slope, wide = np.diff(self.height) / width, self.inner() & (width >= 2)
+        change = np.abs(np.diff(slope))
+        return np.flatnonzero(wide[:-1] & wide[1:] & (change > 0.05 + 0.6 / width[1:]) & (change < 3)) + 1
+
     def valleys(self) -> Indices:
         """Samples lower than their neighbours by more than rounding explains."""
         left, centre, right = self.height[:-2], self.height[1:-1], self.height[2:]
@@ -81,7 +87,11 @@ class Samples:
 
 
 class Survey:
-    """The heights of `count` integrands, each on its own panels, with every valley resolved."""
+    """The heights of `count` integrands, each on its own panels, with every valley resolved.
+
+    Three masks name the exceptions. An integrand is `infinite` on a whole panel, `unknown` on one, or still `falling`
+    towards a peak that the depth or the precision does not reach.
+    """
 
     def __init__(self, panels: Panels, height: Height, count: int, depth: float, thorough: bool) -> None:
         self._height, self._depth, self.count = height, depth, count
@@ -90,13 +100,13 @@ class Survey:
         self.unknown = np.zeros(count, dtype=bool)
         self.panels = panels.select(np.arange(0))
         self.samples = Samples(np.arange(0), np.zeros(0), np.zeros(0))
+        self.falling = np.zeros(count, dtype=bool)
         self._blind = self.samples
         for _ in range(_MOST_ROUNDS):
             if not len(panels):
                 break
             panels = self._explore(panels, _grid(depth, thorough))
-        else:
-            raise OutOfReach("the integrand has more peaks than can be told apart")
+        self.falling[panels.row] = True
         self._check_ends()
 
     def _sample(self, panels: Panels, which: Indices, y: Floats) -> Floats:
@@ -204,9 +214,8 @@ class Survey:
             lopsided = np.minimum(sides.max(axis=1) / sides.min(axis=1), 1e3)
             hopeless = self._hopeless(rows, bottom, fall * lopsided)
             resolved, blurred = fall < 2, log_width < finest[live]
-            if (blurred & ~resolved & ~hopeless & (fall < np.inf)).any():
-                raise Unresolved("a peak is narrower than the precision can show")
-            wanted[live] = (resolved & (log_width < -0.7)) | blurred
+            self.falling[rows[blurred & ~resolved & ~hopeless & (fall < np.inf)]] = True
+            wanted[live] = (resolved & (log_width < -0.7)) | (blurred & (fall == np.inf))
             # A lone valley that is high for good still sets its integral's height, so the samples must show it.
             wanted[live] |= hopeless & (bottom <= self._lowest[rows]) & (bottom < 1e7 * self._depth)
             live = live[~(resolved | blurred | hopeless)]
@@ -221,7 +230,7 @@ class Survey:
         last, before = self._ends()
         fall, rows = samples.height[before] - samples.height[last], self.panels.row[samples.panel[last]]
         falling = (fall > 1e-3) & (fall < np.inf) & ~self._hopeless(rows, samples.height[last], fall / 25)
-        self.falling = np.isin(np.arange(self.count), rows[falling])
+        self.falling[rows[falling]] = True
 
     def _ends(self) -> tuple[Indices, Indices]:
         """The outermost samples of each panel, and their neighbours."""

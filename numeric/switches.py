@@ -7,7 +7,7 @@ from itertools import combinations
 import sympy as sp
 from sympy.core.relational import Relational
 
-from numeric.stable import expm1, log1p, sigmoid
+from numeric.stable import divergence, expm1, log1p, root_gap, sigmoid
 
 Switches = tuple[sp.Expr, ...]
 _MOST_BRANCHES = 64
@@ -47,6 +47,8 @@ def singular(node: sp.Basic) -> list[sp.Expr]:
         return [node.base]
     if isinstance(node, sp.log):
         return [node.args[0]]
+    if isinstance(node, root_gap | divergence):
+        return list(node.args)
     if isinstance(node, sp.asin | sp.acos | sp.atanh | sp.acosh):
         return [node.args[0] - 1, node.args[0] + 1]
     if isinstance(node, sp.tan):
@@ -56,16 +58,22 @@ def singular(node: sp.Basic) -> list[sp.Expr]:
     return []
 
 
-def _landmarks(node: sp.Basic) -> list[sp.Expr]:
-    """Centres of bumps such as exp(-(x - c)²/s). A narrow one on a broad background is invisible to any grid."""
-    if isinstance(node, sp.exp | expm1) or (node.is_Pow and node.exp.is_negative and node.base.is_Add):
-        return [power.base for power in node.args[0].atoms(sp.Pow) if power.exp.is_even and power.exp > 0]
-    return []
+@lru_cache(maxsize=4096)
+def landmarks(expression: sp.Basic) -> Switches:
+    """Centres of bumps and of smooth steps. A narrow one on a broad background is invisible to any grid."""
+    if isinstance(expression, sp.Integral | sp.Sum):
+        return ()
+    own = []
+    if isinstance(expression, sigmoid | sp.tanh | sp.erf | sp.erfc | sp.atan):
+        own = [expression.args[0]]
+    elif isinstance(expression, sp.exp | expm1) or (expression.is_Pow and expression.exp.is_negative):
+        own = [power.base for power in expression.args[0].atoms(sp.Pow) if power.exp.is_even and power.exp > 0]
+    return tuple(dict.fromkeys([*(mark for arg in expression.args for mark in landmarks(arg)), *irreducible(own)]))
 
 
 @lru_cache(maxsize=4096)
 def switches(expression: sp.Basic) -> Switches:
-    """Functions whose zeros hold every kink, jump, pole and narrow bump. Too many cost time; too few cost digits."""
+    """Functions whose zeros hold every kink, jump and pole. Too many cost time; too few cost digits."""
     if isinstance(expression, sp.Integral | sp.Sum):
         found = switches(expression.function)
         for variable, low, high in expression.limits:
@@ -76,7 +84,7 @@ def switches(expression: sp.Basic) -> Switches:
             found += switches(low) + switches(high)
         return found
     inner = [switch for arg in expression.args for switch in switches(arg)]
-    own = irreducible([*branching(expression), *singular(expression), *_landmarks(expression)])
+    own = irreducible([*branching(expression), *singular(expression)])
     return tuple(dict.fromkeys([*inner, *own]))
 
 
@@ -125,12 +133,12 @@ def factors(function: sp.Expr) -> Iterator[sp.Expr]:
         for part in function.args if function.is_Mul else [function.base]:
             yield from factors(part)
         return
-    if function.is_Add and not function.has(sp.oo, -sp.oo, sp.nan, sp.zoo) and _is_small(function):
-        factored = _factor(function)
-        if not factored.as_coeff_Mul()[1].is_Add:
-            yield from (f for part in sp.Mul.make_args(factored) for f in _factors_of_factor(part))
+    if function.is_Add:
+        product = factored(function)
+        if not product.as_coeff_Mul()[1].is_Add:
+            yield from (f for part in sp.Mul.make_args(product) for f in _factors_of_factor(part))
             return
-        function = factored.as_coeff_Mul()[1]
+        function = product.as_coeff_Mul()[1]
     yield -function if function.could_extract_minus_sign() else function
 
 
@@ -155,11 +163,14 @@ def _positive_part(term: sp.Expr) -> bool:
 def _is_small(function: sp.Expr) -> bool:
     """Whether factoring is safe: it multiplies powers out."""
     powers = [abs(p.exp) for p in function.atoms(sp.Pow) if p.exp.is_Rational]
-    return bool(sp.count_ops(function) < 60 and max(powers, default=1) <= 12)
+    return bool(sp.count_ops(function) < 150 and max(powers, default=1) <= 12)
 
 
-def _factor(function: sp.Expr) -> sp.Expr:
-    """Factor as a rational function, whatever else it holds being kept whole."""
+@lru_cache(maxsize=8192)
+def factored(function: sp.Expr) -> sp.Expr:
+    """Factored as a rational function, whatever else it holds being kept whole. A large one is left as it is."""
+    if function.has(sp.oo, -sp.oo, sp.nan, sp.zoo) or not _is_small(function):
+        return function
     hidden: dict[sp.Expr, sp.Symbol] = {}
 
     def hide(node: sp.Expr) -> sp.Expr:

@@ -1,0 +1,37 @@
+"""A short turn for a SymPy call that may never return."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class _TimeUp(BaseException):
+    """Not an Exception, which SymPy would catch."""
+
+
+def attempt(call: Callable[[], T], seconds: float) -> T | None:
+    """The call's result, or None if it fails or takes too long. The worker's own limit covers calls stuck in C."""
+    thread, lock, running = ctypes.c_ulong(threading.get_ident()), threading.Lock(), True
+
+    def interrupt() -> None:
+        with lock:
+            if running:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_TimeUp))
+
+    timer = threading.Timer(seconds, interrupt)
+    timer.daemon = True
+    try:
+        try:
+            timer.start()
+            return call()
+        finally:
+            with lock:
+                running = False
+            timer.cancel()
+            # An interruption that was sent but has not landed must not land later.
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, None)
+    except (_TimeUp, Exception):
+        return None

@@ -1,0 +1,1 @@
+"""Models: from a file, to laws, to the scalar form that distances are computed from."""

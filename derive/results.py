@@ -1,0 +1,109 @@
+"""What the commands return, as plain data: SymPy expressions, mpmath numbers, and the steps that led to them."""
+
+from dataclasses import dataclass, field
+from functools import singledispatch
+from typing import Literal
+
+import sympy as sp
+
+from numeric.approximation import Approximation
+
+Status = Literal["proved", "bound", "estimated", "undecided"]
+Verdict = Literal["confirmed", "contradicted", "inconclusive"]
+QUANTITIES = ("lower", "annealed", "upper", "slope")
+
+
+@singledispatch
+def typeset(result: object) -> str | None:
+    """Markdown with LaTeX mathematics. `derive.report` registers one for each kind of result."""
+    return None
+
+
+class Typeset:
+    """Displays as mathematics in Jupyter."""
+
+    def _repr_markdown_(self) -> str | None:
+        return typeset(self)
+
+
+@dataclass(frozen=True)
+class Step(Typeset):
+    """One line of a derivation: in the model language, for a terminal and in LaTeX."""
+
+    statement: str
+    display: str
+    latex: str
+    reason: str
+    assuming: tuple[str, ...] = ()
+    formulas: tuple[sp.Basic, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A model as it was read. Each line is (role, name, relation, formula for a terminal, whole line in LaTeX)."""
+
+    name: str
+    description: str
+    lines: tuple[tuple[str, str, str, str, str], ...]
+
+
+@dataclass(frozen=True)
+class Dimension(Typeset):
+    """F(m) = d ln m + loglog ln ln m + constant + o(1). With the status `bound`, d is an upper bound."""
+
+    status: Status
+    d: sp.Expr | None = None
+    loglog: sp.Expr | None = None
+    gamma: tuple[sp.Expr, ...] | None = None
+    delta: sp.Expr | None = None
+    leading: sp.Expr | None = None
+    constant: sp.Expr | None = None
+    constant_value: Approximation | None = None
+    steps: tuple[Step, ...] = ()
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """The bounds at one m. A quantity that was asked for and is None has its reason in `notes`."""
+
+    m: sp.Expr
+    lower: Approximation | None = None
+    annealed: Approximation | None = None
+    upper: Approximation | None = None
+    slope: Approximation | None = None
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Bounds(Typeset):
+    """`complete` says that every quantity that applies has all its `digits`."""
+
+    rows: tuple[Row, ...]
+    quantities: tuple[str, ...]
+    digits: int
+    complete: bool
+
+
+@dataclass(frozen=True)
+class Verification(Typeset):
+    """`measured` is d from the lower bound alone, and `measured_upper` the same from the upper bound."""
+
+    verdict: Verdict
+    d: sp.Expr | None = None
+    measured: Approximation | None = None
+    measured_upper: Approximation | None = None
+    sides: tuple[str, ...] = ()
+    delta_checked: bool | None = None
+    reason: str = ""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run(Typeset):
+    """The main job."""
+
+    reading: Reading
+    dimension: Dimension
+    bounds: Bounds
+    verify: Verification
