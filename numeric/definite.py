@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
+from numeric.inert import Integral, Sum
 
 from numeric.arithmetic import Floats, Indices, Numbers
 from numeric.cuts import cuts
@@ -111,5 +112,5 @@ def _smooth_tail(frame: "Frame", function: sp.Expr, variable: sp.Symbol, start: 
     half = math.ceil(sigma * math.sqrt(nats))
     point = sp.Dummy(real=True)
     body, place = function.xreplace({variable: point}), (point - start - half) / sigma
-    near = sp.Sum(body * sp.erfc(place) / 2, (point, start, start + 2 * half))
-    return frame.values(near) + frame.values(sp.Integral(body * sp.erfc(-place) / 2, (point, start, sp.oo)))
+    near = Sum(body * sp.erfc(place) / 2, (point, start, start + 2 * half))
+    return frame.values(near) + frame.values(Integral(body * sp.erfc(-place) / 2, (point, start, sp.oo)))

@@ -10,8 +10,9 @@ from mpmath import mpf
 
 from numeric.approximation import Approximation
 from numeric.arithmetic import Arb, Arithmetic, Double, Floats
-from numeric.effort import Budget, Noisy, OutOfReach, Unresolved
+from numeric.effort import Budget, OutOfReach
 from numeric.frames import Frame
+from numeric.inert import nesting
 from numeric.stable import stabilised
 
 Point = Mapping[sp.Symbol, sp.Expr]
@@ -31,7 +32,9 @@ def values_at(expression: sp.Expr, points: Sequence[Point], digits: int, budget:
     """
     nats, budget = digits * math.log(10) + 2, budget or Budget()
     results = [mpmath.nan] * len(points)
-    nested = expression.has(sp.Integral, sp.Sum)
+    nested = nesting(expression)
+    if nested > 1 and digits <= 6:
+        results = _in_doubles(expression, points, nats, budget)
     for boost in (1, 4, 16) if nested else (1, 4):
         missing = [i for i, result in enumerate(results) if mpmath.isnan(result)]
         if not missing:
@@ -40,13 +43,16 @@ def values_at(expression: sp.Expr, points: Sequence[Point], digits: int, budget:
         arithmetic = Arb(math.ceil((depth + 20) / math.log(2)))
         with arithmetic.scope():
             frame = frame_at(arithmetic, [points[i] for i in missing], nats, depth, budget)
-            try:
-                found = frame.values(stabilised(expression))
-            except (Unresolved, Noisy):
-                continue
-            for i, number in zip(missing, found, strict=True):
+            for i, number in zip(missing, frame.values(stabilised(expression)), strict=True):
                 results[i] = arithmetic.to_mpf(number)
     return results
+
+
+def _in_doubles(expression: sp.Expr, points: Sequence[Point], nats: float, budget: Budget) -> list[mpf]:
+    arithmetic = Double()
+    with arithmetic.scope():
+        found = frame_at(arithmetic, points, nats, 2.2 * nats + 20, budget).values(stabilised(expression))
+        return [mpf(float(x)) if math.isfinite(x) else mpmath.nan for x in found]
 
 
 def evaluate(expression: sp.Expr, digits: int, budget: Budget | None = None) -> Approximation:

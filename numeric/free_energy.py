@@ -5,7 +5,7 @@ kinks and boundaries need no special treatment. Nothing is assumed of how U grow
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import mpmath
@@ -20,6 +20,7 @@ from numeric.definite import BATCH
 from numeric.effort import Budget, OutOfReach, Unresolved
 from numeric.evaluate import Point, frame_at
 from numeric.frames import Frame
+from numeric.inert import nesting
 from numeric.panels import Panels
 from numeric.potential import Potential
 from numeric.quadrature import Integrand, Values, integrate
@@ -48,14 +49,16 @@ class Axis:
 class Problem:
     """`axes` are integrated under the logarithm, and `average` outside it.
 
-    U may have a valley wherever one of `marks` vanishes. `quadratic` lists the terms of its Taylor polynomial.
+    U may have a valley wherever one of `marks` vanishes. It is `centred` if it is known to be small at the origin of
+    the axes, and `taylor` then lists the terms of its Taylor polynomial there, if it has one.
     """
 
     potential: sp.Expr
     axes: tuple[Axis, ...]
     average: tuple[Axis, ...] = ()
     marks: Switches = ()
-    quadratic: tuple[sp.Expr, ...] = field(default=(), compare=False)
+    taylor: tuple[sp.Expr, ...] = ()
+    centred: bool = False
 
     @cached_property
     def switches(self) -> list[Switches]:
@@ -72,12 +75,7 @@ class Problem:
     @property
     def dimension(self) -> int:
         """How many integrals are nested, those inside the potential included."""
-        return len(self.axes) + len(self.average) + _nesting(self.potential)
-
-
-def _nesting(expression: sp.Basic) -> int:
-    own = len(expression.limits) if isinstance(expression, sp.Integral | sp.Sum) else 0
-    return own + max(map(_nesting, expression.args), default=0)
+        return len(self.axes) + len(self.average) + nesting(self.potential)
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,8 @@ class Attempt:
 
     def __init__(self, problem: Problem, m: sp.Expr, arithmetic: Arithmetic, depth: float, budget: Budget) -> None:
         self.problem, self.arithmetic, self.depth, self.budget = problem, arithmetic, depth, budget
-        self.potential = Potential(stabilised(problem.potential), m, tuple(map(stabilised, problem.quadratic)))
+        offsets = tuple(axis.variable for axis in problem.axes)
+        self.potential = Potential(stabilised(problem.potential), m, offsets, tuple(map(stabilised, problem.taylor)))
         self.axes = problem.average + problem.axes
         self.outer = len(problem.average)
         self._centre: Numbers | None = None
@@ -203,7 +202,7 @@ class Attempt:
 
     def _rarest(self, frame: Frame, axis: Axis) -> Floats:
         """The height of the density beyond which a point cannot matter, since energies are not negative."""
-        if axis.low.is_finite is not False and axis.high.is_finite is not False:
+        if not self.problem.centred or not (axis.low == -sp.oo or axis.high == sp.oo):
             return np.full(frame.size, np.inf)
         origin = frame.child({axis.variable: self.arithmetic.constant(0)}, np.arange(frame.size), frame.nats)
         at_origin = -self.arithmetic.log_abs(origin.values(stabilised(axis.density)))

@@ -23,11 +23,12 @@ _ROUNDING = 5e-15
 
 @dataclass(frozen=True)
 class Potential:
-    """U, and where it is smooth its Taylor polynomial, as the list of that polynomial's terms."""
+    """U as a function of the `offsets` from w*, and the terms of its Taylor polynomial in them if it has one."""
 
     formula: sp.Expr
     m: sp.Expr
-    quadratic: tuple[sp.Expr, ...] = ()
+    offsets: tuple[sp.Symbol, ...]
+    taylor: tuple[sp.Expr, ...] = ()
 
     def energy(self, frame: Frame) -> Numbers:
         m = frame.value(self.m)
@@ -39,11 +40,14 @@ class Potential:
     def _in_doubles(self, frame: Frame, m: float) -> Floats:
         tolerance = np.exp(-frame.nats - 2)
         result = np.full(frame.size, np.nan)
-        if self.quadratic:
-            terms = [frame.values(term) for term in self.quadratic]
+        offsets = np.abs([frame.values(offset) for offset in self.offsets])
+        near = offsets.max(axis=0) < tolerance
+        if self.taylor and near.any():
+            terms = [frame.values(term) for term in self.taylor]
             total, size = sum(terms), sum(np.abs(term) for term in terms)
-            # The cubic term is smaller by the distance, which in the potential's own metric is √size.
-            result = np.where((size * np.sqrt(size) < tolerance * total / 10) & (size < 1e-9), total, np.nan)
+            # The next term is smaller by the distance from w*, which in the potential's own metric is √size.
+            near &= (size * np.sqrt(size) < tolerance * total) | (total == np.inf)
+            result = np.where(near, total, np.nan)
         rest = np.flatnonzero(np.isnan(result))
         if len(rest):
             part = frame if len(rest) == frame.size else frame.take(rest)
@@ -53,6 +57,8 @@ class Potential:
             # A sum of squared differences is off by rounding × √U, and a closed form by the rounding itself.
             noise = _ROUNDING * np.sqrt(np.abs(direct)) + 1e-25 if squares else _ROUNDING
             accurate = noise < tolerance[rest] * np.maximum(direct, 1 / m)
+            # w* + h may have rounded onto the wrong side of a wall.
+            accurate |= (direct == np.inf) & (offsets[:, rest].min(axis=0) > 1e-12)
             result[rest] = np.where(accurate, direct, np.nan)
         rest = np.flatnonzero(np.isnan(result))
         if len(rest):
@@ -66,13 +72,15 @@ class Potential:
 
     def audit(self, frame: Frame, excess: Floats) -> None:
         """Compare with a higher precision, at points whose height exceeds their integral's lowest by `excess`."""
-        coarse = heights(frame.arithmetic, self.energy(frame))
         energy = self.energy(frame)
+        coarse = heights(frame.arithmetic, energy)
         finer = frame.arithmetic.finer(64 + math.ceil(frame.ceiling * 3) if energy.dtype != object else 64)
         everything: Indices = np.arange(frame.size)
         with finer.scope():
             better = self.energy(frame.take(everything, finer))
-            noise = finer.log_abs(better - finer.adopt(energy))
+            change = finer.centres(better - finer.adopt(energy))
+            # A point that does not matter can only come to matter by falling.
+            noise = np.where((change > 0) & (excess > frame.nats + 5), -np.inf, finer.log_abs(change))
         with np.errstate(all="ignore"):
             allowed = np.minimum(excess - frame.nats + 1, np.log(np.maximum(excess / 4, 1)))
             allowed = np.maximum(allowed, np.log(np.abs(coarse)) - frame.nats + 1)

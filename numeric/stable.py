@@ -3,11 +3,15 @@
 from functools import lru_cache
 
 import sympy as sp
-from sympy.codegen.cfunctions import expm1, log1p
+from sympy.codegen.cfunctions import expm1
 
 
 class sigmoid(sp.Function):  # type: ignore[misc]
     """1/(1 + exp(-z))."""
+
+
+class surprisal(sp.Function):  # type: ignore[misc]
+    """-ln(1 - Δ), and +∞ from Δ = 1 on."""
 
 
 class cancelling(sp.Function):  # type: ignore[misc]
@@ -61,6 +65,3 @@ def _one_plus(sign: sp.Expr, function: sp.Expr) -> sp.Expr:
     if sign == -1 and isinstance(function, sp.exp):
         return -expm1(function.exp, evaluate=False)
     return 1 + sign * function
-
-
-__all__ = ["cancelling", "divergence", "expm1", "log1p", "root_gap", "sigmoid", "stabilised"]

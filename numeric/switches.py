@@ -7,7 +7,8 @@ from itertools import combinations
 import sympy as sp
 from sympy.core.relational import Relational
 
-from numeric.stable import divergence, expm1, log1p, root_gap, sigmoid
+from sympy.codegen.cfunctions import expm1, log1p
+from numeric.stable import divergence, root_gap, sigmoid
 
 Switches = tuple[sp.Expr, ...]
 _MOST_BRANCHES = 64

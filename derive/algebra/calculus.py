@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import mpmath
 import sympy as sp
+from numeric.inert import Integral, Sum
 
 from derive.algebra.branches import branch_switches, cases, extremum, on, resolved
 from derive.algebra.domain import Domain, Point
@@ -56,7 +57,7 @@ def integral_of(
     except (NoKernel, Undecided):
         return None
     total = compact(total, domain)
-    return total if agrees(total, sp.Integral(f, (v, low, high)), domain) else None
+    return total if agrees(total, Integral(f, (v, low, high)), domain) else None
 
 
 def _piece(
@@ -116,7 +117,7 @@ def summation(f: sp.Expr, k: sp.Symbol, low: sp.Expr, high: sp.Expr, domain: Dom
         return None
     try:
         total = compact(kernel_sum(f, k, low, high, domain), domain)
-        if agrees(total, sp.Sum(f, (k, low, high)), domain):
+        if agrees(total, Sum(f, (k, low, high)), domain):
             return total
     except NoKernel:
         pass

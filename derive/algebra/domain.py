@@ -15,6 +15,9 @@ from numeric.evaluate import roughly, values_at
 from numeric.switches import factored
 
 Point = dict[sp.Symbol, sp.Expr]
+ROOM = sp.Rational(1, 1000)
+"""A range is open, and is widened by this to hold an atom at its very end."""
+
 _ODD = (sp.sinh, sp.tanh, sp.atan, sp.asin, sp.asinh, sp.atanh, sp.erf, sp.sign)
 
 
@@ -29,6 +32,10 @@ class Range:
     low: sp.Expr
     high: sp.Expr
     parts: tuple[tuple[sp.Expr, sp.Expr, sp.Expr], ...] = ()
+
+    def on_integers(self) -> "Range":
+        """The integers from low to high, both included."""
+        return Range(self.variable, self.low - ROOM, self.high + ROOM, ((self.low, self.high, sp.S.One),))
 
     def substituted(self, values: Point) -> "Range":
         parts = tuple(tuple(end.xreplace(values) for end in part) for part in self.parts)
@@ -75,8 +82,15 @@ class Domain:
         """+1, -1 or 0 if that is the sign everywhere, and None if no proof is found. Without `strict`, zeros pass."""
         return _sign(expression, self.relevant(expression), strict)
 
+    def enclosure(self, expression: sp.Expr) -> Interval:
+        return enclose(expression, self.box)
+
     def nonnegative(self, expression: sp.Expr) -> bool:
         return self.sign(expression, strict=False) in (0, 1)
+
+    def holds(self, point: Point) -> bool:
+        gaps = (gap.xreplace(point) for r in self.ranges for gap in (r.variable - r.low, r.high - r.variable))
+        return all(Domain().sign(gap) == 1 for gap in gaps)
 
     def floats(self, unit: Floats) -> dict[sp.Symbol, Floats]:
         """The points that correspond to the rows of `unit`, which lie in the unit cube."""
@@ -274,8 +288,18 @@ def _by_search(f: sp.Expr, domain: Domain, strict: bool) -> int | None:
     if (values > scale).any() == (values < -scale).any():
         return None
     guess = 1 if (values > scale).any() else -1
-    proofs = (_on_orthant(guess * f, plain, strict), _no_root(guess * f, plain, strict))
-    return guess if any(proofs) or is_positive_on(guess * f, domain.box) else None
+    proved = any(proof(guess * f, plain, strict) for proof in (_on_orthant, _no_root, _by_discriminant))
+    return guess if proved or is_positive_on(guess * f, domain.box) else None
+
+
+def _by_discriminant(f: sp.Expr, domain: Domain, strict: bool) -> bool:
+    """For a parabola in some variable that opens upwards: it has no real root."""
+    for v in domain.variables:
+        if f.is_polynomial(v) and (b := f.diff(v)).has(v) and not (a := b.diff(v) / 2).has(v) and sp.count_ops(f) < 150:
+            b, c = (g.xreplace({v: sp.S.Zero}) for g in (b, f))
+            if domain.sign(a) == 1 and domain.sign(sp.expand(4 * a * c - b**2), strict=strict) in (1, int(strict)):
+                return True
+    return False
 
 
 def _on_orthant(f: sp.Expr, domain: Domain, strict: bool) -> bool:

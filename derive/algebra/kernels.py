@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derive.algebra.domain import Domain
-from derive.algebra.forms import compact, raised
+from derive.algebra.forms import compact, raised, shortest
 from numeric.switches import factored
 
 _MOST_TERMS = 200
@@ -83,7 +83,7 @@ def _polynomial(f: sp.Expr, v: sp.Symbol, degree: int) -> list[sp.Expr]:
     coefficients = [terms.pop(v**k, sp.S.Zero) for k in range(degree + 1)]
     if terms:
         raise NoKernel
-    return [factored(c) for c in coefficients]
+    return [shortest(factored(c), c) for c in coefficients]
 
 
 def _require(domain: Domain, *positive: sp.Expr) -> None:
@@ -155,14 +155,19 @@ def _elementary(shape: _Shape, v: sp.Symbol, low: sp.Expr, high: sp.Expr, domain
         series = sp.Add(*((-1) ** k * sp.ff(n, k) * v ** (n - k) / b ** (k + 1) for k in range(n + 1)))
         return _between(series * sp.exp(a + b * v), v, low, high)
     _require(domain, -c)
-    mean, variance = factored(-b / (2 * c)), factored(-1 / (2 * c))
+    mean, variance = -b / (2 * c), -1 / (2 * c)
     width = raised(2 * variance, sp.S.Half, domain)
     share = sp.Add(*(s * (sp.erf(factored(end - mean) / width) if end.is_finite is not False else s) for s, end in ((1, high), (-1, low))))
-    moments = [sp.S.Zero, sp.exp(compact(factored(a - b**2 / (4 * c)), domain)) * sp.sqrt(sp.pi) * width * share / 2]
+    moments = [sp.S.Zero, sp.exp(compact(_peak(a, b, c), domain)) * sp.sqrt(sp.pi) * width * share / 2]
     for k in range(n):
         edge = _between(v**k * sp.exp(shape.exponent), v, low, high)
         moments.append(mean * moments[-1] + variance * (k * moments[-2] - edge))
     return moments[-1]
+
+
+def _peak(a: sp.Expr, b: sp.Expr, c: sp.Expr) -> sp.Expr:
+    """The greatest value of a + b v + c v²."""
+    return shortest(factored(a - b**2 / (4 * c)), factored(4 * a * c - b**2) / (4 * c))
 
 
 def _between(antiderivative: sp.Expr, v: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr:

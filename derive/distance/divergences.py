@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import sympy as sp
+from numeric.inert import Integral, Sum
 
 from derive.algebra.branches import branch_switches, extremum
 from derive.algebra.calculus import agrees, integral_of, summation
@@ -154,13 +155,13 @@ def squared_hellinger(p: Outcome, q: Outcome, domain: Domain) -> _Local:
     affinities: list[sp.Expr | None] = [sp.sqrt(a * b) for a, b in pairs]
     if p.lattice or q.lattice:
         a, b, low, high = _lattice_hull(p, q)
-        definition += sp.Sum(root_gap(a, b), (y, low, high))
+        definition += Sum(root_gap(a, b), (y, low, high))
         plain = not list(branch_switches(a + b))
         mean = _geometric_mean(domain.extended(y, low, high), a, b) if plain else sp.sqrt(a * b)
         affinities.append(summation(_whole_weights(mean), y, low, high, domain))
     if p.density or q.density:
         a, b, low, high = _hull(p, q, domain)
-        definition += sp.Integral(root_gap(a, b), (y, low, high))
+        definition += Integral(root_gap(a, b), (y, low, high))
         parts = (p.whole_density(), q.whole_density())
         affinities.append(integral_of(_geometric_mean, parts, sp.sqrt(parts[0] * parts[1]), y, *_fixed_range(p, q), domain))
     return _Local(None if None in affinities else 1 - sp.Add(*affinities), definition)
@@ -196,7 +197,7 @@ def _relative_entropy(p: Outcome, q: Outcome, domain: Domain) -> _Local:
     build = _weighted_log_ratio(y)
     if p.lattice or q.lattice:
         a, b, low, high = _lattice_hull(p, q)
-        definition += sp.Sum(divergence(a, b), (y, low, high))
+        definition += Sum(divergence(a, b), (y, low, high))
         try:
             plain = not list(branch_switches(a + b)) and not any(power.base == 0 for power in a.atoms(sp.Pow))
             terms.append(summation(build(domain.extended(y, low, high), a, b) if plain else _entropy_term(a, b), y, low, high, domain))
@@ -204,7 +205,7 @@ def _relative_entropy(p: Outcome, q: Outcome, domain: Domain) -> _Local:
             terms.append(None)
     if p.density or q.density:
         a, b, low, high = _hull(p, q, domain)
-        definition += sp.Integral(divergence(a, b), (y, low, high))
+        definition += Integral(divergence(a, b), (y, low, high))
         parts = (p.whole_density(), q.whole_density())
         terms.append(integral_of(build, parts, _entropy_term(*parts), y, *_fixed_range(p, q), domain))
     return _Local(None if None in terms else sp.Add(*terms), definition)

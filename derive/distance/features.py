@@ -8,7 +8,7 @@ import sympy as sp
 from numeric.switches import branching
 
 _MOST_TERMS = 120
-_ONE_TO_ONE = (sp.exp, sp.log, sp.tanh, sp.sinh, sp.atan, sp.asinh, sp.atanh, sp.asin, sp.acos, sp.erf, sp.erfc)
+ONE_TO_ONE = (sp.exp, sp.log, sp.tanh, sp.sinh, sp.atan, sp.asinh, sp.atanh, sp.asin, sp.acos, sp.erf, sp.erfc)
 
 
 def separated(f: sp.Expr, w: frozenset[sp.Symbol], expand: bool = True) -> dict[sp.Expr, sp.Expr]:
@@ -70,7 +70,7 @@ def core(f: sp.Expr) -> sp.Expr:
     """The simplest function of which f is a one-to-one function."""
     while variables := f.free_symbols:
         inner = f.as_independent(*variables, as_Add=f.is_Add)[1] if f.is_Add or f.is_Mul else f
-        if isinstance(f, _ONE_TO_ONE) or (f.is_Pow and not f.exp.free_symbols and not f.exp.is_even):
+        if isinstance(f, ONE_TO_ONE) or (f.is_Pow and not f.exp.free_symbols and not f.exp.is_even):
             inner = f.args[0]
         elif f.is_Pow and not f.base.free_symbols:
             inner = f.exp

@@ -1,15 +1,14 @@
 """The Fisher information J = ⟨Σ_y ∂P ∂P / P⟩_x, between break points. Where P is smooth in w, Δ ≈ hᵀJh/8."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import sympy as sp
+from numeric.inert import Integral, Sum
 
-from derive.algebra.branches import branch_switches
 from derive.algebra.calculus import integral_of, summation
 from derive.algebra.domain import Domain
 from derive.algebra.forms import compact
 from derive.distance.outcomes import Outcome, Scenario
-from derive.model.laws import Rewrite
 from numeric.switches import derivative
 
 Direction = Mapping[sp.Symbol, sp.Expr]
@@ -32,33 +31,33 @@ def _integrand(u: Direction, v: Direction) -> Callable[[sp.Expr], sp.Expr]:
     def of(p: sp.Expr) -> sp.Expr:
         if p == 0 or along(p, u) == 0 or along(p, v) == 0:
             return sp.S.Zero
-        if list(branch_switches(p)) and p.has(sp.Piecewise):
+        if p.has(sp.Piecewise):
             return sp.Piecewise((along(p, u) * along(p, v) / p, sp.Gt(p, 0, evaluate=False)), (0, True))
         return p * score(p, u) * score(p, v)
 
     return of
 
 
-def _local(law: Outcome, u: Direction, v: Direction, domain: Domain | None) -> sp.Expr:
-    """At one x. Without a domain, no closed form is sought."""
+def _local(law: Outcome, u: Direction, v: Direction, domain: Domain) -> sp.Expr:
+    """At one x."""
     of, y = _integrand(u, v), law.y
     total = sp.Add(*(of(p) for _, p in law.labels))
     if law.lattice and (term := of(law.lattice.weight)) != 0:
         limits = (y, law.lattice.low, law.lattice.high)
-        closed = summation(term, *limits, domain) if domain else None
-        total += sp.Sum(term, limits) if closed is None else closed
+        closed = summation(term, *limits, domain)
+        total += Sum(term, limits) if closed is None else closed
     if law.density and (term := of(law.density.weight)) != 0:
         limits = (y, law.density.low, law.density.high)
-        closed = integral_of(lambda _, p: of(p), (law.density.weight,), term, *limits, domain) if domain else None
-        total += sp.Integral(term, limits) if closed is None else closed
-    return compact(total, domain) if domain else total
+        closed = integral_of(lambda _, p: of(p), (law.density.weight,), term, *limits, domain)
+        total += Integral(term, limits) if closed is None else closed
+    return compact(total, domain)
 
 
-def fisher(scenarios: list[Scenario], u: Direction, v: Direction, domain: Domain, rewrite: Rewrite) -> sp.Expr:
-    """J(u, v) on the domain of w, in closed form as far as possible, for the laws as `rewrite` leaves them."""
+def fisher(model: Iterable[tuple[Scenario, Iterable[Outcome]]], u: Direction, v: Direction, domain: Domain) -> sp.Expr:
+    """J(u, v) on the domain of w, in closed form as far as possible."""
     total = sp.S.Zero
-    for scenario in scenarios:
-        local = sp.Add(*(_local(law.rewritten(rewrite), u, v, domain + scenario.domain) for law in scenario.outcomes()))
+    for scenario, laws in model:
+        local = sp.Add(*(_local(law, u, v, domain + scenario.domain) for law in laws))
         mean = scenario.average(local, domain)
         total += scenario.average_by_quadrature(local, domain) if mean is None else mean
     return compact(total, domain)

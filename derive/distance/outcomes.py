@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from itertools import product
 
 import sympy as sp
+from numeric.inert import Integral, Sum
 
 from derive.algebra.branches import branch_switches, extremum, on
 from derive.algebra.calculus import integral, summation
@@ -76,7 +77,7 @@ class Scenario:
     @cached_property
     def domain(self) -> Domain:
         """Of the inputs."""
-        return Domain(tuple(_range(x, part) for x, part in self.inputs))
+        return Domain(tuple(range_of(x, part) for x, part in self.inputs))
 
     def outcomes(self, truth: Point | None = None) -> list[Outcome]:
         """The outputs' laws at w, or with `truth` put for w."""
@@ -97,15 +98,14 @@ class Scenario:
         for count in reversed(range(len(self.inputs))):
             (x, part), around = self.inputs[count], domain + Domain(self.domain.ranges[:count])
             plain = None if f.has(x) else _mean(f, x, part, around)
-            kind = sp.Sum if isinstance(part, Lattice) else sp.Integral
+            kind = Sum if isinstance(part, Lattice) else Integral
             f = kind(part.weight * f, (x, part.low, part.high)) if plain is None else plain
         return self.weight * f
 
 
-def _range(x: sp.Symbol, part: Continuous | Lattice) -> Range:
-    if isinstance(part, Continuous):
-        return Range(x, part.low, part.high)
-    return Range(x, part.low - sp.Rational(1, 1000), part.high + sp.Rational(1, 1000), ((part.low, part.high, sp.S.One),))
+def range_of(x: sp.Symbol, part: Continuous | Lattice) -> Range:
+    whole = Range(x, part.low, part.high)
+    return whole.on_integers() if isinstance(part, Lattice) else whole
 
 
 @lru_cache(maxsize=4096)
@@ -151,7 +151,7 @@ def _scenario(model: Scalars, inputs: list[Variable], choice: tuple[Part, ...]) 
         if isinstance(part, Lattice):
             values[x] = part.shift + part.scale * x
         spread.append((x, part))
-        domain += Domain((_range(x, part),))
+        domain += Domain((range_of(x, part),))
     if weight.free_symbols:
         raise Undecided("the weights of a discrete input depend on a continuous one")
     whole = model.domain + domain

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import product
 
 import sympy as sp
 
-from derive.algebra.branches import branch_switches
+from derive.algebra.branches import branch_switches, cases
 from derive.algebra.domain import Domain, Point
 from derive.distance.divergences import Distance, relative_entropy
 from derive.distance.outcomes import Outcome, scenarios
@@ -50,6 +51,18 @@ def repairs(model: Scalars, truth: Point | None) -> Iterator[Repaired]:
     labels_of = {o.y: {label for other in outcomes if other.y == o.y for label, _ in other.labels} for o in outcomes}
     distance = relative_entropy(model, truth, lambda p, q: (p, [_padded(law, labels_of[law.y]) for law in q]), _RANGE)
     yield Repaired(distance, "Q = (1 − δ) P + δ R for each output, where R is uniform on labels and Cauchy on the line", "δ")
+
+
+@lru_cache(maxsize=16)
+def deterministic_labels(model: Scalars) -> int | None:
+    """K, if the outputs are a deterministic rule with K labels."""
+    for outcome in (outcome for scenario in scenarios(model) for outcome in scenario.outcomes()):
+        if not outcome.is_finite:
+            return None
+        for mass in outcome.weights():
+            if not {value for _, value in cases(mass, Domain())} <= {sp.S.Zero, sp.S.One}:
+                return None
+    return len(_labels_that_occur(model))
 
 
 def _joint(laws: list[Outcome], labels: list[tuple[sp.Expr, ...]]) -> Outcome:

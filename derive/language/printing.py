@@ -48,6 +48,9 @@ class _Language(StrPrinter):  # type: ignore[misc]
     def _print_Dot(self, expr: Dot) -> str:
         return self._call("dot", *expr.args[:2])
 
+    def _print_MatrixBase(self, expr: sp.Matrix) -> str:
+        return f"[{', '.join('[' + ', '.join(map(self._print, row)) + ']' for row in expr.tolist())}]"
+
     def _print_Exp1(self, _: sp.Expr) -> str:
         return "exp(1)"
 

@@ -7,6 +7,7 @@ from itertools import islice
 
 import mpmath
 import sympy as sp
+from numeric.inert import Integral, Sum
 
 from derive.algebra.branches import is_analytic
 from derive.algebra.calculus import integral, summation
@@ -172,7 +173,7 @@ def _check_own(model: Elaborated, entry: Entry, part: Continuous | Lattice) -> N
     outside = symbol(y.name + " ")
     (weight, low, high), domain = _region(model, *(f.xreplace({y: outside}) for f in part.formulas()[:3]))
     weight = weight.xreplace({outside: y})
-    own = Range(y, low - sp.S.Half, high + sp.S.Half, ((low, high, sp.S.One),)) if discrete else Range(y, low, high)
+    own = Range(y, low, high).on_integers() if discrete else Range(y, low, high)
     inside = domain + Domain((own,))
     point = inside.witness(weight, strict=False)
     if point is None and not is_analytic(weight, inside):
@@ -180,7 +181,7 @@ def _check_own(model: Elaborated, entry: Entry, part: Continuous | Lattice) -> N
     if point is not None:
         value = values_at(weight, [point], 15)[0]
         raise InputError(f"the {what} is {'negative' if value < 0 else 'not a real number'} at {_shown(point) or 'every point'}")
-    total = (sp.Sum if discrete else sp.Integral)(weight, (y, low, high))
+    total = (Sum if discrete else Integral)(weight, (y, low, high))
     for point in domain.samples(6, margin=0.03) if domain.ranges else [{}]:
         value, digits = _total(total, point)
         if not abs(value - 1) < mpmath.mpf(10) ** -digits:

@@ -8,7 +8,7 @@ from functools import cached_property
 import sympy as sp
 
 from derive.algebra.branches import extremum, on
-from derive.algebra.domain import Domain, Point, Range
+from derive.algebra.domain import ROOM, Domain, Point, Range
 from derive.errors import Undecided
 from derive.language.vectors import Array, component, spelled_out, starred, symbol
 from derive.model.elaboration import Elaborated, Entry
@@ -42,8 +42,7 @@ class Variable:
 
     def range(self, earlier: Domain) -> Range:
         spans = [_span(part) for part in self.parts]
-        # The range is open, and must still hold an atom at its very end.
-        room = [sp.S.Zero if isinstance(part, Continuous) else sp.Rational(1, 1000) for part in self.parts]
+        room = [sp.S.Zero if isinstance(part, Continuous) else ROOM for part in self.parts]
         low = extremum(sp.Min, [span[0] - extra for span, extra in zip(spans, room, strict=True)], earlier.sign)
         high = extremum(sp.Max, [span[1] + extra for span, extra in zip(spans, room, strict=True)], earlier.sign)
         whole = self.is_continuous and (low, high, 0) in spans
@@ -158,6 +157,15 @@ class Scalars:
     def pair_domain(self) -> Domain:
         """Of w and w* together."""
         return self.domain + Domain(tuple(r.substituted(self.stars) for r in self.domain.ranges))
+
+    def parameters_behind(self, formula: sp.Basic) -> list[Variable]:
+        """Those that the formula holds, starred or not, and those that their priors hold."""
+        needed, used = set(formula.free_symbols), list[Variable]()
+        for parameter in reversed(self.parameters):
+            if needed & {parameter.symbol, self.stars[parameter.symbol]}:
+                used.insert(0, parameter)
+                needed |= {s for f in parameter.law.formulas() for s in f.free_symbols}
+        return used
 
     @property
     def uses_truth(self) -> bool:

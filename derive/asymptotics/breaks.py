@@ -1,0 +1,274 @@
+"""Break points that move with w: ends of the support, jumps, poles, cusps and decision boundaries.
+
+Let √p have the singular part a± |y - s|^β on the two sides of s(w), and let t = s(w) - s(w*). Then, from that point,
+
+    β < ½:  Δ ≈ C |t|^(1 + 2β),  C = Γ(1 + β)² (a₊² + a₋² - 2 a₊ a₋ cos πβ) / (2 Γ(2 + 2β) cos πβ)
+    β = ½:  Δ ≈ (a₊² + a₋²) t² ln(1/|t|) / 8
+    β > ½:  nothing beyond the Fisher information.
+
+A jump has β = 0. At a jump in an input x, C is the input's density times the squared Hellinger distance across it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from derive.algebra.branches import branch_switches, cases, linear_factors, on, resolved, singular_switches
+from derive.algebra.calculus import leading_term
+from derive.algebra.domain import Domain, Point
+from derive.algebra.forms import compact, is_zero, raised
+from derive.asymptotics.regions import Region
+from derive.distance.divergences import squared_hellinger
+from derive.distance.outcomes import Outcome, Scenario, range_of
+from derive.errors import Undecided
+from derive.language.printing import display
+from derive.model.laws import Continuous
+from numeric.evaluate import values_at
+from numeric.switches import factored, irreducible
+
+_T = sp.Dummy("t", positive=True)
+
+
+@dataclass(frozen=True)
+class Break:
+    """At variable = position. It adds ⟨coefficient × |t|^gamma⟩ to Δ, averaged over the inputs of `rest`.
+
+    A break with no `gamma` is harmless: a kink, or an end that the density meets gently.
+    """
+
+    variable: sp.Symbol
+    position: sp.Expr
+    kind: str
+    rest: Scenario
+    gamma: sp.Expr | None = None
+    coefficient: sp.Expr = sp.S.Zero
+    logarithmic: bool = False
+
+
+@dataclass(frozen=True)
+class Structure:
+    """One scenario in one region: its laws with the branches in w settled, and its moving breaks."""
+
+    scenario: Scenario
+    laws: tuple[Outcome, ...]
+    breaks: tuple[Break, ...]
+
+
+def structure(scenario: Scenario, region: Region) -> Structure:
+    return _Finder(scenario, region).structure()
+
+
+class _Finder:
+    def __init__(self, scenario: Scenario, region: Region) -> None:
+        self.scenario, self.region, self.w = scenario, region, region.free
+        self.domain = region.domain + scenario.domain
+        self.inputs = dict(scenario.inputs)
+        self.laws = tuple(law.rewritten(self._settled) for law in scenario.outcomes(dict(region.atoms) or None))
+
+    def _settled(self, f: sp.Expr) -> sp.Expr:
+        f = on(self.domain, f)
+        for switch in (*branch_switches(f), *singular_switches(f)):
+            for factor in irreducible([switch]) if not self.domain.sign(switch) else ():
+                if factor.free_symbols <= self.w:
+                    self.region.sign(factor)
+            if switch.free_symbols and switch.free_symbols <= self.w:
+                self.region.sign(switch)
+        return f
+
+    def structure(self) -> Structure:
+        breaks = [*self._in_inputs(), *(found for law in self.laws for found in self._in_output(law))]
+        return Structure(self.scenario, self.laws, tuple(breaks))
+
+    def _sign(self, f: sp.Expr, domain: Domain) -> int | None:
+        f = factored(f)
+        if f.free_symbols <= self.w:
+            return self.region.sign(f)
+        for factor in sp.Mul.make_args(f):
+            if factor.free_symbols and factor.free_symbols <= self.w:
+                self.region.sign(factor)
+        return domain.sign(f)
+
+    def _moving(self, switches: Iterator[sp.Expr], domain: Domain) -> list[sp.Expr]:
+        """The switches that depend both on w and on something else, and may vanish."""
+        found = irreducible(switch for switch in switches if not domain.sign(switch))
+        return [s for s in found if s.free_symbols & self.w and s.free_symbols - self.w and not domain.sign(s)]
+
+    def _beside(self, f: sp.Expr, variable: sp.Symbol, position: sp.Expr, side: int, domain: Domain) -> sp.Expr:
+        """f at position + side × t, for small positive t. Branches that other variables decide are left."""
+
+        def sign(switch: sp.Expr) -> int | None:
+            if list(branch_switches(switch)):
+                return None
+            for _ in range(5):
+                value = factored(switch.xreplace({_T: sp.S.Zero}))
+                if not is_zero(value):
+                    return self._sign(value, domain) if not value.has(sp.nan, sp.zoo) else None
+                switch = switch.diff(_T)
+            return 0 if switch == 0 else None
+
+        moved = f.xreplace({variable: position + side * _T})
+        # Multiplying out lets y - s(w) cancel to t, wherever it stands.
+        moved = moved.replace(lambda n: n.is_Add and n.has(_T) and is_zero(n.xreplace({_T: sp.S.Zero})), factored)
+        return resolved(moved, sign)
+
+    def _inside(self, position: sp.Expr, part: Continuous, domain: Domain, closed: bool) -> bool:
+        gaps = [gap for gap in (position - part.low, part.high - position) if gap != sp.oo]
+        signs = [self._sign(gap, domain) for gap in gaps]
+        if None in signs and -1 not in signs:
+            raise Undecided("a break point crosses the end of a range as the inputs vary")
+        return all(sign == 1 or (closed and sign == 0) for sign in signs)
+
+    def _in_inputs(self) -> Iterator[Break]:
+        formulas = [f for law in self.laws for f in law.formulas()]
+        ys = {law.y for law in self.laws}
+        poles = self._moving((s for f in formulas for s in singular_switches(f) if not s.has(*ys)), self.domain)
+        if poles:
+            raise Undecided(f"the model has a pole or a cusp at {display(poles[0])} = 0, which moves among the inputs")
+        places: dict[tuple[sp.Symbol, sp.Expr], None] = {}
+        for switch in self._moving((s for f in formulas for s in branch_switches(f)), self.domain):
+            if not switch.has(*ys):
+                x, roots = self._solved(switch)
+                places |= {(x, factored(root)): None for root in roots if root.free_symbols & self.w}
+        for x, position in places:
+            part = self.inputs[x]
+            assert isinstance(part, Continuous)
+            if self._inside(position, part, self.domain, closed=False) and (found := self._across(x, position, part)):
+                yield found
+
+    def _solved(self, switch: sp.Expr) -> tuple[sp.Symbol, tuple[sp.Expr, ...]]:
+        """A continuous input, and the values of it at which the switch vanishes."""
+        for x, part in reversed(self.inputs.items()):
+            others = [f for z, other in self.inputs.items() if z != x for f in other.formulas()]
+            if switch.has(x) and isinstance(part, Continuous) and not any(f.has(x) for f in others):
+                try:
+                    constant, roots = linear_factors(switch, x, self.domain)
+                except Undecided:
+                    continue
+                if self._sign(constant, self.domain):
+                    return x, roots
+        raise Undecided(f"the boundary {display(switch)} = 0 cannot be solved for one continuous input")
+
+    def _across(self, x: sp.Symbol, position: sp.Expr, part: Continuous) -> Break | None:
+        rest = replace(self.scenario, inputs=tuple(pair for pair in self.scenario.inputs if pair[0] != x))
+        domain = self.region.domain + rest.domain
+
+        def at_edge(f: sp.Expr) -> sp.Expr:
+            return compact(f.xreplace({_T: sp.S.Zero}), domain)
+
+        density = at_edge(self._beside(part.weight, x, position, 1, domain))
+        sides = [[law.rewritten(lambda f, s=s: self._beside(f, x, position, s, domain)) for law in self.laws] for s in (-1, 1)]  # type: ignore[misc]
+        pairs = [(a, b) for left, right in zip(*sides, strict=True) for a, b in zip(left.formulas(), right.formulas(), strict=True)]
+        if density == 0 or all(a.xreplace({_T: -_T}) == b for a, b in pairs):
+            return None
+        if self.region.centre is not None and density.free_symbols <= self.w:
+            self.region.sign(density)
+        if all(a == b or is_zero(at_edge(a) - at_edge(b)) for a, b in pairs):
+            self._check_gentle(x, position, domain)
+            return Break(x, position, "kink", rest)
+        affinity = sp.S.One
+        for left, right in zip(*sides, strict=True):
+            local = squared_hellinger(left.rewritten(at_edge), right.rewritten(at_edge), domain)
+            affinity *= 1 - (local.definition if local.closed is None else local.closed)
+        return Break(x, position, "jump", rest, sp.S.One, compact(density * (1 - affinity), domain))
+
+    def _check_gentle(self, x: sp.Symbol, position: sp.Expr, domain: Domain) -> None:
+        """A kink in an argument is a cusp in √p if the law degenerates just there, as Bernoulli(|x - w|) does."""
+        margins = [r.margin for output in self.scenario.outputs for r in output.law.requirements]
+        margins += [f for law in self.laws for f in law.weights()]
+        for margin in margins:
+            for side in (-1, 1):
+                near = self._beside(self.region.rewrite(margin), x, position, side, domain)
+                if near.has(_T) and is_zero(near.xreplace({_T: sp.S.Zero})):
+                    raise Undecided(f"a probability vanishes at the moving kink {display(x)} = {display(position)}")
+
+    def _in_output(self, law: Outcome) -> Iterator[Break]:
+        y = law.y
+        if (lattice := law.lattice) is not None:
+            domain = self.domain + Domain((range_of(y, lattice),))
+            switches = (s for s in (*branch_switches(lattice.weight), *singular_switches(lattice.weight)) if s.has(y))
+            if self._moving(switches, domain) or (lattice.low.free_symbols | lattice.high.free_symbols) & self.w:
+                raise Undecided(f"the mass function of {y.name} has a break point that moves with the parameters")
+        if law.density is None or not self._candidates(y, law.density, self.domain):
+            return
+        pieces = [((), sp.Tuple(*law.density.formulas()))]
+        for x in self.inputs:
+            pieces = [(facts + more, f) for facts, whole in pieces for more, f in _cases_in(whole, self.domain.given(*facts), x, y)]
+        for facts, formulas in pieces:
+            part, domain = Continuous(*formulas), self.domain.given(*facts)
+            points = (self.region.domain + self.scenario.domain).given(*facts).samples(1, seed=3) if facts else [self._point()]
+            for position in self._candidates(y, part, domain):
+                if points and self._inside(position, part, domain, closed=True):
+                    found = self._at_output(replace(law, density=part), position, domain, points[0])
+                    if found and found.gamma is not None and len(pieces) > 1:
+                        raise Undecided(f"the support of {y.name} moves in different ways for different inputs")
+                    yield from [found] if found else []
+
+    def _point(self) -> Point:
+        return self.region.point | self.scenario.domain.samples(1, seed=3)[0]
+
+    def _candidates(self, y: sp.Symbol, part: Continuous, domain: Domain) -> list[sp.Expr]:
+        """Where the density may fail to be analytic in y, at places that move."""
+        inside, found = domain.extended(y, part.low, part.high), [part.low, part.high]
+        switches = (s for s in (*branch_switches(part.weight), *singular_switches(part.weight)) if s.has(y))
+        for switch in self._moving(switches, inside):
+            if switch.has(y):
+                found += linear_factors(switch, y, inside)[1]
+        return list(dict.fromkeys(factored(place) for place in found if place.free_symbols & self.w))
+
+    def _at_output(self, law: Outcome, position: sp.Expr, domain: Domain, point: Point) -> Break | None:
+        y = law.y
+        sides = [self._beside(law.whole_density(), y, position, side, domain) for side in (-1, 1)]
+        if any(s.has(_T) for f in sides for s in branch_switches(f)):
+            raise Undecided(f"two break points of {y.name} cross as the inputs vary")
+        (c0, p0), (c1, p1) = (leading_term(f, _T, domain, point) for f in sides)
+        least, orders = self._least(p0, p1, domain)
+        if least == sp.oo:
+            return None
+        amplitudes = [raised(c, sp.S.Half, domain) if leads else sp.S.Zero for c, leads in zip((c0, c1), orders, strict=True)]
+        beta, kind = least / 2, "end of the support" if 0 in sides else "jump"
+        if least == 0 and all(orders) and self._equal(c0, c1, point):
+            (b0, q0), (b1, q1) = (leading_term(f - c, _T, domain, point) for f, c in zip(sides, (c0, c1), strict=True))
+            beta, orders = self._least(q0, q1, domain)
+            amplitudes = [b / (2 * amplitudes[0]) if leads else sp.S.Zero for b, leads in zip((b0, b1), orders, strict=True)]
+            kind = "cusp"
+        elif least != 0 and 0 not in sides:
+            kind = "pole" if self._sign(least, domain) == -1 else "cusp"
+        excess = 1 if beta == sp.oo else self._sign(beta - sp.S.Half, domain)
+        if excess is None or (excess < 1 and beta.free_symbols - self.w):
+            raise Undecided(f"the power with which the density of {y.name} meets its break point depends on the inputs")
+        if excess == 1:
+            return Break(y, position, "kink" if kind == "cusp" else kind, self.scenario)
+        a, b = amplitudes
+        if excess == 0:
+            return Break(y, position, kind, self.scenario, sp.S(2), compact((a**2 + b**2) / 8, domain), True)
+        cosine = sp.cos(sp.pi * beta)
+        shape = sp.gamma(1 + beta) ** 2 / (2 * sp.gamma(2 + 2 * beta) * cosine)
+        size = (a - b) ** 2 if beta == 0 else a**2 + b**2 - 2 * a * b * cosine
+        return Break(y, position, kind, self.scenario, 1 + 2 * beta, compact(shape * size, domain))
+
+    def _least(self, first: sp.Expr, second: sp.Expr, domain: Domain) -> tuple[sp.Expr, list[bool]]:
+        """The smaller exponent, and which sides have it."""
+        if sp.oo in (first, second):
+            return first if second == sp.oo else second, [first != sp.oo, second != sp.oo]
+        order = self._sign(first - second, domain)
+        if order is None:
+            raise Undecided("the powers on the two sides of a break point change their order as the inputs vary")
+        return first if order <= 0 else second, [order <= 0, order >= 0]
+
+    def _equal(self, a: sp.Expr, b: sp.Expr, point: Point) -> bool:
+        if is_zero(a - b):
+            return True
+        if abs(values_at(a - b, [point], 30)[0]) < 1e-40:
+            raise Undecided("whether the density jumps at a break point could not be decided")
+        return False
+
+
+def _cases_in(formulas: sp.Tuple, domain: Domain, x: sp.Symbol, y: sp.Symbol) -> list[tuple[tuple[sp.Expr, ...], sp.Tuple]]:
+    """The cases of the branches in x, leaving those in which y takes part."""
+    branching = formulas.atoms(sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.sign)
+    nodes = sorted((node for node in branching if node.has(x) and not node.has(y)), key=sp.default_sort_key)
+    if not nodes:
+        return [((), formulas)]
+    found = cases(sp.Tuple(*nodes), domain, x)
+    return [(facts, formulas.xreplace(dict(zip(nodes, values, strict=True)))) for facts, values in found]

@@ -1,0 +1,47 @@
+"""The constant of F(m) as a formula and as a number."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.algebra.domain import Domain
+from derive.asymptotics.narration import conclusion, tidy
+from derive.results import Dimension, Step
+from numeric.approximation import Approximation
+from numeric.effort import Budget, OutOfReach
+from numeric.evaluate import evaluate
+from numeric.inert import nesting
+
+_DIGITS = 25
+_FEWEST_REPORTED = 20
+
+
+def log_sum(logs: list[sp.Expr], domain: Domain) -> sp.Expr:
+    """ln Σ exp, kept simple where the terms are multiples of each other."""
+    first, *rest = logs
+    ratios = [sp.exp(tidy(other - first, domain)) for other in rest]
+    return first + sp.log(1 + sp.Add(*ratios))
+
+
+def value_of(constant: sp.Expr) -> Approximation | None:
+    """To 25 digits, or where integrals nest too deeply for that, to a few."""
+    depth = nesting(constant)
+    for digits in {0: [_DIGITS], 1: [_DIGITS], 2: [_FEWEST_REPORTED + 1, 3], 3: [3]}.get(depth, []):
+        try:
+            return evaluate(constant, digits, Budget(1.2e7))
+        except OutOfReach:
+            continue
+    return None
+
+
+def concluded(result: Dimension, constant: sp.Expr | None, because: str, assuming: tuple[str, ...] = ()) -> Dimension:
+    """The result with its constant, and with the last step."""
+    assert result.d is not None and result.loglog is not None
+    constant = None if constant is None else tidy(constant, Domain())
+    value = None if constant is None else value_of(constant)
+    closed = None if constant is None or value is None or nesting(constant) else constant
+    if constant is not None and value is None:
+        because += "; the integral for the constant diverges, or is out of reach"
+    last: Step = conclusion(result.d, result.loglog, closed, value, because, assuming)
+    precise = value if value and value.reaches(_FEWEST_REPORTED) else None
+    return replace(result, constant=closed, constant_value=precise, steps=(*result.steps, last))

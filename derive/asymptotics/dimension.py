@@ -1,0 +1,30 @@
+"""The symbolic half, from a model to its `Dimension`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from derive.asymptotics.atlas import Atlas
+from derive.asymptotics.averaged import averaged
+from derive.asymptotics.narration import distance_steps
+from derive.asymptotics.perceptron import perceptron
+from derive.asymptotics.pointwise import pointwise
+from derive.distance.subject import Subject
+from derive.errors import Undecided
+from derive.results import Dimension
+from numeric.effort import OutOfReach
+
+
+def dimension(subject: Subject, local: bool = False) -> Iterator[Dimension]:
+    """Ever fuller results, each of which is true as it stands."""
+    result = Dimension("undecided")
+    try:
+        if subject.symmetry:
+            yield perceptron(subject, subject.symmetry)
+            return
+        model, delta = subject.scalars, subject.delta
+        yield (result := replace(result, delta=delta.closed, steps=tuple(distance_steps(model, delta))))
+        derive = averaged if subject.point is None and model.uses_truth else pointwise
+        for result in derive(Atlas(subject), result, local):  # noqa: B020
+            yield result
+    except (Undecided, OutOfReach) as why:
+        yield result if result.status == "proved" else replace(result, reason=str(why))

@@ -1,0 +1,108 @@
+"""Functions of w, x and y that the law P_w determines. Wherever Δ(w, w*) = 0, each has the same value for w and w*."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derive.algebra.branches import branch_switches, is_analytic, resolved
+from derive.algebra.calculus import integral, summation
+from derive.algebra.domain import Domain, Point
+from derive.algebra.forms import is_zero, logarithm
+from derive.asymptotics.breaks import Break, Structure
+from derive.asymptotics.regions import Region
+from derive.distance.outcomes import Outcome, range_of
+from derive.model.laws import Continuous, Law
+from numeric.evaluate import values_at
+from numeric.switches import factored
+
+
+@dataclass(frozen=True)
+class Invariant:
+    """A function of w and of the variables in `over`. Two laws that are equal give the same function of those."""
+
+    function: sp.Expr
+    over: Domain
+
+
+Invariants = dict[Hashable, Invariant]
+
+
+def invariants(structures: list[Structure], region: Region, thorough: bool) -> Invariants:
+    """By keys that mean the same in every region with the same breaks. Moments cost more, and need `thorough`."""
+    found: Invariants = {}
+    for i, structure in enumerate(structures):
+        inputs = structure.scenario.domain
+        point = region.point | inputs.samples(1, seed=3)[0]
+        ordered = sorted(structure.breaks, key=lambda b: (b.variable.name, values_at(b.position, [point], 20)[0]))
+        for k, moving in enumerate(ordered):
+            found[i, "break", moving.variable, k] = Invariant(moving.position, inputs)
+        for k, x in enumerate(_pieces([b for b in ordered if b.variable in inputs.variables], point)):
+
+            def settled(f: sp.Expr, at: Point = point | x, region: Region = region) -> sp.Expr:
+                def sign(switch: sp.Expr) -> int | None:
+                    moving = switch.free_symbols & region.free and switch.free_symbols <= set(at)
+                    return Domain().sign(switch.xreplace(at)) if moving else None
+
+                return resolved(region.rewrite(f), sign)
+
+            for output, law in zip(structure.scenario.outputs, structure.laws, strict=True):
+                named = output.law.rewritten(settled) if output.law.arguments else None
+                for key, invariant in _of_law(named, law.rewritten(settled), region, inputs, thorough):
+                    found[i, k, law.y, key] = invariant
+    return found
+
+
+def _pieces(breaks: list[Break], point: Point) -> list[Point]:
+    """One value of the input from each stretch between its moving breaks. None if several inputs have breaks."""
+    if not breaks:
+        return [{}]
+    x = breaks[0].variable
+    if any(moving.variable != x for moving in breaks):
+        return []
+    tiny = sp.Rational(1, 10**14)
+    return [{x: breaks[0].position.xreplace(point) - tiny}, *({x: b.position.xreplace(point) + tiny} for b in breaks)]
+
+
+def _of_law(
+    named: Law | None, law: Outcome, region: Region, inputs: Domain, thorough: bool
+) -> Iterator[tuple[Hashable, Invariant]]:
+    if named is not None:
+        yield from ((("argument", j), Invariant(f, inputs)) for j, f in enumerate(named.arguments))
+        return
+    yield from ((("label", label), Invariant(p, inputs)) for label, p in law.labels)
+    domain = region.domain + inputs
+    for part in (law.lattice, law.density):
+        if part is None:
+            continue
+        own, continuous = Domain((range_of(law.y, part),)), isinstance(part, Continuous)
+        if not any(s.free_symbols & region.free for s in branch_switches(part.weight)) and (
+            not continuous or is_analytic(part.weight, domain + own)
+        ):
+            yield ("log", continuous), Invariant(logarithm(part.weight, domain + own), inputs + own)
+        if isinstance(part, Continuous):
+            yield from ((("affine", j), Invariant(f, inputs)) for j, f in enumerate(_location_and_scale(law.y, part, region)))
+        for n in range(1, min(len(region.free), 4) + 2) if thorough else ():
+            moment = (integral if continuous else summation)(law.y**n * part.weight, law.y, part.low, part.high, domain)
+            if moment is not None:
+                yield ("moment", continuous, n), Invariant(moment, inputs)
+
+
+def _location_and_scale(y: sp.Symbol, part: Continuous, region: Region) -> list[sp.Expr]:
+    """(μ, σ²), if the density on the whole line is that of μ + σu for a u whose law is fixed."""
+    if (part.low, part.high) != (-sp.oo, sp.oo):
+        return []
+    lines = {n for n in sp.preorder_traversal(part.weight) if isinstance(n, sp.Expr) and n.has(y) and not n.diff(y).has(y)}
+    slopes = [line.diff(y) for line in lines if line.diff(y) != 0]
+    centres = {factored(y - line / line.diff(y)) for line in lines if line.diff(y) != 0}
+    scales = {sp.S.One, *(1 / slope for slope in slopes), *(w for w in region.free if region.domain.sign(w) == 1)}
+    u = sp.Dummy(real=True)
+    for centre in sorted(centres, key=sp.default_sort_key):
+        for scale in sorted(scales, key=sp.default_sort_key):
+            # A scale of one sign rules out a reflection, which could trade against the location.
+            if region.domain.sign(scale) == 1:
+                standard = scale * part.weight.xreplace({y: centre + scale * u})
+                standard = standard.replace(lambda n: n.is_Add and n.has(u), factored)
+                if all(is_zero(standard.diff(w)) for w in region.free):
+                    return [centre, scale**2]
+    return []

@@ -1,0 +1,141 @@
+"""The steps of a derivation, in words and formulas."""
+
+import sympy as sp
+
+from derive.algebra.domain import Domain, Point
+from derive.algebra.forms import compact, logarithm
+from derive.asymptotics.breaks import Break
+from derive.asymptotics.expansion import Expansion
+from derive.asymptotics.regions import Region
+from derive.distance.divergences import Distance
+from derive.distance.outcomes import scenarios
+from derive.language.printing import display
+from derive.language.steps import step
+from derive.model.scalars import Scalars
+from derive.results import Step
+from numeric.approximation import Approximation
+from numeric.stable import cancelling, root_gap
+
+_LONGEST_SHOWN = 240
+EXCHANGE = "the limit m → ∞ may be exchanged with the average over w* (the paper's footnote 19)"
+_REGULARITY = "√P is differentiable in w in quadratic mean, as it is for the usual regular models"
+
+
+def written_out(formula: sp.Expr) -> sp.Expr:
+    """Without the functions that only serve the numerics."""
+    formula = formula.replace(root_gap, lambda p, q: (sp.sqrt(q) - sp.sqrt(p)) ** 2 / 2)
+    return formula.replace(cancelling, lambda f: f)
+
+
+def tidy(constant: sp.Expr, domain: Domain) -> sp.Expr:
+    """With the logarithms of products taken apart, so that like terms cancel."""
+    split = constant.xreplace({n: logarithm(n.args[0], domain) for n in constant.atoms(sp.log)})
+    split = split.replace(lambda n: isinstance(n, sp.loggamma) and n.args[0].is_Rational and n.args[0] < 12, _small_loggamma)
+    return sp.expand_mul(split)
+
+
+def _small_loggamma(node: sp.Expr) -> sp.Expr:
+    value = sp.gamma(node.args[0])
+    return node if isinstance(value, sp.gamma) else logarithm(value, Domain())
+
+
+def shown(point: Point) -> str:
+    return ", ".join(f"{display(w)} = {display(point[w])}" for w in sorted(point, key=str))
+
+
+def distance_steps(model: Scalars, distance: Distance) -> list[Step]:
+    steps = [step("{} = {}", name, value, because="a constraint of the prior, solved") for name, value in model.solved.items()]
+    if model.potential is not None:
+        return [*steps, step("Δ = {}", distance.formula, because="the potential, as it was given")]
+    laws = [law for scenario in scenarios(model) for law in scenario.outcomes()]
+    over = "∫dy" if any(law.density for law in laws) else "Σ_y"
+    average = ", averaged over the inputs" if any(len(scenarios(model)) > 1 or s.inputs for s in scenarios(model)) else ""
+    definition = f"the squared Hellinger distance 1 − {over} √(P P*){average}"
+    if distance.closed is not None:
+        return [*steps, step("Δ(w, w*) = {}", distance.closed, because=f"{definition}, in closed form")]
+    because, formula = f"{definition}; no closed form was found, and the expansion needs none", written_out(distance.formula)
+    if len(display(formula)) > _LONGEST_SHOWN:
+        return [*steps, step("Δ(w, w*) = ½ ⟨∫(P^½ − P*^½)²⟩ ‹by quadrature›", because=because)]
+    return [*steps, step("Δ(w, w*) = {}", formula, because=because)]
+
+
+def region_step(region: Region, mass: sp.Expr, stars: Point) -> Step:
+    return step(
+        "‹For ›{}‹, of prior mass ›{}‹:›",
+        condition_of(region).xreplace(stars),
+        mass,
+        because="the model has one analytic form in this part of the prior, and d(w*) is found part by part",
+    )
+
+
+def condition_of(region: Region) -> sp.Basic:
+    ends = [(r.low < r.variable if r.low != -sp.oo else True, r.variable < r.high if r.high != sp.oo else True) for r in region.domain.ranges]
+    return sp.And(*(sp.Eq(w, value) for w, value in region.atoms), *(end for pair in ends for end in pair))
+
+
+def _break_step(moving: Break, truth: Point) -> Step:
+    where = f"the {moving.kind} moves with w" if "end" in moving.kind else f"the law has a {moving.kind} here, which moves with w"
+    if moving.gamma is None:
+        because = f"{where}; √P has a square-integrable derivative across it, so it does no harm"
+    elif moving.logarithmic:
+        because = f"{where}; √P goes like the square root of the distance, so a shift t costs of order t² ln(1/|t|)"
+    elif moving.gamma == 1:
+        because = f"{where}; a shift t changes P by a finite amount on a stretch of length |t|, and so costs of order |t|"
+    else:
+        gamma = moving.gamma.xreplace(truth)
+        because = f"{where}; √P goes like the distance to the power β = {display((gamma - 1) / 2)}, so a shift t costs of order |t|^(1 + 2β)"
+    return step("‹break point: ›{} = {}", moving.variable, moving.position, because=because)
+
+
+def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_potential: bool) -> list[Step]:
+    """`truth` is what to put for w in formulas that hold at w*."""
+    steps = list({s.statement: s for s in (_break_step(moving, truth) for moving in found.breaks)}.values())
+    smooth, pinned = found.smooth, len(found.gammas) > found.smooth.rank
+    if not found.gammas and found.exact:
+        return [*steps, step("Δ = 0 ‹near› w*,  d(w*) = 0", because="P does not depend on w here")]
+    where = " along the directions that leave the break points in place" if pinned else ""
+    if smooth.matrix is not None:
+        matrix = smooth.matrix.xreplace(truth).applyfunc(lambda entry: compact(entry, Domain()))
+        if len(display(matrix)) < 2 * _LONGEST_SHOWN:
+            shown = matrix[0] if matrix.rows == 1 else sp.ImmutableMatrix(matrix)
+            steps.append(step("J(w*) = {}", shown, because=f"the Fisher information ⟨(∂ ln P)²⟩{where}", assuming=smooth.assuming))
+    if smooth.at_most > 1 or (found.flat and smooth.rank):
+        because = "the scores are independent at sample points, by ball arithmetic"
+        if found.flat:
+            because += f"; and P depends on w through only {smooth.at_most} independent function{'s' * (smooth.at_most > 1)}"
+        relation = "=" if found.exact else "≤"
+        steps.append(step(f"rank J {relation} {{}}", sp.S(smooth.at_most), because=because))
+    parts = ["the cost of shifting each break point"] * pinned + ["hᵀJh/8, with h = w − w*"] * bool(smooth.rank)
+    because = "the lowest powers at the zero" if is_potential else ", plus ".join(parts)
+    assuming = (_REGULARITY,) if smooth.rank else ()
+    if leading is not None and len(display(leading)) < 2 * _LONGEST_SHOWN:
+        steps.append(step("Δ ≈ {}", leading, because=because, assuming=assuming))
+    else:
+        steps.append(step("Δ ≈ ‹its leading terms, too long to print›" if pinned else "Δ ≈ h·J h/8", because=because, assuming=assuming))
+    return [*steps, exponent_step(found.gammas, found.d, found.exact, found.flat)]
+
+
+def exponent_step(gammas: list[sp.Expr], d: sp.Expr, exact: bool = True, flat: int = 0) -> Step:
+    because = "the set Δ ≤ ε has width ε^(1/γ) in each direction, so its volume goes like ε^d with d = Σ 1/γ"
+    if flat:
+        because += f"; in {flat} more direction{'s' * (flat > 1)} Δ does not grow"
+    relation = "=" if exact else "≤"
+    if len(gammas) > 1 and len(set(gammas)) == 1:
+        return step(f"γ = {{}} ‹in each of› {{}} ‹directions›,  d(w*) {relation} {{}}", gammas[0], sp.S(len(gammas)), d, because=because)
+    return step(f"γ = {', '.join(['{}'] * len(gammas))},  d(w*) {relation} {{}}", *gammas, d, because=because)
+
+
+def conclusion(
+    d: sp.Expr, loglog: sp.Expr, constant: sp.Expr | None, value: Approximation | None, because: str, assuming: tuple[str, ...]
+) -> Step:
+    growth = "{} ln m" if d.is_Integer else "({}) ln m"
+    template, formulas = f"F(m) = {growth}", [d]
+    if loglog != 0:
+        template, formulas = template + " + ({}) ln ln m", [d, loglog]
+    if value is None:
+        return step(template + " + O(1)", *formulas, because=because, assuming=assuming)
+    decimal = value.supported(12).replace("-", "−")
+    if constant is None or len(display(constant)) > _LONGEST_SHOWN:
+        return step(f"{template} + c + o(1),  c ≈ {decimal}", *formulas, because=because, assuming=assuming)
+    ending = "" if constant.is_Integer else f" ≈ {decimal}"
+    return step(f"{template} + c + o(1),  c = {{}}{ending}", *formulas, constant, because=because, assuming=assuming)

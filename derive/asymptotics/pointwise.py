@@ -1,0 +1,228 @@
+"""d and the constant at one w*. Here nothing is generic, so every zero of Δ must be found and looked at."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from derive.algebra.domain import Domain, Point
+from derive.algebra.forms import compact, logarithm
+from derive.algebra.rank import vanishes_at
+from derive.asymptotics.atlas import Atlas, Chart
+from derive.asymptotics.constants import concluded, log_sum
+from derive.asymptotics.expansion import Singular
+from derive.asymptotics.narration import expansion_steps, exponent_step, shown
+from derive.asymptotics.one_parameter import sides
+from derive.asymptotics.regions import Region, Split
+from derive.asymptotics.zeros import Equation, System, candidates, is_regular_fibre
+from derive.errors import Undecided
+from derive.language.printing import display
+from derive.language.steps import step
+from derive.results import Dimension, Step
+from numeric.evaluate import values_at
+from numeric.switches import irreducible
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one zero adds to the integral, from one part of the prior: exp(log_mass) / (m^d (ln m)^loglog)."""
+
+    d: sp.Expr
+    loglog: sp.Expr
+    log_mass: sp.Expr | None
+    gammas: tuple[sp.Expr, ...] | None
+    leading: sp.Expr | None
+    steps: tuple[Step, ...]
+    chart: Chart | None = None
+    flat: int = 0
+
+    @property
+    def order(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.d, self.loglog
+
+
+def pointwise(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension]:
+    if atlas.truth is not None and (atlas.model.uses_truth or local):
+        star = {parameter.symbol: atlas.truth[parameter.symbol] for parameter in atlas.parameters}
+        if atlas.is_potential and not atlas.is_zero_of_delta(star):
+            raise Undecided("the potential does not vanish at w*")
+    elif zeros := _zeros(atlas, None):
+        star = zeros[0]
+    else:
+        raise Undecided("the potential has no zero in the support of the prior, so F grows like m")
+    shares = _shares(atlas, star)
+    first = min(shares, key=lambda share: share.order)
+    result = replace(start, status="proved", d=first.d, loglog=first.loglog, gamma=first.gammas, leading=first.leading)
+    result = replace(result, steps=(*start.steps, *first.steps))
+    if local:
+        yield _summed(result, shares, "Laplace's method in a small neighbourhood of w*")
+        return
+    bound = replace(result, status="bound", reason="the other zeros of Δ have not been looked at")
+    yield bound
+    try:
+        if first.flat and first.gammas:
+            _check_fibre(atlas, first)
+            because = "the zeros of Δ form a smooth manifold, at every point of which Δ grows alike"
+            yield concluded(result, None, because, ("the integral of the prior along that manifold converges",))
+            return
+        if dead := [chart for chart in atlas.charts if chart.is_constant and atlas.is_zero_of_delta(chart.representative())]:
+            mass = compact(sp.Add(*(chart.region.integral(sp.S.One) for chart in dead)), Domain())
+            told = step("Δ = 0 ‹on a set of prior mass› {}", mass, because="P_w does not depend on w there, and equals P_w*")
+            result = replace(result, d=sp.S.Zero, loglog=sp.S.Zero, gamma=(), steps=(*start.steps, told))
+            yield concluded(result, -logarithm(mass, Domain()), "the integral tends to that mass")
+            return
+        others = [zero for zero in _zeros(atlas, star) if not _same(zero, star)]
+        _check_far_away(atlas, star)
+        shares += [share for zero in others for share in _shares(atlas, zero)]
+    except Undecided as why:
+        reason = f"another zero of Δ could make d smaller: {why}. With --local, only w* itself counts"
+        yield replace(bound, reason=reason, steps=(*bound.steps, step("d ≤ {}", first.d, because=reason)))
+        return
+    places = "; ".join(shown(zero) for zero in others[:8])
+    more = f" and {len(others) - 8} more" if len(others) > 8 else ""
+    yield _summed(result, shares, f"Laplace's method, with the other zeros of Δ at {places}{more}" if others else "Laplace's method at the only zero of Δ")
+
+
+def _summed(result: Dimension, shares: list[Share], because: str) -> Dimension:
+    first = min(shares, key=lambda share: share.order)
+    logs = [share.log_mass for share in shares if share.order == first.order]
+    known = [log for log in logs if log is not None]
+    result = replace(result, d=first.d, loglog=first.loglog, gamma=first.gammas)
+    return concluded(result, -log_sum(known, Domain()) if len(known) == len(logs) else None, because)
+
+
+def _same(a: Point, b: Point) -> bool:
+    return all(vanishes_at(a[w] - b[w], {}) for w in a)
+
+
+def _shares(atlas: Atlas, zero: Point) -> list[Share]:
+    holders = [(region, walls) for region in atlas.components if (walls := region.walls_at(zero)) is not None]
+    fewest = min((len(region.free) for region, _ in holders), default=0)
+    shares = []
+    for region, walls in holders:
+        try:
+            shares.append(_regular(atlas, region, walls, zero))
+        except (Undecided, Split) as why:
+            if len(region.free) > fewest == 0:
+                continue
+            if len(region.free) == 1 and atlas.delta.closed is not None:
+                shares += _one_sided(atlas, region, zero)
+            elif isinstance(why, Split):
+                raise Undecided(f"w* lies where {display(why.switch)} = 0, and the model changes its form there") from None
+            else:
+                raise
+    if not shares:
+        raise Undecided("the prior vanishes to all orders at w*")
+    return shares
+
+
+def _regular(atlas: Atlas, region: Region, walls: int, zero: Point) -> Share:
+    near = region.around(zero)
+    for output in atlas.model.outputs:
+        for factor in irreducible(near.rewrite(requirement.margin) for requirement in output.law.requirements):
+            if factor.free_symbols <= near.free:
+                near.sign(factor)
+    chart = atlas.chart(near)
+    found = atlas.expansion(chart)
+    density = near.density
+    sizes = values_at(density, [near.point, *near.domain.samples(8)], 15)
+    if not 0 < sizes[0] < sp.oo or any(abs(size / sizes[0] - 1) > 1e-3 for size in sizes if size == size and not walls):
+        raise Singular("the prior's density vanishes, diverges or jumps at w*")
+    if walls and found.flat and found.gammas:
+        raise Singular("w* lies on the edge of the prior, and the parameters are redundant")
+    truth = {atlas.model.stars[w]: value for w, value in zero.items()}
+    leading = None if found.leading is None else found.leading.xreplace(truth)
+    log_mass = None
+    if found.log_volume is not None and walls < 2 and not found.flat:
+        # The leading terms are even in h, so a flat wall through the zero cuts off just half.
+        log_mass = (logarithm(density, near.domain) + found.log_volume).xreplace(near.point) - walls * sp.log(2)
+    steps = expansion_steps(found, zero, leading, atlas.is_potential)
+    gammas = tuple(found.gammas) if found.loglog == 0 else None
+    return Share(found.d, found.loglog, log_mass, gammas, leading, tuple(steps), chart, found.flat)
+
+
+def _one_sided(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
+    (w,) = region.free
+    assert atlas.delta.closed is not None
+    if any(chart.is_constant and chart.region.walls_at(zero) is not None for chart in _charts_if_known(atlas)):
+        return [Share(sp.S.Zero, sp.S.Zero, None, (), None, (step("Δ = 0 ‹on one side of› w*", because="P does not depend on w there"),))]
+    found = sides(atlas.delta.closed, region, zero[w])
+    size = sp.Abs(w - zero[w], evaluate=False)
+    terms = [side.coefficient * (w - zero[w] if side.gamma.is_even else size) ** side.gamma for side in found]
+    leading = sp.Piecewise((terms[0], w < zero[w]), (terms[-1], True)) if terms else None
+    shares = []
+    for side in found:
+        told = [step("Δ ≈ {}", leading, because="the first term of Δ, on each side of w* that lies in the prior")]
+        if side.d == 1 / side.gamma:
+            told.append(exponent_step([side.gamma], side.d))
+        else:
+            because = f"the prior's density goes like the distance to the power a − 1 = {display(side.d * side.gamma - 1)}, so d = a/γ"
+            told.append(step("γ = {},  d(w*) = {}", side.gamma, side.d, because=because))
+        gammas = (side.gamma,) if side.d == 1 / side.gamma else None
+        shares.append(Share(side.d, sp.S.Zero, side.log_mass, gammas, leading, tuple(told)))
+    return shares
+
+
+def _charts_if_known(atlas: Atlas) -> list[Chart]:
+    try:
+        return atlas.charts
+    except Undecided:
+        return []
+
+
+def _zeros(atlas: Atlas, star: Point | None) -> list[Point]:
+    """All the zeros of Δ outside the regions where the law is constant."""
+    live = [chart for chart in atlas.charts if not chart.is_constant]
+    if atlas.is_potential:
+        found = [zero for chart in live for zero in _zeros_of_potential(atlas, chart)]
+    else:
+        assert star is not None
+        homes = [chart for chart in live if chart.region.walls_at(star) is not None]
+        if any(chart.breaks != home.breaks for chart in live for home in homes) or (live and not homes and any(c.breaks != [[]] * len(c.breaks) for c in live)):
+            raise Undecided("the break points differ between parts of the prior")
+        home = homes[0] if homes else next(chart for chart in atlas.charts if chart.region.walls_at(star) is not None)
+        home = replace(home, region=replace(home.region, centre=tuple((w, star[w]) for w in home.region.free)))
+        found = [zero for chart in live for zero in atlas.zeros(chart, home) if _lies_in(zero, chart.region)]
+    zeros: list[Point] = []
+    for zero in found:
+        if not any(_same(zero, other) for other in zeros) and atlas.is_zero_of_delta(zero):
+            zeros.append(zero)
+    return zeros
+
+
+def _lies_in(zero: Point, region: Region) -> bool:
+    return all(x == x for x in (values_at(value, [{}], 15)[0] for value in zero.values())) and region.walls_at(zero) is not None
+
+
+def _zeros_of_potential(atlas: Atlas, chart: Chart) -> list[Point]:
+    region = chart.region
+    if len(region.free) == 1:
+        equations = tuple(Equation(factor, sp.S.Zero) for factor in irreducible([region.rewrite(atlas.delta.formula)]))
+        systems = [System((equation,), region.domain, Domain(), {}, {}, False) for equation in equations]
+        found = [zero | dict(region.atoms) for system in systems for zero in candidates(system)]
+        found += [{r.variable: end} | dict(region.atoms) for r in region.domain.ranges for end in (r.low, r.high) if end.is_finite]
+    else:
+        found = atlas.zeros(chart, chart if atlas.truth is None else replace(chart, region=region.around(atlas.truth)))
+    return [zero for zero in found if _lies_in(zero, region)]
+
+
+def _check_far_away(atlas: Atlas, star: Point) -> None:
+    """A zero at infinity is no solution of any equation, but a heavy-tailed prior feels it."""
+    for r in atlas.model.domain.ranges:
+        for end in (r.low, r.high):
+            if r.variable in star and end in (sp.oo, -sp.oo):
+                points = [star | {r.variable: sp.sign(end) * sp.S(10) ** k} for k in (6, 12)]
+                near, far = values_at(atlas.delta.formula, points, 3)
+                if far < near / 2 or far < 1e-9:
+                    raise Undecided(f"Δ tends to 0 as {r.variable.name} → {display(end)}")
+
+
+def _check_fibre(atlas: Atlas, share: Share) -> None:
+    assert share.chart is not None and share.gammas is not None
+    if len(atlas.charts) > 1 or len(set(share.gammas)) > 1:
+        raise Undecided("the zeros of Δ are not isolated, and the model changes its form along them")
+    (chart,) = atlas.charts
+    if not chart.region.domain.enclosure(chart.region.density)[1] < sp.oo:
+        raise Undecided("the zeros of Δ are not isolated, and the prior's density may be unbounded along them")
+    if not is_regular_fibre(atlas.system(chart, share.chart, thorough=False), len(share.gammas)):
+        raise Undecided("the zeros of Δ are not isolated, and some of them may be singular")

@@ -1,0 +1,151 @@
+"""Cells of the prior: connected parts of its support, in each of which every branch that w decides is settled."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import TypeVar
+
+import sympy as sp
+
+from derive.algebra.branches import branch_switches, cells, on
+from derive.algebra.calculus import integral
+from derive.algebra.domain import Domain, Point, Range
+from derive.algebra.forms import compact, is_zero
+from derive.errors import Undecided
+from derive.model.laws import Atom, Continuous, Lattice
+from derive.model.scalars import Variable
+from numeric.inert import Integral
+
+T = TypeVar("T")
+_MOST_CELLS = 64
+
+
+class Split(Exception):
+    """A function of w changes sign in the region."""
+
+    def __init__(self, switch: sp.Expr) -> None:
+        self.switch = switch
+
+
+@dataclass(frozen=True)
+class Region:
+    """The parameters in `domain` have the conditional `densities`. Those in `atoms` are fixed, with probability `weight`."""
+
+    domain: Domain
+    densities: tuple[sp.Expr, ...]
+    atoms: tuple[tuple[sp.Symbol, sp.Expr], ...] = ()
+    weight: sp.Expr = sp.S.One
+    centre: tuple[tuple[sp.Symbol, sp.Expr], ...] | None = None
+
+    @cached_property
+    def free(self) -> frozenset[sp.Symbol]:
+        return frozenset(self.domain.variables)
+
+    @cached_property
+    def point(self) -> Point:
+        """The centre, or else a point at which nothing special happens."""
+        return dict(self.centre) if self.centre is not None else self.domain.samples(1, seed=7)[0]
+
+    @property
+    def density(self) -> sp.Expr:
+        return self.rewrite(self.weight * sp.Mul(*self.densities))
+
+    def rewrite(self, f: sp.Expr) -> sp.Expr:
+        return on(self.domain, f.xreplace(dict(self.atoms)))
+
+    def sign(self, switch: sp.Expr) -> int:
+        """The sign throughout, of a function of w alone. Raises `Split` if it has none."""
+        if (sign := self.domain.sign(switch)) is not None:
+            return sign
+        if is_zero(switch):
+            return 0
+        raise Split(switch)
+
+    def around(self, point: Point) -> "Region":
+        """A box about the point, so small that only a switch through the point itself crosses it."""
+        radii = {w: abs(point[w]) / 10**9 if point[w] != 0 else sp.Rational(1, 10**30) for w in self.domain.variables}
+        ranges = tuple(Range(w, point[w] - radius, point[w] + radius) for w, radius in radii.items())
+        return replace(self, domain=Domain(ranges), centre=tuple((w, point[w]) for w in radii))
+
+    def gaps(self) -> list[sp.Expr]:
+        """Functions that are all positive just inside."""
+        ends = ((r.variable - r.low, r.high - r.variable) for r in self.domain.ranges)
+        return [gap for pair in ends for gap in pair if gap != sp.oo]
+
+    def walls_at(self, point: Point) -> int | None:
+        """How many walls the point lies on, or None if it is outside."""
+        if any(Domain().sign(point[w] - value.xreplace(point)) in (1, -1) for w, value in self.atoms):
+            return None
+        signs = [Domain().sign(gap.xreplace(point)) for gap in self.gaps()]
+        return None if -1 in signs else len(signs) - signs.count(1)
+
+    def parts(self, switch: sp.Expr) -> list["Region"]:
+        found = []
+        for cell in cells(self.domain, switch):
+            sign = Domain().sign(switch.xreplace(cell.samples(1, seed=7)[0]))
+            if not sign:
+                raise Undecided("the prior could not be cut where the model changes its form")
+            found.append(replace(self, domain=cell.given(sign * switch)))
+        return found
+
+    def integral(self, f: sp.Expr) -> sp.Expr:
+        """∫ f over the region against the prior, in closed form as far as possible."""
+        f = self.rewrite(self.weight) * f
+        for count in reversed(range(len(self.densities))):
+            r, outer = self.domain.ranges[count], Domain(self.domain.ranges[:count])
+            density, limits = self.rewrite(self.densities[count]), (r.variable, r.low, r.high)
+            total, stubborn = sp.S.Zero, sp.S.Zero
+            for term in sp.Add.make_args(sp.expand_mul(f, deep=False)):
+                scale, shape = term.as_independent(r.variable, as_Add=False)
+                closed = integral(density * shape, *limits, outer)
+                if closed is None and shape == 1:
+                    closed = Integral(density, limits)
+                total, stubborn = (total, stubborn + term) if closed is None else (total + scale * closed, stubborn)
+            f = total + (Integral(density * stubborn, limits) if stubborn != 0 else 0)
+        return compact(sp.expand_mul(f), Domain())
+
+
+def components(parameters: list[Variable]) -> list[Region]:
+    """One region for each choice of a part of each parameter's prior."""
+    if math.prod(len(parameter.parts) for parameter in parameters) > _MOST_CELLS:
+        raise Undecided(f"the prior has more than {_MOST_CELLS} separate parts")
+    regions = []
+    for choice in product(*(parameter.parts for parameter in parameters)):
+        region = Region(Domain(), ())
+        for parameter, part in zip(parameters, choice, strict=True):
+            part = part.rewritten(region.rewrite)
+            if isinstance(part, Lattice):
+                raise Undecided(f"the prior of {parameter.symbol.name} has too many atoms")
+            if isinstance(part, Atom):
+                region = replace(region, atoms=(*region.atoms, (parameter.symbol, part.value)), weight=region.weight * part.weight)
+            elif isinstance(part, Continuous):
+                domain = region.domain.extended(parameter.symbol, part.low, part.high)
+                region = replace(region, domain=domain, densities=(*region.densities, part.weight))
+        regions += [cell for cell, density in refined(region, _settled_density) if density != 0]
+    return regions
+
+
+def _settled_density(region: Region) -> sp.Expr:
+    """The density, once every branch on which it may vanish is settled."""
+    density = region.density
+    if any(branch == 0 for piecewise in density.atoms(sp.Piecewise) for branch, _ in piecewise.args) or density.has(sp.Max):
+        region.sign(next(branch_switches(density)))
+    return density
+
+
+def refined(region: Region, study: Callable[[Region], T]) -> Iterator[tuple[Region, T]]:
+    """The study of each cell, where the region is cut for as long as the study raises `Split`."""
+    pending = [region]
+    for _ in range(4 * _MOST_CELLS):
+        if not pending:
+            return
+        cell = pending.pop(0)
+        try:
+            result = study(cell)
+        except Split as split:
+            pending[:0] = cell.parts(split.switch)
+        else:
+            yield cell, result
+    raise Undecided("the model changes its form in too many parts of the prior")

@@ -1,0 +1,144 @@
+"""The smooth directions: Δ ≈ hᵀJh/8, where the rank of the Fisher matrix J is that of the scores."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import mpmath
+import sympy as sp
+
+from derive.algebra.domain import Domain, Point
+from derive.algebra.rank import generic_rank, independent
+from derive.asymptotics.breaks import Structure
+from derive.asymptotics.regions import Region
+from derive.distance.features import features
+from derive.distance.fisher import Direction, along, fisher
+from derive.distance.outcomes import Outcome, range_of
+from derive.errors import Undecided
+from numeric.effort import Budget, OutOfReach, OverBudget
+from numeric.evaluate import values_at
+from numeric.inert import nesting
+
+MOST_DIRECTIONS_WRITTEN = 8
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """The rank lies between `rank` and `at_most`. `matrix` is J, unless it is too large to write out."""
+
+    rank: int
+    at_most: int
+    matrix: sp.Matrix | None = None
+    assuming: tuple[str, ...] = ()
+
+
+def smooth_part(structures: list[Structure], region: Region, directions: list[Direction]) -> Smooth:
+    count = len(directions)
+    blocks = [block for s in structures for law in s.laws for block in _scores(s, law, region, directions)]
+    chosen = independent(blocks, count) if count else []
+    at_most = count if len(chosen) == count else _rank_of_features(structures, region, directions, len(chosen))
+    if not chosen:
+        return Smooth(0, at_most)
+    laws = [(s.scenario, s.laws) for s in structures]
+    pairs = list(combinations_with_replacement(range(count), 2))
+    written = count <= MOST_DIRECTIONS_WRITTEN
+    entries = {(i, j): fisher(laws, directions[i], directions[j], region.domain) for i, j in pairs if written or i == j}
+    for i in range(count):
+        _check_finite(entries[i, i], region)
+    matrix = sp.Matrix(count, count, lambda i, j: entries[min(i, j), max(i, j)]) if written else None
+    sampled = region.centre is None and any(nesting(entries[i, i]) for i in range(count))
+    assuming = ("J is finite throughout; it is at the points that were tried",) if sampled else ()
+    return Smooth(len(chosen), at_most, matrix, assuming)
+
+
+def _scores(
+    structure: Structure, law: Outcome, region: Region, directions: list[Direction]
+) -> list[tuple[list[sp.Expr], list[Point]]]:
+    """The derivatives of each probability, with points of the support at which to take them."""
+    count, inputs = 2 * len(directions) + 12, structure.scenario.domain
+    blocks = [([along(p, u) for u in directions], inputs) for _, p in law.labels]
+    for part in (law.lattice, law.density):
+        if part is not None:
+            own = range_of(law.y, part).substituted(region.point)
+            blocks.append(([along(part.weight, u) for u in directions], inputs + Domain((own,))))
+    found = []
+    for functions, domain in blocks:
+        points = [region.point | point for point in domain.samples(count if domain.ranges else 1, margin=0.02)]
+        # The piece between two breaks may be too short for a sample to meet.
+        for moving in structure.breaks:
+            if moving.variable in points[0]:
+                steps = (side * sp.Rational(k, 10**12) for side in (-1, 1) for k in range(1, len(directions) + 1))
+                near = zip(steps, points * 2, strict=False)
+                candidates = [p | {moving.variable: moving.position.xreplace(p) + step} for step, p in near]
+                points += [p for p in candidates if domain.holds(p)]
+        found.append((functions, points))
+    return found
+
+
+def _rank_of_features(structures: list[Structure], region: Region, directions: list[Direction], least: int) -> int:
+    """The model depends on w only through its features, so the scores span no more than their gradients do."""
+    best = len(directions)
+    generic = region.domain.samples(1, seed=11)[0]
+    for formulas in _descriptions(structures, region):
+        for expand in (False, True):
+            rows = [[along(eta, u) for u in directions] for eta in features(formulas, region.free, expand)]
+            try:
+                best = min(best, generic_rank(rows, generic))
+            except Undecided:
+                continue
+            if best <= least:
+                return best
+    return best
+
+
+def _descriptions(structures: list[Structure], region: Region) -> list[list[sp.Expr]]:
+    """Lists of formulas, each of which fixes the whole model."""
+    plain, by_argument = [], []
+    for structure in structures:
+        for output, law in zip(structure.scenario.outputs, structure.laws, strict=True):
+            formulas, part = law.formulas(), law.lattice
+            if part and not law.density and (count := part.high - part.low + 1).is_Integer and count <= 12:
+                formulas = [*(p for _, p in law.labels), *(part.weight.xreplace({law.y: part.low + k}) for k in range(count))]
+            plain += formulas
+            by_argument += [region.rewrite(f) for f in output.law.arguments] or formulas
+    return [by_argument, plain]
+
+
+def _check_finite(entry: sp.Expr, region: Region) -> None:
+    points = [region.point, *region.domain.samples(1 if region.centre is not None else 6, margin=0.01)]
+    if not nesting(entry) and region.centre is None:
+        return
+    values = [value for part in _sections(entry) for value in _values(part, points)]
+    if not all(map(mpmath.isfinite, values)):
+        raise Undecided("the Fisher information is infinite or could not be computed, so Δ may grow faster than h²")
+    if region.centre is not None and len(values) == 2 and not abs(values[0] - values[1]) <= abs(values[0]) / 100:
+        raise Undecided("the Fisher information is not continuous at this w*")
+
+
+def _values(entry: sp.Expr, points: list[Point]) -> list[mpmath.mpf]:
+    try:
+        return values_at(entry, points, 3, Budget(3e7))
+    except OverBudget:
+        raise Undecided("it took too long to check that the Fisher information is finite") from None
+    except OutOfReach:
+        return [mpmath.nan]
+
+
+def _sections(entry: sp.Expr) -> list[sp.Expr]:
+    """The entry, or if it nests too deeply to compute, its integrals along one variable at a time."""
+    if nesting(entry) <= 2:
+        return [entry]
+    nodes = entry.atoms(sp.Integral, sp.Sum)
+
+    def frozen(f: sp.Basic, keep: sp.Symbol) -> sp.Basic:
+        if not f.has(sp.Integral, sp.Sum):
+            return f
+        if not isinstance(f, sp.Integral | sp.Sum):
+            return f.func(*(frozen(arg, keep) for arg in f.args))
+        ((variable, low, high),) = f.limits
+        if variable == keep:
+            return f.func(frozen(f.function, keep), *f.limits)
+        inside = low + 1 if high == sp.oo else high - 1 if low == -sp.oo else (2 * low + 3 * high) / 5
+        value = sp.Rational(2, 5) if (low, high) == (-sp.oo, sp.oo) else inside
+        return frozen(f.function, keep).xreplace({variable: sp.floor(value) if isinstance(f, sp.Sum) else value})
+
+    return [frozen(entry, variable) for variable in sorted({node.limits[0][0] for node in nodes}, key=str)]

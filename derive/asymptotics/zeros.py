@@ -1,0 +1,171 @@
+"""All the solutions w of Δ(w, w*) = 0 in a region, by elimination among equations that such a w must satisfy.
+
+The candidates include every zero. Whether one is a zero, and lies in the region, is for the caller to test.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import sympy as sp
+
+from derive.algebra.branches import branch_switches, is_analytic
+from derive.algebra.domain import Domain, Point
+from derive.algebra.forms import is_zero
+from derive.algebra.patience import attempt
+from derive.algebra.rank import independent, vanishes_at
+from derive.distance.features import ONE_TO_ONE, separated
+from derive.errors import Undecided
+from numeric.switches import derivative, factored, factors, solutions
+
+_MOST_PERIODS = 64
+
+
+@dataclass(frozen=True)
+class Equation:
+    """left = right, for all values of the variables in `over`."""
+
+    left: sp.Expr
+    right: sp.Expr
+    over: Domain = Domain()  # noqa: RUF009  (a Domain is frozen)
+
+
+@dataclass(frozen=True)
+class System:
+    """Equations for the variables of `unknown`. They may hold w*, which ranges over `known` and is typically `sample`."""
+
+    equations: tuple[Equation, ...]
+    unknown: Domain
+    known: Domain
+    sample: Point
+    truth: Point
+    holds_truth: bool
+
+    def scalar_equations(self) -> list[sp.Expr]:
+        """Functions of w and w* alone that must vanish, the simplest first."""
+        found = {f for equation in self.equations for f in self._scalars(_peeled(equation))}
+        return sorted((f for f in found if not is_zero(f)), key=lambda f: (sp.count_ops(f), sp.default_sort_key(f)))
+
+    def _scalars(self, equation: Equation) -> Iterator[sp.Expr]:
+        difference, others = equation.left - equation.right, set(equation.over.variables)
+        w = frozenset(difference.free_symbols - others)
+        parts = separated(difference, w)
+        over = Domain(tuple(r.substituted(self.truth).substituted(self.sample) for r in equation.over.ranges))
+        points = over.samples(len(parts) + 8, margin=0.02) if over.ranges else [{}]
+        if not any(shape.free_symbols & w for shape in parts):
+            if not parts or len(independent([(list(parts), points)], len(parts))) == len(parts):
+                yield from parts.values()
+                return
+        # An analytic identity holds on the whole of its connected domain, so at any point of it.
+        if not any(r.low.free_symbols or r.high.free_symbols for r in equation.over.ranges) and not list(branch_switches(difference)):
+            simple = dict.fromkeys(others, sp.S.Zero)
+            for point in points[:3]:
+                yield difference.xreplace(point)
+            if len(others) == 1 and over.holds(simple) and not over.ranges[0].parts:
+                for _ in range(2 * len(self.unknown.ranges) + 1):
+                    if not (value := difference.xreplace(simple)).has(sp.nan, sp.zoo):
+                        yield value
+                    difference = difference.diff(*others)
+
+    def substituted(self, w: sp.Symbol, value: sp.Expr) -> "System":
+        equations = tuple(replace(e, left=e.left.xreplace({w: value}), right=e.right.xreplace({w: value})) for e in self.equations)
+        return replace(self, equations=equations)
+
+
+def _peeled(equation: Equation) -> Equation:
+    """With the one-to-one functions that wrap both sides taken off."""
+    left, right = equation.left, equation.right
+    while left.func == right.func and left != right:
+        if isinstance(left, ONE_TO_ONE) or (left.is_Pow and left.exp == right.exp and left.exp.is_number and not left.exp.is_even):
+            left, right = left.args[0], right.args[0]
+            continue
+        shared = [arg for arg in left.args if arg in right.args and (left.is_Add or arg.is_number)]
+        if not shared or not (left.is_Add or left.is_Mul):
+            break
+        left, right = (side.func(*(arg for arg in side.args if arg not in shared)) for side in (left, right))
+    return replace(equation, left=left, right=right)
+
+
+def candidates(system: System, unknowns: tuple[sp.Symbol, ...] | None = None) -> list[Point]:
+    """Raises `Undecided` if the equations could not be solved completely."""
+    unknowns = system.unknown.variables if unknowns is None else unknowns
+    equations = system.scalar_equations()
+    if any(not f.has(*unknowns) and not vanishes_at(f, system.sample) for f in equations):
+        return []
+    if not unknowns:
+        return [{}]
+    w, values = _next_step(system, [f for f in equations if f.has(*unknowns)], unknowns)
+    found = []
+    for value in dict.fromkeys(values):
+        if not value.has(sp.I, sp.nan, sp.zoo, sp.oo, -sp.oo):
+            rests = candidates(system.substituted(w, value), tuple(v for v in unknowns if v != w))
+            found += [rest | {w: factored(value.xreplace(rest))} for rest in rests]
+    return [point for point in found if not any(value.has(sp.I, sp.nan, sp.zoo) for value in point.values())]
+
+
+def _next_step(system: System, equations: list[sp.Expr], unknowns: tuple[sp.Symbol, ...]) -> tuple[sp.Symbol, list[sp.Expr]]:
+    """An unknown, and formulas for all the values that it can have."""
+    domain = system.unknown + system.known
+    lone = [(f, present[0]) for f in equations if len(present := [w for w in unknowns if f.has(w)]) == 1]
+    for f, w in lone:
+        if system.holds_truth and is_zero(f.xreplace({w: system.truth[w]})) and _is_monotone(f, w, domain):
+            return w, [system.truth[w]]
+    for f, w in lone:
+        if (roots := _roots(f, w, system)) is not None:
+            return w, roots
+    for f in equations:
+        for w in unknowns:
+            slope = derivative(f, w)
+            if not slope.has(w) and (domain.sign(slope) or (not slope.has(*unknowns) and not vanishes_at(slope, system.sample))):
+                return w, [factored(-f.xreplace({w: sp.S.Zero}) / slope)]
+    raise Undecided("the equations for the other zeros of Δ could not be solved")
+
+
+def _is_monotone(f: sp.Expr, w: sp.Symbol, domain: Domain) -> bool:
+    slope = derivative(f, w)
+    return bool(domain.sign(slope) or (domain.sign(slope, strict=False) and is_analytic(f, domain)))
+
+
+def _roots(f: sp.Expr, w: sp.Symbol, system: System) -> list[sp.Expr] | None:
+    domain, roots = system.unknown + system.known, []
+    for factor in factors(f):
+        if not factor.has(w):
+            if vanishes_at(factor, system.sample):
+                return None
+        elif system.holds_truth and is_zero(factor.xreplace({w: system.truth[w]})) and _is_monotone(factor, w, domain):
+            roots.append(system.truth[w])
+        elif not domain.sign(factor):
+            found = solutions(factor, w)
+            if found is None and (found := _periodic(factor, w, domain)) is None:
+                return None
+            roots += found
+    return roots
+
+
+def _periodic(f: sp.Expr, w: sp.Symbol, domain: Domain) -> tuple[sp.Expr, ...] | None:
+    """The roots of a + b sin(linear), or cos, within a bounded range."""
+    constant, rest = f.as_independent(w, as_Add=True)
+    scale, wave = rest.as_independent(w, as_Add=False)
+    if not isinstance(wave, sp.sin | sp.cos) or not (rate := wave.args[0].diff(w)).is_number:
+        return None
+    phase, value = wave.args[0] - rate * w, -constant / scale
+    angle = value.args[0] if value.func == wave.func else (sp.asin if isinstance(wave, sp.sin) else sp.acos)(value)
+    span = sum(map(abs, domain.enclosure(wave.args[0]) + domain.enclosure(angle)))
+    if not span < _MOST_PERIODS * math.pi:
+        return None
+    turns = range(-math.ceil(span / 6) - 1, math.ceil(span / 6) + 2)
+    mirror = sp.pi - angle if isinstance(wave, sp.sin) else -angle
+    return tuple(sp.expand_mul((base + 2 * sp.pi * k - phase) / rate) for base in (angle, mirror) for k in turns)
+
+
+def is_regular_fibre(system: System, rank: int) -> bool:
+    """Whether the equations cut out a smooth manifold of codimension `rank`, even among complex w."""
+    equations, w = [f.as_numer_denom()[0] for f in system.scalar_equations()], system.unknown.variables
+    jacobian = sp.Matrix(len(equations), len(w), lambda i, j: equations[i].diff(w[j]))
+    if not jacobian.free_symbols:
+        return len(independent([(list(row), [{}]) for row in jacobian.tolist()], len(w))) == rank
+    if len(equations) != rank or len(w) > 6 or not all(f.is_polynomial(*w) for f in equations):
+        return False
+    minors = [jacobian[:, list(columns)].det() for columns in combinations(range(len(w)), rank)]
+    return bool(attempt(lambda: sp.groebner([*equations, *minors], *w).exprs == [1], 5.0))

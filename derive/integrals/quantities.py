@@ -1,0 +1,190 @@
+"""The bounds of the paper at one m.
+
+    lower     F(m) = -⟨ln ∫dw exp(-mΔ)⟩, the last form in (9)
+    slope     dF/d ln m
+    annealed  -⟨ln ∫dw (1 - Δ)^m⟩, the sharper form in (9)
+    upper     -⟨ln ∫dw exp(-m D_Q)⟩, which is (6)
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import mpmath
+import sympy as sp
+from mpmath import mpf
+
+from derive.distance.divergences import relative_entropy
+from derive.distance.repairs import SLACK, Repaired, deterministic_labels, repairs
+from derive.distance.subject import Subject
+from derive.errors import Undecided
+from derive.integrals.problems import Integrals
+from numeric.approximation import Approximation
+from numeric.effort import OutOfReach
+from numeric.evaluate import values_at
+from numeric.free_energy import FreeEnergy, Infinite, Problem
+from numeric.minimum import minimum
+from numeric.precision import Policy, free_energy, improving
+from numeric.stable import surprisal
+
+
+class NotApplicable(Undecided):
+    """The quantity is not defined for this model, so nothing is missing."""
+
+
+@dataclass(frozen=True)
+class Found:
+    number: Approximation
+    note: str = ""
+
+
+def exact(number: mpf) -> sp.Rational:
+    return sp.Rational(*map(int, mpmath.libmp.to_rational(number._mpf_)))
+
+
+class Quantities:
+    """The bounds of one model. Results are kept, so that a table and a verdict share their work."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self._kept: dict[tuple[Problem, sp.Expr, str], tuple[Policy, FreeEnergy]] = {}
+        self._plain_is_infinite = False
+
+    @cached_property
+    def _integrals(self) -> Integrals:
+        return Integrals(self.subject.scalars, self.subject.point)
+
+    @cached_property
+    def lower(self) -> Problem:
+        return self._integrals.problem(self.subject.delta.formula, sp.Rational(1, 8))
+
+    @cached_property
+    def _annealed(self) -> Problem:
+        model = self.subject.scalars
+        if model.potential is not None and not model.pair_domain.nonnegative(1 - model.potential):
+            raise NotApplicable("(1 − Δ)^m needs Δ ≤ 1, which this potential is not known to obey")
+        return replace(self.lower, potential=surprisal(self.lower.potential))
+
+    @cached_property
+    def _upper(self) -> Problem | None:
+        """With Q = P, unless that is infinite on its face."""
+        entropy = relative_entropy(self.subject.scalars, self.subject.point).formula
+        return None if entropy == sp.oo else self._integrals.problem(entropy, sp.S.Half)
+
+    @cached_property
+    def _repairs(self) -> list[tuple[Repaired, Problem]]:
+        found = repairs(self.subject.scalars, self.subject.point)
+        return [(repaired, self._integrals.problem(repaired.distance.formula)) for repaired in found]
+
+    def improving(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
+        """Ever better values. Raises `Undecided` or `OutOfReach` if there is none."""
+        if self._is_uninformative:
+            yield Found(Approximation(mpf(0), mpf(0), "enclosure"))
+        elif quantity == "upper":
+            yield from self._upper_bound(m, policy)
+        else:
+            for energy in self._energies(self._annealed if quantity == "annealed" else self.lower, m, policy):
+                yield Found(energy.slope if quantity == "slope" else energy.value)
+
+    def best(self, quantity: str, m: sp.Expr, policy: Policy) -> Found:
+        *_, found = self.improving(quantity, m, policy)
+        return found
+
+    @cached_property
+    def _is_uninformative(self) -> bool:
+        return bool(self.subject.delta.formula == 0)
+
+    @property
+    def dimension(self) -> int:
+        return 0 if self._is_uninformative else self.lower.dimension
+
+    def _energies(self, problem: Problem, m: sp.Expr, policy: Policy) -> Iterator[FreeEnergy]:
+        key = problem, m, policy.arithmetic
+        if key in self._kept:
+            earlier, energy = self._kept[key]
+            reached = energy.value.reaches(policy.digits) and energy.slope.reaches(policy.digits)
+            if reached or (earlier.digits >= policy.digits and earlier.work >= policy.work):
+                yield energy
+                return
+        for energy in improving(problem, m, policy):
+            yield energy
+        self._kept[key] = policy, energy
+
+    def _upper_bound(self, m: sp.Expr, policy: Policy) -> Iterator[Found]:
+        model = self.subject.scalars
+        if model.potential is not None:
+            raise NotApplicable("(6) needs the law of the outputs, and this model gives only a potential")
+        if not self._plain_is_infinite and self._upper is not None:
+            try:
+                yield from (Found(energy.value) for energy in self._energies(self._upper, m, policy))
+                return
+            except Infinite:
+                self._plain_is_infinite = True
+        if count := deterministic_labels(model):
+            yield self._smoothed_rule(m, count, policy)
+            return
+        for repaired, problem in self._repairs:
+            try:
+                yield self._repaired(repaired, problem, m, policy)
+                return
+            except Infinite:
+                continue
+        raise NotApplicable("(6) is infinite with Q = P, and with every wider Q that was tried")
+
+    def _smoothed_rule(self, m: sp.Expr, labels: int, policy: Policy) -> Found:
+        """For a deterministic rule D_Q = A(δ) + c(δ) Δ, so (6) is m A + F(m c), and its derivative needs only F's slope.
+
+        With the slope held fixed the best δ solves a scalar equation. The slope changes so little with δ that
+        repeating this converges at once, and the secant method does the rest.
+        """
+        with mpmath.workdps(policy.digits + 25):
+            size, k = values_at(m, [{}], policy.digits + 25)[0], mpf(labels)
+            s = _best_smoothing(size, k, self.best("slope", m, policy).number.value)
+            before = None
+            for _ in range(40):
+                delta = 1 / (1 + mpmath.exp(-s))
+                offset, scale = -mpmath.log1p(-delta * (1 - 1 / k)), mpmath.log1p(k * mpmath.exp(-s))
+                energy = free_energy(self.lower, exact(size * scale), policy)
+                step = _best_smoothing(size, k, energy.slope.value) - s
+                # The curvature in s is below the slope, and the true step below four times this one.
+                gap = 8 * max(energy.slope.value, 1) * step**2 * min(1, 4 * mpmath.exp(-s))
+                if gap < energy.value.error or abs(step) < 4 * energy.slope.error / max(energy.slope.value, 1e-3):
+                    number = Approximation(size * offset + energy.value.value, energy.value.error + gap)
+                    return Found(number, f"Q = (1 − δ) P + δ/{labels}, with the best δ = {mpmath.nstr(delta, 4)}")
+                jump = step if before is None or step == before[1] else step * (s - before[0]) / (before[1] - step)
+                before, s = (s, step), s + (jump if abs(jump) < 4 * abs(step) else step)
+        raise OutOfReach("the best δ was not found")
+
+    def _repaired(self, repaired: Repaired, problem: Problem, m: sp.Expr, policy: Policy) -> Found:
+        def at(target: Problem, s: mpf, digits: int, fixed: dict[sp.Symbol, sp.Expr]) -> Approximation:
+            slack = exact(1 / (1 + mpmath.exp(-s)))
+            return free_energy(target, m, replace(policy, digits=digits), fixed | {SLACK: slack}).value
+
+        start = -mpmath.log(values_at(2 * m + 2, [{}], 15)[0])
+        if repaired.canonical:
+            s, number = minimum(lambda s, digits: at(problem, s, digits, {}), start, policy.digits)
+            return Found(number, f"{repaired.description}, with the best δ = {mpmath.nstr(1 / (1 + mpmath.exp(-s)), 4)}")
+        # Any slack gives a true bound, so a good one for one typical w* will do.
+        model = self.subject.scalars
+        (point,) = model.domain.samples(1, margin=0.4)
+        typical = {model.stars[w]: value for w, value in point.items()} if problem.average else {}
+        s, _ = minimum(lambda s, digits: at(replace(problem, average=()), s, digits, typical), start, 1)
+        text = mpmath.nstr(1 / (1 + mpmath.exp(-s)), 2)
+        number = free_energy(problem, m, policy, {SLACK: min(sp.Rational(text), sp.Rational(99, 100))}).value
+        return Found(number, f"{repaired.description}, with {repaired.letter} = {min(text, '0.99', key=mpf)}")
+
+
+def _best_smoothing(m: mpf, k: mpf, slope: mpf) -> mpf:
+    """The s = ln(δ/(1 - δ)) at which m A + slope × ln c is stationary, or a large s if δ = 1 is best."""
+
+    def imbalance(s: mpf) -> mpf:
+        # ln of m A'(δ) over -slope c'(δ)/c(δ).
+        delta, c = 1 / (1 + mpmath.exp(-s)), mpmath.log1p(k * mpmath.exp(-s))
+        return mpmath.log(m * (1 - 1 / k) * delta * c / max(slope, mpf(10) ** -mpmath.mp.dps))
+
+    low, high = -mpmath.log(m) - 3 * mpmath.mp.dps - 50, mpf(3 * mpmath.mp.dps)
+    # δ c(δ) rises to a peak and then falls to 0. The minimum is the crossing on its rising side.
+    peak = max((mpf(s) / 4 for s in range(-8, 9)), key=imbalance)
+    if imbalance(peak) <= 0:
+        return high
+    return mpmath.findroot(imbalance, (low, peak), solver="anderson", verify=False, maxsteps=400)

@@ -1,0 +1,40 @@
+"""The bounds at several m, filled in cell by cell so that a time limit loses nothing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import sympy as sp
+
+from derive.errors import Undecided
+from derive.integrals.quantities import NotApplicable, Quantities
+from derive.results import Bounds, Row
+from numeric.effort import OutOfReach
+from numeric.precision import Policy
+
+PENDING = "not reached"
+
+
+def empty_table(sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int, why: str = PENDING) -> Bounds:
+    return Bounds(tuple(Row(m, notes=dict.fromkeys(wanted, why)) for m in sizes), wanted, digits, complete=False)
+
+
+def table(quantities: Quantities, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], policy: Policy) -> Iterator[Bounds]:
+    bounds = empty_table(sizes, wanted, policy.digits)
+    rows, complete = list(bounds.rows), True
+    for i, m in enumerate(sizes):
+        for quantity in wanted:
+            try:
+                for found in quantities.improving(quantity, m, policy):
+                    enough = found.number.reaches(policy.digits)
+                    notes = [found.note] if enough else [found.note, f"fewer than the {policy.digits} digits asked for"]
+                    rows[i] = _noted(replace(rows[i], **{quantity: found.number}), quantity, "; ".join(filter(None, notes)))  # type: ignore[arg-type]
+                    yield replace(bounds, rows=tuple(rows))
+                complete &= enough
+            except (Undecided, OutOfReach) as why:
+                rows[i] = _noted(rows[i], quantity, str(why))
+                complete &= isinstance(why, NotApplicable)
+    yield replace(bounds, rows=tuple(rows), complete=complete)
+
+
+def _noted(row: Row, quantity: str, note: str) -> Row:
+    return replace(row, notes={key: text for key, text in (row.notes | {quantity: note}).items() if text})
