@@ -1,0 +1,43 @@
+"""Derive the dimension d of a statistical model, for which I_m ≈ d ln m, and confirm it at high precision.
+
+The names in `__all__` are the public interface. The modules beneath are not.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from derive.api.commands import bounds, dimension, run, verify
+    from derive.api.model import Model, load
+    from derive.errors import InputError
+    from derive.results import Bounds, Dimension, Row, Run, Step, Verification
+    from numeric.approximation import Approximation
+
+__all__ = [
+    "Approximation",
+    "Bounds",
+    "Dimension",
+    "InputError",
+    "Model",
+    "Row",
+    "Run",
+    "Step",
+    "Verification",
+    "bounds",
+    "dimension",
+    "load",
+    "run",
+    "verify",
+]
+_HOMES = ("derive.errors", "derive.api.model", "derive.api.commands", "derive.results")
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `derive --help` need not load SymPy.
+    if name in __all__:
+        return next(getattr(home, name) for home in map(import_module, _HOMES) if hasattr(home, name))
+    raise AttributeError(f"module 'derive' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -10,7 +10,8 @@ from numeric.approximation import Approximation
 
 Status = Literal["proved", "bound", "estimated", "undecided"]
 Verdict = Literal["confirmed", "contradicted", "inconclusive"]
-QUANTITIES = ("lower", "annealed", "upper", "slope")
+DEFAULT_QUANTITIES = ("lower", "annealed", "upper", "slope")
+QUANTITIES = (*DEFAULT_QUANTITIES, "upper_hellinger", "information", "gain", "gibbs")
 
 
 @singledispatch
@@ -72,17 +73,27 @@ class Row:
     annealed: Approximation | None = None
     upper: Approximation | None = None
     slope: Approximation | None = None
+    upper_hellinger: Approximation | None = None
+    information: Approximation | None = None
+    gain: Approximation | None = None
+    gibbs: Approximation | None = None
     notes: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Bounds(Typeset):
-    """`complete` says that every quantity that applies has all its `digits`."""
+    """`complete` says that every quantity that applies has a value."""
 
     rows: tuple[Row, ...]
     quantities: tuple[str, ...]
     digits: int
     complete: bool
+
+    @property
+    def accurate(self) -> bool:
+        """Whether every value has all its `digits`."""
+        numbers = (getattr(row, quantity) for row in self.rows for quantity in self.quantities)
+        return all(number.reaches(self.digits) for number in numbers if number is not None)
 
 
 @dataclass(frozen=True)
@@ -103,7 +114,7 @@ class Verification(Typeset):
 class Run(Typeset):
     """The main job."""
 
-    reading: Reading
+    reading: Reading | None
     dimension: Dimension
     bounds: Bounds
     verify: Verification

@@ -33,7 +33,8 @@ class Outcome(Generic[T]):
     """The last thing that a job yielded, and why it stopped early if it did."""
 
     latest: T | None
-    stopped: str = ""
+    timed_out: bool = False
+    fault: str = ""
 
 
 class _Worker:
@@ -116,10 +117,10 @@ def call(job: Callable[..., Iterator[T]], *args: object, seconds: float | None =
         assert worker.process.stdin is not None
         with contextlib.suppress(BrokenPipeError):
             _send(worker.process.stdin, request)
-        stopped = ""
+        timed_out, fault = False, ""
         while True:
-            if deadline is not None and time.monotonic() >= deadline and worker.replies.empty():
-                stopped = f"the time limit of {seconds:.3g} s was reached"
+            if deadline is not None and time.monotonic() >= deadline:
+                timed_out = True
                 break
             try:
                 # Short waits, since Ctrl-C does not interrupt a lock on Windows.
@@ -127,7 +128,7 @@ def call(job: Callable[..., Iterator[T]], *args: object, seconds: float | None =
             except queue.Empty:
                 continue
             if not isinstance(message, bytes):
-                stopped = "the worker process died, perhaps for want of memory"
+                fault = "the worker process died, perhaps for want of memory"
                 break
             if message[:1] == b"Y":
                 latest = message
@@ -136,11 +137,11 @@ def call(job: Callable[..., Iterator[T]], *args: object, seconds: float | None =
             if message[:1] == b"E":
                 raise pickle.loads(message[1:])
             if message[:1] == b"F":
-                stopped = message[1:].decode()
+                fault = message[1:].decode()
             break
     finally:
         _release(worker) if reusable else worker.kill()
-    return Outcome(pickle.loads(latest[1:]) if latest else None, stopped)
+    return Outcome(pickle.loads(latest[1:]) if latest else None, timed_out, fault)
 
 
 def _send(pipe: IO[bytes], message: bytes) -> None:

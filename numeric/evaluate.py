@@ -18,6 +18,10 @@ from numeric.stable import stabilised
 Point = Mapping[sp.Symbol, sp.Expr]
 
 
+def exact(number: mpf) -> sp.Rational:
+    return sp.Rational(*map(int, mpmath.libmp.to_rational(number._mpf_)))
+
+
 def frame_at(arithmetic: Arithmetic, points: Sequence[Point], nats: float, depth: float, budget: Budget) -> Frame:
     """A frame that holds the points. Call it inside the arithmetic's scope."""
     constants = Frame(arithmetic, {}, np.array([nats]), depth, budget)

@@ -60,7 +60,7 @@ def _ladder(problem: Problem, policy: Policy) -> list[int]:
 
 
 def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget) -> FreeEnergy:
-    log_m, nats = float(sp.log(m).evalf()), digits * math.log(10) + 2.5
+    log_m, nats = max(float(sp.log(m, evaluate=False).evalf()), 0.0), digits * math.log(10) + 2.5
     # A peak is about 1/m wide at the narrowest unless U has a cusp, and its tail must be followed for `nats`.
     depth = log_m + 1.2 * nats + 15
     best = None

@@ -35,6 +35,10 @@ class divergence(sp.Function):  # type: ignore[misc]
             return sp.oo
         return sp.S.Zero if p == q else q if p == 0 else None
 
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        p, q = self.args
+        return sp.log(p / q) if argindex == 1 else 1 - p / q
+
 
 @lru_cache(maxsize=1024)
 def stabilised(expression: sp.Expr) -> sp.Expr:

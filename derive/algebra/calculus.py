@@ -91,7 +91,7 @@ def _analytic(f: sp.Expr, v: sp.Symbol, low: sp.Expr, high: sp.Expr, domain: Dom
     except NoKernel:
         scale, core = f.as_independent(v, as_Add=False)
     roots = any(p.base.is_Add and p.base.has(v) and not p.exp.is_integer for p in core.atoms(sp.Pow))
-    if len(core.free_symbols) > 1 + (not roots and core.is_rational_function(v)) or sp.count_ops(core) > 14:
+    if len(core.free_symbols) > (2 if not roots and core.is_rational_function(v) else 1) or sp.count_ops(core) > 14:
         raise NoKernel
     if low.free_symbols or high.free_symbols or core.is_rational_function(v):
         found = attempt(lambda: _by_antiderivative(core, v, low, high), _SYMPY_SECONDS)

@@ -161,7 +161,7 @@ def pinned_part(powers: list[Power], region: Region) -> tuple[Expansion, dict[sp
                 if slopes := gradient(eta, directions):
                     pivots.append(_eliminate(slopes, directions, region))
             result.gammas += [gamma] * len(pivots)
-            result.loglog += sp.Rational(len(pivots), 2) * (not plain)
+            result.loglog += 0 if plain else sp.Rational(len(pivots), 2)
             if power.coefficient is None:
                 result.add(power.term, None)
                 continue

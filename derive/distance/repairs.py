@@ -54,15 +54,21 @@ def repairs(model: Scalars, truth: Point | None) -> Iterator[Repaired]:
 
 
 @lru_cache(maxsize=16)
-def deterministic_labels(model: Scalars) -> int | None:
-    """K, if the outputs are a deterministic rule with K labels."""
-    for outcome in (outcome for scenario in scenarios(model) for outcome in scenario.outcomes()):
-        if not outcome.is_finite:
-            return None
-        for mass in outcome.weights():
-            if not {value for _, value in cases(mass, Domain())} <= {sp.S.Zero, sp.S.One}:
-                return None
-    return len(_labels_that_occur(model))
+def label_count(model: Scalars) -> int | None:
+    """K, the number of joint values that the outputs can take, if that is finite."""
+    outcomes = [outcome for scenario in scenarios(model) for outcome in scenario.outcomes()]
+    if all(outcome.is_finite for outcome in outcomes):
+        return len(_labels_that_occur(model))
+    parts = [outcome.lattice for outcome in outcomes if outcome.lattice and not (outcome.labels or outcome.density)]
+    count = sp.Mul(*(part.high - part.low + 1 for part in parts))
+    return int(count) if len(parts) == len(outcomes) == len(model.outputs) and count.is_Integer else None
+
+
+@lru_cache(maxsize=16)
+def is_deterministic(model: Scalars) -> bool:
+    outcomes = [outcome for scenario in scenarios(model) for outcome in scenario.outcomes()]
+    masses = (value for outcome in outcomes for mass in outcome.weights() for _, value in cases(mass, Domain()))
+    return all(outcome.is_finite for outcome in outcomes) and all(value in (0, 1) for value in masses)
 
 
 def _joint(laws: list[Outcome], labels: list[tuple[sp.Expr, ...]]) -> Outcome:
@@ -88,7 +94,7 @@ def _widened(law: Outcome, moving: set[sp.Symbol]) -> Outcome:
     """The affine image of the law whose moving ends lie further out."""
     if (part := law.density) is None or law.labels:
         return law
-    below, above = (SLACK * bool(end.free_symbols & moving) for end in (part.low, part.high))
+    below, above = (SLACK if end.free_symbols & moving else 0 for end in (part.low, part.high))
     if part.low == -sp.oo or part.high == sp.oo:
         weight = part.weight.xreplace({law.y: law.y + below - above})
     else:

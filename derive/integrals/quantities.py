@@ -4,6 +4,7 @@
     slope     dF/d ln m
     annealed  -⟨ln ∫dw (1 - Δ)^m⟩, the sharper form in (9)
     upper     -⟨ln ∫dw exp(-m D_Q)⟩, which is (6)
+    upper_hellinger  F(m c) + 3c/m with c = G(1/(K m⁴)), which is (7) with its o(1) written out
 """
 
 from collections.abc import Iterator
@@ -15,13 +16,14 @@ import sympy as sp
 from mpmath import mpf
 
 from derive.distance.divergences import relative_entropy
-from derive.distance.repairs import SLACK, Repaired, deterministic_labels, repairs
+from derive.distance.repairs import SLACK, Repaired, is_deterministic, label_count, repairs
 from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.integrals.problems import Integrals
+from derive.integrals.smoothing import smoothed_rule
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
-from numeric.evaluate import values_at
+from numeric.evaluate import exact, values_at
 from numeric.free_energy import FreeEnergy, Infinite, Problem
 from numeric.minimum import minimum
 from numeric.precision import Policy, free_energy, improving
@@ -36,10 +38,6 @@ class NotApplicable(Undecided):
 class Found:
     number: Approximation
     note: str = ""
-
-
-def exact(number: mpf) -> sp.Rational:
-    return sp.Rational(*map(int, mpmath.libmp.to_rational(number._mpf_)))
 
 
 class Quantities:
@@ -78,7 +76,11 @@ class Quantities:
 
     def improving(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
         """Ever better values. Raises `Undecided` or `OutOfReach` if there is none."""
-        if self._is_uninformative:
+        if quantity in ("information", "gain", "gibbs"):
+            raise Undecided("this version computes the bounds on I_m, but not I_m itself, its increments or the Gibbs error")
+        if quantity == "upper_hellinger":
+            yield from self._hellinger_bound(m, policy)
+        elif self._is_uninformative:
             yield Found(Approximation(mpf(0), mpf(0), "enclosure"))
         elif quantity == "upper":
             yield from self._upper_bound(m, policy)
@@ -110,6 +112,10 @@ class Quantities:
             yield energy
         self._kept[key] = policy, energy
 
+    def _energy(self, m: sp.Expr, policy: Policy) -> FreeEnergy:
+        *_, energy = self._energies(self.lower, m, policy)
+        return energy
+
     def _upper_bound(self, m: sp.Expr, policy: Policy) -> Iterator[Found]:
         model = self.subject.scalars
         if model.potential is not None:
@@ -120,8 +126,9 @@ class Quantities:
                 return
             except Infinite:
                 self._plain_is_infinite = True
-        if count := deterministic_labels(model):
-            yield self._smoothed_rule(m, count, policy)
+        if (count := label_count(model)) and is_deterministic(model):
+            number, delta = smoothed_rule(lambda size: self._energy(size, policy), m, count, policy.digits)
+            yield Found(number, f"Q = (1 − δ) P + δ/{count}, with the best δ = {mpmath.nstr(delta, 4)}")
             return
         for repaired, problem in self._repairs:
             try:
@@ -131,29 +138,17 @@ class Quantities:
                 continue
         raise NotApplicable("(6) is infinite with Q = P, and with every wider Q that was tried")
 
-    def _smoothed_rule(self, m: sp.Expr, labels: int, policy: Policy) -> Found:
-        """For a deterministic rule D_Q = A(δ) + c(δ) Δ, so (6) is m A + F(m c), and its derivative needs only F's slope.
-
-        With the slope held fixed the best δ solves a scalar equation. The slope changes so little with δ that
-        repeating this converges at once, and the secant method does the rest.
-        """
-        with mpmath.workdps(policy.digits + 25):
-            size, k = values_at(m, [{}], policy.digits + 25)[0], mpf(labels)
-            s = _best_smoothing(size, k, self.best("slope", m, policy).number.value)
-            before = None
-            for _ in range(40):
-                delta = 1 / (1 + mpmath.exp(-s))
-                offset, scale = -mpmath.log1p(-delta * (1 - 1 / k)), mpmath.log1p(k * mpmath.exp(-s))
-                energy = free_energy(self.lower, exact(size * scale), policy)
-                step = _best_smoothing(size, k, energy.slope.value) - s
-                # The curvature in s is below the slope, and the true step below four times this one.
-                gap = 8 * max(energy.slope.value, 1) * step**2 * min(1, 4 * mpmath.exp(-s))
-                if gap < energy.value.error or abs(step) < 4 * energy.slope.error / max(energy.slope.value, 1e-3):
-                    number = Approximation(size * offset + energy.value.value, energy.value.error + gap)
-                    return Found(number, f"Q = (1 − δ) P + δ/{labels}, with the best δ = {mpmath.nstr(delta, 4)}")
-                jump = step if before is None or step == before[1] else step * (s - before[0]) / (before[1] - step)
-                before, s = (s, step), s + (jump if abs(jump) < 4 * abs(step) else step)
-        raise OutOfReach("the best δ was not found")
+    def _hellinger_bound(self, m: sp.Expr, policy: Policy) -> Iterator[Found]:
+        labels = None if self.subject.scalars.potential is not None else label_count(self.subject.scalars)
+        if labels is None:
+            raise NotApplicable("(7) needs an output with finitely many values")
+        z = 1 / (labels * m**4)
+        c = 2 * (z - sp.log(z) - 1) / (1 - sp.sqrt(z)) ** 2 if z != 1 else sp.S(4)
+        (c_value,) = values_at(c, [{}], policy.digits + 20)
+        for found in self.improving("lower", m * exact(c_value), policy):
+            with mpmath.workdps(policy.digits + 20):
+                value = found.number.value + 3 * c_value * int(m.q) / int(m.p)
+            yield Found(replace(found.number, value=value))
 
     def _repaired(self, repaired: Repaired, problem: Problem, m: sp.Expr, policy: Policy) -> Found:
         def at(target: Problem, s: mpf, digits: int, fixed: dict[sp.Symbol, sp.Expr]) -> Approximation:
@@ -172,19 +167,3 @@ class Quantities:
         text = mpmath.nstr(1 / (1 + mpmath.exp(-s)), 2)
         number = free_energy(problem, m, policy, {SLACK: min(sp.Rational(text), sp.Rational(99, 100))}).value
         return Found(number, f"{repaired.description}, with {repaired.letter} = {min(text, '0.99', key=mpf)}")
-
-
-def _best_smoothing(m: mpf, k: mpf, slope: mpf) -> mpf:
-    """The s = ln(δ/(1 - δ)) at which m A + slope × ln c is stationary, or a large s if δ = 1 is best."""
-
-    def imbalance(s: mpf) -> mpf:
-        # ln of m A'(δ) over -slope c'(δ)/c(δ).
-        delta, c = 1 / (1 + mpmath.exp(-s)), mpmath.log1p(k * mpmath.exp(-s))
-        return mpmath.log(m * (1 - 1 / k) * delta * c / max(slope, mpf(10) ** -mpmath.mp.dps))
-
-    low, high = -mpmath.log(m) - 3 * mpmath.mp.dps - 50, mpf(3 * mpmath.mp.dps)
-    # δ c(δ) rises to a peak and then falls to 0. The minimum is the crossing on its rising side.
-    peak = max((mpf(s) / 4 for s in range(-8, 9)), key=imbalance)
-    if imbalance(peak) <= 0:
-        return high
-    return mpmath.findroot(imbalance, (low, peak), solver="anderson", verify=False, maxsteps=400)

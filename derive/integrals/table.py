@@ -14,8 +14,8 @@ from numeric.precision import Policy
 PENDING = "not reached"
 
 
-def empty_table(sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int, why: str = PENDING) -> Bounds:
-    return Bounds(tuple(Row(m, notes=dict.fromkeys(wanted, why)) for m in sizes), wanted, digits, complete=False)
+def empty_table(sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int) -> Bounds:
+    return Bounds(tuple(Row(m, notes=dict.fromkeys(wanted, PENDING)) for m in sizes), wanted, digits, complete=False)
 
 
 def table(quantities: Quantities, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], policy: Policy) -> Iterator[Bounds]:
@@ -26,10 +26,9 @@ def table(quantities: Quantities, sizes: tuple[sp.Expr, ...], wanted: tuple[str,
             try:
                 for found in quantities.improving(quantity, m, policy):
                     enough = found.number.reaches(policy.digits)
-                    notes = [found.note] if enough else [found.note, f"fewer than the {policy.digits} digits asked for"]
+                    notes = [found.note] if enough else [found.note, f"fewer than {policy.digits} digits were within reach"]
                     rows[i] = _noted(replace(rows[i], **{quantity: found.number}), quantity, "; ".join(filter(None, notes)))  # type: ignore[arg-type]
                     yield replace(bounds, rows=tuple(rows))
-                complete &= enough
             except (Undecided, OutOfReach) as why:
                 rows[i] = _noted(rows[i], quantity, str(why))
                 complete &= isinstance(why, NotApplicable)

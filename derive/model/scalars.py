@@ -168,6 +168,10 @@ class Scalars:
         return used
 
     @property
+    def domain_is_convex(self) -> bool:
+        return not any(r.parts for r in self.domain.ranges)
+
+    @property
     def uses_truth(self) -> bool:
         return self.potential is None or self.potential.has(*self.stars.values())
 

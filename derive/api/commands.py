@@ -1,0 +1,208 @@
+"""`dimension`, `bounds`, `verify` and `run`, for Python and for the command line."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from os import PathLike
+from typing import Any, TypeVar
+
+import sympy as sp
+
+import derive.report.notebook  # noqa: F401  (makes results display in Jupyter)
+from derive import worker
+from derive.api import jobs
+from derive.api.model import Entries, Model, source_of, text_of, texts
+from derive.distance.subject import Question
+from derive.errors import InputError
+from derive.integrals.table import PENDING, empty_table
+from derive.language import limits
+from derive.language.meaning import likely
+from derive.model.source import assignments
+from derive.results import DEFAULT_QUANTITIES, QUANTITIES, Bounds, Dimension, Run, Verification
+from numeric.arithmetic import ARITHMETICS
+
+T = TypeVar("T")
+AnyModel = Model | str | PathLike[str]
+
+_SECONDS_TO_DERIVE = 60.0
+_RUN_QUANTITIES = ("lower", "upper", "slope")
+
+
+class Session:
+    """One command on one model, under one time limit. `flags` makes errors name options as the command line does."""
+
+    def __init__(
+        self,
+        model: AnyModel,
+        at: Entries | str | None,
+        constants: Entries | str | None,
+        time_limit: float | None,
+        flags: bool = False,
+    ) -> None:
+        self._flags, self._limit, self._start, self._stopped = flags, time_limit, time.monotonic(), ""
+        if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit > 0):
+            raise InputError("the time limit must be a positive number of seconds", place=self._place("time_limit"))
+        place = "--set" if flags else "constants"
+        source = source_of(model).with_constants(_assigned(constants, place), place)
+        self.question = Question(source, tuple(_assigned(at, self._place("at")).items()), self._place("at"))
+        self.reading, self._stopped = self._call(jobs.read, self.question, seconds=_SECONDS_TO_DERIVE)
+
+    def _place(self, option: str) -> str:
+        return "--" + option.replace("_", "-") if self._flags else option
+
+    def _call(self, job: Callable[..., Iterator[T]], *args: object, seconds: float | None = None) -> tuple[T | None, str]:
+        """`seconds` is the job's own limit, which a time limit from the user replaces."""
+        if self._limit is not None:
+            seconds = self._limit - (time.monotonic() - self._start)
+        if self._stopped or (seconds is not None and seconds <= 0):
+            return None, self._stopped or self._out_of_time(self._limit)
+        outcome = worker.call(job, *args, seconds=seconds)
+        return outcome.latest, self._out_of_time(self._limit or seconds) if outcome.timed_out else outcome.fault
+
+    def _out_of_time(self, seconds: float | None) -> str:
+        return f"the time limit of {seconds:g} s was reached"
+
+    def dimension(self, local: bool = False) -> Dimension:
+        result, stopped = self._call(jobs.derivation, self.question, local, seconds=_SECONDS_TO_DERIVE)
+        result = result or Dimension("undecided")
+        return replace(result, reason=stopped) if stopped else result
+
+    def bounds(self, m: Any, digits: int, only: Iterable[str] | str | None, arithmetic: str) -> Bounds:
+        sizes, wanted = self._sizes(m), self._wanted(only)
+        args = (sizes, wanted, self._digits(digits), self._arithmetic(arithmetic), self._limit is not None)
+        return _table(*self._call(jobs.bounds, self.question, *args), sizes, wanted, digits)
+
+    def verify(self, claim_d: Any, arithmetic: str, derived: Dimension | None = None) -> Verification:
+        arithmetic, why_none = self._arithmetic(arithmetic), ""
+        if claim_d is not None:
+            place = self._place("claim_d")
+            d, why_none = self._call(jobs.read_claim, self.question, text_of(claim_d, place), place)
+        else:
+            derived = derived or self.dimension()
+            d = derived.d if derived.status == "proved" else None
+            why_none = "the derivation gives only a bound" if derived.status == "bound" else "the derivation is undecided"
+        result, stopped = self._call(jobs.verdict, self.question, d, why_none, arithmetic)
+        result = result or Verification("inconclusive", d)
+        if stopped:
+            note = f"The check was cut short: {stopped}."
+            return replace(result, notes=(*result.notes, note)) if result.reason else replace(result, reason=stopped)
+        return result
+
+    def run(self, m: Any, digits: int | None, arithmetic: str) -> Run:
+        sizes = jobs.run_sizes() if m is None else self._sizes(m)
+        arithmetic, digits = self._arithmetic(arithmetic), None if digits is None else self._digits(digits)
+        derived = self.dimension()
+        verdict = self.verify(None, arithmetic, derived)
+        if digits is None:
+            found = self._call(jobs.run_table, self.question, sizes, _RUN_QUANTITIES, arithmetic)
+        else:
+            found = self._call(jobs.bounds, self.question, sizes, _RUN_QUANTITIES, digits, arithmetic, self._limit is not None)
+        return Run(self.reading, derived, _table(*found, sizes, _RUN_QUANTITIES, digits or 10), verdict)
+
+    def _sizes(self, m: Any) -> tuple[sp.Expr, ...]:
+        place = self._place("m")
+        text = text_of(m, place).strip().removeprefix("[").removesuffix("]")
+        # Outside the time limit, since even an empty table needs its rows.
+        outcome = worker.call(jobs.read_sizes, text, place, seconds=20)
+        if outcome.latest is None:
+            raise InputError("the values of m are too large or too many to read", place=place)
+        return outcome.latest
+
+    def _wanted(self, only: Iterable[str] | str | None) -> tuple[str, ...]:
+        if only is None:
+            return DEFAULT_QUANTITIES
+        names = [str(name).strip().lower() for name in (only.split(",") if isinstance(only, str) else only)]
+        for name in names or [""]:
+            if name not in QUANTITIES:
+                hint = likely(name, QUANTITIES) or f"The quantities are {', '.join(QUANTITIES)}"
+                raise InputError(f"unknown quantity `{name[:40]}`", hint, self._place("only"))
+        return tuple(dict.fromkeys(names))
+
+    def _digits(self, digits: int) -> int:
+        if not isinstance(digits, int) or not 1 <= digits <= limits.DIGITS:
+            cause = f"the number of digits must be a whole number from 1 to the limit of {limits.DIGITS:,}"
+            raise InputError(cause, place=self._place("digits"))
+        return digits
+
+    def _arithmetic(self, name: str) -> str:
+        if str(name).lower() not in ARITHMETICS:
+            raise InputError(f"unknown arithmetic `{name}`", f"Choose {' or '.join(ARITHMETICS)}", self._place("arithmetic"))
+        return name.lower()
+
+
+def _assigned(values: Entries | str | None, place: str) -> dict[str, str]:
+    return assignments(values, place) if isinstance(values, str) else texts(values, place)
+
+
+def _table(result: Bounds | None, stopped: str, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int) -> Bounds:
+    result = result or empty_table(sizes, wanted, digits)
+    rows = (replace(row, notes={q: stopped if note == PENDING else note for q, note in row.notes.items()}) for row in result.rows)
+    return replace(result, rows=tuple(rows))
+
+
+def dimension(
+    model: AnyModel,
+    *,
+    at: Entries | None = None,
+    constants: Entries | None = None,
+    local: bool = False,
+    time_limit: float | None = None,
+) -> Dimension:
+    """Derive Δ, its expansion, γ, d and the constant: at the w* given by `at`, or else averaged over the prior.
+
+    `constants` overrides the model's own. With `local`, only a small neighbourhood of w* counts.
+
+    >>> dimension("perceptron", constants={"N": 100}).d
+    99
+    """
+    return Session(model, at, constants, time_limit).dimension(local)
+
+
+def bounds(
+    model: AnyModel,
+    m: Any,
+    *,
+    digits: int = 30,
+    only: Iterable[str] | str | None = None,
+    arithmetic: str = "arb",
+    at: Entries | None = None,
+    constants: Entries | None = None,
+    time_limit: float | None = None,
+) -> Bounds:
+    """Evaluate the bounds at one m or at a list of them, each to 10^-digits × max(1, |value|).
+
+    >>> print(bounds("gaussian-mean", 10**12, at={"w": 0.3}, only="lower").rows[0].lower.supported(12))
+    13.1673633774
+    """
+    return Session(model, at, constants, time_limit).bounds(m, digits, only, arithmetic)
+
+
+def verify(
+    model: AnyModel,
+    *,
+    claim_d: Any = None,
+    arithmetic: str = "arb",
+    at: Entries | None = None,
+    constants: Entries | None = None,
+    time_limit: float | None = None,
+) -> Verification:
+    """Measure how both bounds grow, and compare that with the derived d, or with `claim_d`.
+
+    >>> verify("perceptron", claim_d="N").verdict
+    'contradicted'
+    """
+    return Session(model, at, constants, time_limit).verify(claim_d, arithmetic)
+
+
+def run(
+    model: AnyModel,
+    *,
+    m: Any = None,
+    digits: int | None = None,
+    arithmetic: str = "arb",
+    at: Entries | None = None,
+    constants: Entries | None = None,
+    time_limit: float | None = None,
+) -> Run:
+    """The main job: the derivation, a table of the bounds from m = 10 to 1e100, and the verdict."""
+    return Session(model, at, constants, time_limit).run(m, digits, arithmetic)

@@ -1,0 +1,102 @@
+"""What runs in the worker. Each job yields ever fuller results, so that a time limit keeps the latest."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
+import sympy as sp
+
+from derive.asymptotics.dimension import dimension
+from derive.distance.subject import Question, subject_of
+from derive.errors import InputError, Undecided
+from derive.integrals.quantities import Quantities
+from derive.integrals.table import table
+from derive.language import limits
+from derive.language.meaning import Interpreter
+from derive.language.syntax import parse, parse_list
+from derive.model.elaboration import placed, real_number
+from derive.model.reading import reading
+from derive.results import Bounds, Dimension, Reading, Verification
+from derive.verification.verdict import verify
+from numeric.effort import OutOfReach
+from numeric.precision import Policy
+
+_WORK_FOR_A_VALUE = 40.0
+"""Nominal seconds. Integrals in three or more dimensions settle for fewer digits after this, unless given a time limit."""
+
+_RUN_POLICIES = {3: (6, 4.0), 4: (4, 2.0), 5: (2, 2.0)}
+"""For the main job: digits and work for one value, by the integral's dimension. Fewer dimensions get `_RUN_DIGITS`."""
+
+_RUN_DIGITS = 10
+_RUN_EXPONENTS = (1, 2, 3, 6, 25, 50, 100)
+
+
+def read(question: Question) -> Iterator[Reading]:
+    subject = subject_of(question)
+    yield reading(subject.model, subject.truth)
+
+
+def read_sizes(text: str, place: str) -> Iterator[tuple[sp.Expr, ...]]:
+    with placed(place):
+        nodes = parse_list(text)
+        if not 0 < len(nodes) <= limits.M_COUNT:
+            raise InputError(f"give between 1 and {limits.M_COUNT:,} values of m", "Write 10,1e6,1e100")
+        sizes = tuple(real_number(Interpreter({}).value(node)) for node in nodes)
+        for m in sizes:
+            if not m.is_Rational or m < 1:
+                raise InputError("m must be a finite rational number, and at least 1", "Commas separate values: write 1e6, not 1,000,000")
+            if m > 10**limits.M_DIGITS:
+                raise InputError(f"m is too large: the limit is 1e{limits.M_DIGITS}")
+    yield sizes
+
+
+def read_claim(question: Question, text: str, place: str) -> Iterator[sp.Expr]:
+    constants = subject_of(question).model.constants
+    with placed(place):
+        d = real_number(Interpreter(constants).value(parse(text)))
+        if not (d.is_finite and d >= 0):
+            raise InputError("d must be finite, and not negative")
+    yield d
+
+
+def derivation(question: Question, local: bool) -> Iterator[Dimension]:
+    return dimension(subject_of(question), local)
+
+
+@lru_cache(maxsize=8)
+def _quantities(question: Question) -> Quantities:
+    return Quantities(subject_of(question))
+
+
+def _dimension_of_integrals(quantities: Quantities) -> int:
+    try:
+        return quantities.dimension
+    except (Undecided, OutOfReach):
+        return 0
+
+
+def bounds(
+    question: Question, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int, arithmetic: str, timed: bool
+) -> Iterator[Bounds]:
+    quantities = _quantities(question)
+    work = math.inf if timed or _dimension_of_integrals(quantities) < 3 else _WORK_FOR_A_VALUE
+    return table(quantities, sizes, wanted, Policy(digits, arithmetic, work))
+
+
+def _run_policy(quantities: Quantities, arithmetic: str) -> Policy:
+    digits, work = _RUN_POLICIES.get(_dimension_of_integrals(quantities), (_RUN_DIGITS, 10.0))
+    return Policy(digits, arithmetic, work)
+
+
+def run_sizes() -> tuple[sp.Expr, ...]:
+    return tuple(sp.S(10) ** k for k in _RUN_EXPONENTS)
+
+
+def run_table(question: Question, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], arithmetic: str) -> Iterator[Bounds]:
+    quantities = _quantities(question)
+    return table(quantities, sizes, wanted, _run_policy(quantities, arithmetic))
+
+
+def verdict(question: Question, d: sp.Expr | None, why_none: str, arithmetic: str) -> Iterator[Verification]:
+    quantities = _quantities(question)
+    return verify(quantities, d, why_none, _run_policy(quantities, arithmetic))

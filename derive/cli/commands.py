@@ -1,0 +1,181 @@
+"""The commands and their options."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from derive.errors import InputError
+
+if TYPE_CHECKING:
+    from derive.api.commands import Session
+    from derive.results import Bounds, Dimension, Run, Verification
+
+DONE, CONTRADICTED, BAD_INPUT, SHORT, INTERRUPTED = 0, 1, 2, 3, 130
+
+app = typer.Typer(
+    help="Derive the dimension d of a statistical model, for which I_m ~ d ln m, and confirm it at high precision."
+    "\n\nStart with:  derive run bernoulli",
+    epilog="Exit status: 0 done, 1 contradicted, 2 bad input, 3 short of a full answer.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a name from `derive models`.")]
+At = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE,...", help="The true parameter w*, as in w=[1,0,0]. Without it, the prior average."),
+]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE,...", help="Other values for constants.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+TimeLimit = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="Stop then, and print what there is. By default a derivation has 60 s."),
+]
+Arithmetic = Annotated[str, typer.Option(metavar="arb|mpmath", help="Arb is faster; mpmath is a cross-check.")]
+_M_HELP = "Numbers of examples, as in 10,1e6,1e100."
+
+
+@app.command()
+def run(
+    model: ModelName,
+    at: At = None,
+    constants: Set = None,
+    m: Annotated[str | None, typer.Option("--m", metavar="M,...", help=_M_HELP)] = None,
+    digits: Annotated[int | None, typer.Option(help="Digits in the table. By default, as many as come quickly.")] = None,
+    arithmetic: Arithmetic = "arb",
+    time_limit: TimeLimit = None,
+    as_json: Json = False,
+) -> None:
+    """The main job: derivation, bounds and verdict."""
+    _perform(model, at, constants, time_limit, as_json, lambda s: s.run(m, digits, arithmetic), digits is not None)
+
+
+@app.command()
+def dimension(
+    model: ModelName,
+    at: At = None,
+    constants: Set = None,
+    local: Annotated[bool, typer.Option("--local", help="Count only a small neighbourhood of w*.")] = False,
+    time_limit: TimeLimit = None,
+    as_json: Json = False,
+) -> None:
+    """Derive the Hellinger distance, its expansion, and d."""
+    _perform(model, at, constants, time_limit, as_json, lambda s: s.dimension(local))
+
+
+@app.command()
+def bounds(
+    model: ModelName,
+    m: Annotated[str, typer.Option("--m", metavar="M,...", help=_M_HELP)],
+    digits: Annotated[int, typer.Option(help="Digits in each value.")] = 30,
+    only: Annotated[str | None, typer.Option(metavar="NAME,...", help="Of lower, annealed, upper, upper_hellinger, slope.")] = None,
+    at: At = None,
+    constants: Set = None,
+    arithmetic: Arithmetic = "arb",
+    time_limit: TimeLimit = None,
+    as_json: Json = False,
+) -> None:
+    """Evaluate the bounds on I_m at high precision."""
+    _perform(model, at, constants, time_limit, as_json, lambda s: s.bounds(m, digits, only, arithmetic))
+
+
+@app.command()
+def verify(
+    model: ModelName,
+    claim_d: Annotated[str | None, typer.Option(metavar="D", help="Test your own d, as in 3/2 or N-1.")] = None,
+    at: At = None,
+    constants: Set = None,
+    arithmetic: Arithmetic = "arb",
+    time_limit: TimeLimit = None,
+    as_json: Json = False,
+) -> None:
+    """Measure how the bounds grow, and compare that with d."""
+    _perform(model, at, constants, time_limit, as_json, lambda s: s.verify(claim_d, arithmetic))
+
+
+@app.command()
+def models(
+    name: Annotated[str | None, typer.Argument(help="Print this model's file, to start your own from.")] = None,
+    time_limit: TimeLimit = None,
+    as_json: Json = False,
+) -> None:
+    """List the models that come with derive."""
+    from derive.language.meaning import likely
+    from derive.model.files import catalogue, from_text
+
+    texts = catalogue()
+    sources = {key: from_text(text, key) for key, text in texts.items()}
+    entries = {key: {"name": key, "title": s.name, "description": s.description} for key, s in sources.items()}
+    with _refusals(as_json):
+        if name is None:
+            width = max(map(len, entries))
+            listing = "\n".join(f"{key:{width}}  {entry['title']}" for key, entry in entries.items())
+            print(json.dumps({"models": list(entries.values())}, indent=2) if as_json else listing)
+        elif (key := name.lower()) in texts:
+            print(json.dumps(entries[key] | {"text": texts[key]}, indent=2) if as_json else texts[key].rstrip())
+        else:
+            raise InputError(f"there is no model `{name}` in the catalogue", likely(name, texts) or "`derive models` lists them")
+
+
+@contextmanager
+def _refusals(as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        from derive.report.wording import harmless
+
+        print(f"error: {harmless(str(error))}", file=sys.stderr)
+        if as_json:
+            print(json.dumps({"error": {"place": error.place, "cause": error.cause, "hint": error.hint}}, indent=2))
+        raise typer.Exit(BAD_INPUT) from None
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def _perform(
+    model: str,
+    at: list[str] | None,
+    constants: list[str] | None,
+    time_limit: float | None,
+    as_json: bool,
+    command: Callable[["Session"], "Dimension | Bounds | Verification | Run"],
+    needs_digits: bool = True,
+) -> None:
+    with _refusals(as_json):
+        from derive import worker
+
+        worker.warm_up()
+        from rich.console import Console
+
+        from derive.api.commands import Session
+        from derive.report import data, terminal
+        from derive.results import Run
+
+        with Console(stderr=True).status("working") if sys.stderr.isatty() else nullcontext():
+            session = Session(model, ",".join(at or ()), ",".join(constants or ()), time_limit, flags=True)
+            result = command(session)
+        parts = (result.dimension, result.bounds, result.verify) if isinstance(result, Run) else (result,)
+        if as_json:
+            print(json.dumps(data.as_json(result), indent=2))
+        else:
+            terminal.page(session.reading, *parts)
+    statuses = [_status(part, needs_digits) for part in parts]
+    raise typer.Exit(CONTRADICTED if CONTRADICTED in statuses else max(statuses))
+
+
+def _status(result: "Dimension | Bounds | Verification", needs_digits: bool) -> int:
+    from derive.results import Bounds, Dimension
+
+    if isinstance(result, Dimension):
+        return DONE if result.status == "proved" and not result.reason else SHORT
+    if isinstance(result, Bounds):
+        return DONE if result.complete and (result.accurate or not needs_digits) else SHORT
+    return {"confirmed": DONE, "contradicted": CONTRADICTED}.get(result.verdict, SHORT)

@@ -1,0 +1,1 @@
+"""The same results for a terminal, for scripts and for notebooks."""

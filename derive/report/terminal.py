@@ -1,0 +1,121 @@
+"""Results as a page for a terminal."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from derive.report.wording import HEADINGS, cell, exact_text, footnotes, harmless, headline, measured_text, size_text
+from derive.results import Bounds, Dimension, Reading, Verification
+
+_WIDEST = 100
+_COLOURS = {"proved": "green", "confirmed": "green", "contradicted": "red"}
+
+
+def page(reading: Reading | None, *results: Dimension | Bounds | Verification) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = min(console.width, _WIDEST)
+    parts = list(_model(reading)) if reading else []
+    for result in results:
+        if isinstance(result, Dimension):
+            parts += _derivation(result)
+        elif isinstance(result, Bounds):
+            parts += _bounds(result, console.width)
+        else:
+            parts += _verdict(result)
+    with console.capture() as capture:
+        for part in parts:
+            console.print(part)
+    print("\n".join(line.rstrip() for line in capture.get().strip("\n").splitlines()))
+
+
+def _heading(title: str) -> Text:
+    return Text("\n" + title, style="bold")
+
+
+def _indented(text: str, depth: int = 2, style: str = "") -> Padding:
+    return Padding(Text(harmless(text), style=style, overflow="fold"), (0, 0, 0, depth), expand=False)
+
+
+def _grid(columns: int) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    for column in range(columns):
+        grid.add_column(overflow="fold", no_wrap=column < columns - 1)
+    return grid
+
+
+def _model(reading: Reading) -> Iterator[RenderableType]:
+    yield _heading(harmless(reading.name) or "Model")
+    if reading.description:
+        yield _indented(reading.description, style="italic")
+    grid = _grid(4)
+    for role, name, relation, formula, _ in reading.lines:
+        grid.add_row(Text(role + " ", style="dim"), Text(name[:40]), relation, Text(formula[:2000]))
+    yield Padding(grid, (0, 0, 0, 2), expand=False)
+
+
+def _derivation(result: Dimension) -> Iterator[RenderableType]:
+    yield _heading("Derivation")
+    grid = _grid(2)
+    for number, step in enumerate(result.steps, 1):
+        grid.add_row(f"{number:>2}.", Text(step.display))
+        grid.add_row("", _indented(_sentence(step.reason), 2, "dim"))
+        for hypothesis in step.assuming:
+            grid.add_row("", _indented(f"Assuming that {hypothesis}.", 2, "dim"))
+    if result.steps:
+        yield Padding(grid, (0, 0, 1, 1), expand=False)
+    yield _indented(headline(result), style="bold " + _COLOURS.get(result.status, "yellow"))
+
+
+def _sentence(reason: str) -> str:
+    is_word = reason.split(" ", 1)[0].isalpha() and reason[:2].isascii() and (reason[1:2].islower() or reason[:2] == "a ")
+    return (reason[0].upper() + reason[1:] if is_word else reason) + "."
+
+
+def _bounds(bounds: Bounds, width: int) -> Iterator[RenderableType]:
+    yield _heading("Bounds on I_m, in nats")
+    sizes = [size_text(row.m) for row in bounds.rows]
+    columns = {q: _aligned([cell(row, q, bounds.digits) for row in bounds.rows]) for q in bounds.quantities}
+    if sum(max(len(column[0]), 12) + 3 for column in (sizes, *columns.values())) <= width + 6:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        table.add_column("m", justify="right", overflow="fold")
+        for quantity in columns:
+            table.add_column(HEADINGS.get(quantity, quantity), overflow="fold")
+        for line in zip(sizes, *columns.values(), strict=True):
+            table.add_row(*line)
+    else:
+        # Too many digits for columns: one number to a line.
+        table = _grid(3)
+        for m, row in zip(sizes, bounds.rows, strict=True):
+            for i, quantity in enumerate(bounds.quantities):
+                table.add_row(f"m = {m[:30]} " * (i == 0), HEADINGS.get(quantity, quantity) + " ", cell(row, quantity, bounds.digits))
+    yield Padding(table, (0, 0, 1, 2), expand=False)
+    slope = " The slope is d(lower)/d ln m, which tends to d." * ("slope" in bounds.quantities)
+    for note in (f"Every digit shown is supported by the error estimate.{slope}", *footnotes(bounds)):
+        yield _indented(note, style="dim")
+
+
+def _aligned(numbers: list[str]) -> list[str]:
+    """On their decimal points, and of one length."""
+    lead = max(len(number.partition(".")[0]) for number in numbers)
+    padded = [" " * (lead - len(number.partition(".")[0])) + number for number in numbers]
+    return [number.ljust(max(map(len, padded))) for number in padded]
+
+
+def _verdict(result: Verification) -> Iterator[RenderableType]:
+    yield _heading("Verdict")
+    grid = _grid(2)
+    if result.d is not None:
+        grid.add_row("d to be tested ", exact_text(result.d))
+    for side, number in (("lower", result.measured), ("upper", result.measured_upper)):
+        if number is not None:
+            grid.add_row(f"growth of the {side} bound ", measured_text(number))
+    if grid.row_count:
+        yield Padding(grid, (0, 0, 0, 2), expand=False)
+    for note in result.notes:
+        yield _indented(note, style="dim")
+    yield Text()
+    yield _indented(f"{result.verdict}: {result.reason}.", style="bold " + _COLOURS.get(result.verdict, "yellow"))

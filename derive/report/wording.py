@@ -1,0 +1,68 @@
+"""What the terminal and the notebook both say."""
+
+import re
+import unicodedata
+from collections import defaultdict
+
+import mpmath
+import sympy as sp
+
+from derive.language.printing import display
+from derive.results import Bounds, Dimension, Row
+from numeric.approximation import Approximation
+
+HEADINGS = {"lower": "lower (9)", "annealed": "annealed (9)", "upper": "upper (6)", "upper_hellinger": "upper (7)"}
+
+
+def harmless(text: str) -> str:
+    """Users' text without the control characters that could steer a terminal or reorder a line."""
+    return "".join(" " if c in "\t\r\n" else "\ufffd" if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in text)
+
+
+def size_text(m: sp.Expr) -> str:
+    """m as it is typed: 1000, 1e6 or 2.5."""
+    if not m.is_Integer:
+        with mpmath.workdps(40):
+            return str(mpmath.nstr(mpmath.mpf(int(m.p)) / int(m.q), 30))
+    figures = str(mpmath.libmp.numeral(int(m), 10))
+    head = figures.rstrip("0")
+    return f"{head}e{len(figures) - len(head)}" if len(figures) - len(head) > 3 else figures
+
+
+def cell(row: Row, quantity: str, digits: int) -> str:
+    number: Approximation | None = getattr(row, quantity)
+    return "—" if number is None else number.supported(digits).replace("-", "−")
+
+
+def footnotes(bounds: Bounds) -> list[str]:
+    """Each note once, with the rows that it is about. Notes that differ only in their last number are gathered."""
+    groups: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
+    for row in bounds.rows:
+        for quantity, notes in row.notes.items():
+            for note in notes.split("; "):
+                found = re.fullmatch(r"(.* [δr]) = ([-+.e\d]+)", note)
+                groups[quantity, found[1] if found else note].append((size_text(row.m), found[2] if found else ""))
+    merged: dict[str, list[str]] = defaultdict(list)
+    for (quantity, note), rows in groups.items():
+        if rows[0][1]:
+            note += " = " + ", ".join(value for _, value in rows)
+        if len(rows) < len(bounds.rows):
+            note += f" (m = {', '.join(m for m, _ in rows)})"
+        merged[note].append(quantity)
+    return [f"{', '.join(quantities)}: {note}." for note, quantities in merged.items()]
+
+
+def exact_text(number: sp.Expr) -> str:
+    return display(number) + ("" if number.is_Rational else f" ≈ {sp.N(number, 10)}")
+
+
+def headline(result: Dimension) -> str:
+    if result.d is None:
+        return f"undecided: {result.reason}"
+    text = f"d {'≤' if result.status == 'bound' else '='} {exact_text(result.d)}  ({result.status})"
+    return f"{text}: {result.reason}" if result.reason else text
+
+
+def measured_text(number: Approximation) -> str:
+    """With an error, and no more figures than a reader can use."""
+    return " ± ".join(number.decimals()).replace("-", "−")

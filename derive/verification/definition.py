@@ -1,0 +1,42 @@
+"""The closed form of Δ against direct quadrature of its definition. Both halves rest on that one formula."""
+
+import mpmath
+import sympy as sp
+
+from derive.distance.divergences import hellinger, pair
+from derive.distance.subject import Subject
+from numeric.effort import Budget, OutOfReach
+from numeric.evaluate import values_at
+from numeric.inert import nesting
+
+_DIGITS_BY_DEPTH = {0: 30, 1: 20, 2: 5, 3: 3}
+
+
+def check_delta(subject: Subject) -> tuple[bool | None, str]:
+    """Whether they agree, at pairs of points both far apart and close, and a sentence that says so."""
+    model, delta = subject.scalars, subject.delta
+    definition = hellinger(subject.symmetry.planar, subject.point).definition if subject.symmetry else delta.definition
+    if model.potential is not None:
+        return None, ""
+    if delta.formula == definition or not (delta.closed is not None or nesting(delta.formula) < nesting(definition)):
+        return None, "Δ has no closed form to check: the integrals use its definition."
+    digits = _DIGITS_BY_DEPTH.get(nesting(definition))
+    if digits is None:
+        return None, "The definition of Δ nests too many integrals to check whole. Each was checked as it was done."
+    star, domain = pair(model, subject.point)
+    far = domain.samples(4 if digits > 3 else 1, seed=5)
+    near = [p | {w: (49 * star[w].xreplace(p) + p[w]) / 50 for w in model.symbols} for p in far[:2] if model.domain_is_convex]
+    points = far + near
+    try:
+        direct = values_at(definition, points, digits + 1, Budget(3e7))
+        closed = values_at(delta.formula, points, digits + 1 if nesting(delta.formula) else 40)
+    except OutOfReach:
+        direct = closed = [mpmath.nan]
+    if any(mpmath.isnan(x) for x in direct):
+        return None, "Direct quadrature of the definition of Δ did not converge, so it could not be checked whole."
+    with mpmath.workdps(60):
+        for point, a, b in zip(points, closed, direct, strict=True):
+            if not abs(a - b) <= mpmath.mpf(10) ** -digits * abs(b) + 1e-25:
+                where = ", ".join(f"{name} = {sp.N(value, 6)}" for name, value in point.items())
+                return False, f"The closed form of Δ gives {mpmath.nstr(a, 8)} at {where}, but its definition gives {mpmath.nstr(b, 8)}."
+    return True, f"The closed form of Δ agrees with direct quadrature of its definition to {digits} digits at {len(points)} points."

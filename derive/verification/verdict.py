@@ -1,0 +1,65 @@
+"""Whether the integrals grow like d ln m. They are measured first, and only then is d looked at."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import mpmath
+import sympy as sp
+
+from derive.errors import Undecided
+from derive.integrals.growth import growth_of_lower, growth_of_upper
+from derive.integrals.quantities import Quantities
+from derive.language.printing import display
+from derive.results import Verification
+from derive.verification.definition import check_delta
+from numeric.approximation import Approximation
+from numeric.effort import OutOfReach
+from numeric.evaluate import values_at
+from numeric.precision import Policy
+
+
+def _contains(measured: Approximation, d: sp.Expr) -> bool:
+    with mpmath.workdps(60):
+        return bool(abs(measured.value - values_at(d, [{}], 60)[0]) <= measured.error)
+
+
+def _is_sharp(measured: Approximation, d: sp.Expr) -> bool:
+    return bool(measured.error <= max(values_at(d, [{}], 15)[0], 1) / 50)
+
+
+def verify(quantities: Quantities, d: sp.Expr | None, why_none: str, policy: Policy) -> Iterator[Verification]:
+    """Ever fuller verdicts on d. If there is no d, the growth is still measured."""
+    result = Verification("inconclusive", d)
+    try:
+        checked, sentence = check_delta(quantities.subject)
+        result = replace(result, delta_checked=checked, notes=(sentence,) if sentence else ())
+        if checked is False:
+            yield replace(result, reason="the closed form of Δ failed its check, so neither half can be trusted")
+            return
+        yield result
+        measured = growth_of_lower(quantities, policy)
+    except (Undecided, OutOfReach) as why:
+        yield replace(result, reason=f"the growth of the lower bound could not be measured: {why}")
+        return
+    result = replace(result, measured=measured)
+    if d is None:
+        result = replace(result, reason=f"there is no d to compare with: {why_none}")
+    elif not _contains(measured, d):
+        result = replace(result, verdict="contradicted", reason=f"the lower bound does not grow like {display(d)} × ln m")
+    elif not _is_sharp(measured, d):
+        result = replace(result, reason="the measured growth is too uncertain to confirm d")
+    else:
+        result = replace(result, verdict="confirmed", sides=("lower",), reason=_FROM_BELOW)
+    yield result
+    try:
+        upper = growth_of_upper(quantities, policy)
+    except (Undecided, OutOfReach) as why:
+        yield replace(result, notes=(*result.notes, f"The growth of the upper bound was not measured: {why}."))
+        return
+    result = replace(result, measured_upper=upper)
+    if d is not None and _contains(upper, d) and _is_sharp(upper, d):
+        result = replace(result, sides=(*result.sides, "upper"))
+    yield replace(result, reason="both bounds grow like d ln m, so I_m ≈ d ln m") if len(result.sides) == 2 else result
+
+
+_FROM_BELOW = "the lower bound grows like d ln m. The upper bound was not seen to, so I_m ≈ d ln m holds only from below"
