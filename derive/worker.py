@@ -196,5 +196,5 @@ def _answer(request: bytes, replies: IO[bytes]) -> bytes:
         if os.environ.get("DERIVE_DEBUG"):
             traceback.print_exc()
         what = f"{type(fault).__name__}: {str(fault).strip()[:200]}"
-        return f"Fderive met a fault of its own ({what}); set DERIVE_DEBUG=1 to see where".encode()
+        return f"Fderive met a fault of its own ({what}), which DERIVE_DEBUG=1 would trace".encode()
     return b"D"

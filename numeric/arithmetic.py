@@ -61,6 +61,9 @@ class Arithmetic(ABC):
     def floats(self, x: Numbers) -> Floats:
         return x.astype(float)
 
+    def finite(self, x: Numbers) -> Mask:
+        return np.isfinite(self.floats(x * self.constant(0)))
+
     def log_abs(self, x: Numbers) -> Floats:
         """ln |x| as doubles, even where x itself is beyond their range."""
         size = np.abs(self.floats(x))
@@ -142,8 +145,14 @@ class Arb(_Multiprecision):
     def rational(self, p: int, q: int) -> Numbers:
         return np.array([arb(flint.fmpq(p, q))], dtype=object)
 
+    def finite(self, x: Numbers) -> Mask:
+        return self.apply("is_finite", x).astype(bool)
+
     def centres(self, x: Numbers) -> Numbers:
-        return self.apply("centre", x)
+        centres, wild = self.apply("mid", x), ~self.finite(x)
+        if wild.any():
+            centres[wild] = self.apply("centre", x[wild])
+        return centres
 
     def floats(self, x: Numbers) -> Floats:
         floats = x.astype(float)

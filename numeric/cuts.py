@@ -18,11 +18,18 @@ _FINEST_SCAN = 1 << 13
 
 
 def cuts(
-    frame: "Frame", variable: sp.Symbol, low: sp.Expr, high: sp.Expr, functions: Switches, reach: float = 1e30
+    frame: "Frame",
+    variable: sp.Symbol,
+    low: sp.Expr,
+    high: sp.Expr,
+    functions: Switches,
+    reach: float = 1e30,
+    anchor: bool = True,
 ) -> Numbers:
     """A sorted row of cuts, from `low` to `high`, for each point of the frame. Rows may repeat a cut.
 
-    Zeros that have no formula are searched for within `reach` of the origin.
+    Zeros that have no formula are searched for within `reach` of the origin. With `anchor`, the whole line gets
+    at least one finite cut to hang its two panels on.
     """
     arithmetic = frame.arithmetic
     lows, highs = (arithmetic.centres(frame.values(end)) for end in (low, high))
@@ -33,8 +40,7 @@ def cuts(
         columns += list(_zeros(frame, function, variable, (lows, highs), reach).T)
     inside = [(column > lows) & (column < highs) for column in columns]
     columns = [np.where(keep, column, lows) for column, keep in zip(columns, inside, strict=True) if keep.any()]
-    if low == -sp.oo and high == sp.oo:
-        # The whole line needs one finite cut to hang its two panels on.
+    if anchor and low == -sp.oo and high == sp.oo:
         anchored = np.any(inside, axis=0) if inside else np.zeros(frame.size, dtype=bool)
         columns.append(np.where(anchored, lows, arithmetic.constant(0)))
     return np.sort(np.stack([lows, *columns, highs], axis=1), axis=1)

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import sympy as sp
-from numeric.inert import Integral, Sum
 
 from numeric.arithmetic import Floats, Indices, Numbers
 from numeric.cuts import cuts
+from numeric.dense import dense_integral
+from numeric.inert import Integral, Sum
 from numeric.panels import Panels
-from numeric.quadrature import Integrand, Values, integrate
-from numeric.switches import landmarks, switches
+from numeric.quadrature import Integrand, integrate
+from numeric.switches import landmarks, spikes, switches
+from numeric.trapezoid import Values
 
 if TYPE_CHECKING:
     from numeric.frames import Frame
@@ -39,7 +41,21 @@ def _in_batches(frame: "Frame", compute: Callable[["Frame"], Numbers]) -> Number
 
 def definite_integral(frame: "Frame", node: sp.Integral) -> Numbers:
     """The integral, to the frame's accuracy relative to ∫|f|. It is 0 where the limits are in the wrong order."""
-    return _in_batches(frame, lambda part: _integral(part, *_outermost(node)))
+    return _in_batches(frame, lambda part: _either_way(part, *_outermost(node)))
+
+
+def _either_way(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
+    if frame.arithmetic.bits > 53 or frame.size < 16 or _has_kinks(frame, function, variable, low, high):
+        return _integral(frame, function, variable, low, high)
+    result = dense_integral(frame, function, variable, low, high)
+    if len(rest := np.flatnonzero(np.isnan(result))):
+        result[rest] = _integral(frame.child({}, rest, frame.nats[rest]), function, variable, low, high)
+    return result
+
+
+def _has_kinks(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> bool:
+    kinks = cuts(frame, variable, low, high, switches(function), anchor=False)
+    return kinks.shape[1] > 2 or bool((kinks[:, 0] == kinks[:, 1]).any())
 
 
 def _integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
@@ -58,7 +74,8 @@ def _integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Ex
     integrand = Integrand(height, terms, 1, frame.depth, thorough=frame.size <= 4)
     panels = Panels.from_cuts(arithmetic, cuts(frame, variable, low, high, switches(function) + landmarks(function)))
     survey = integrand.survey(panels, frame.size)
-    result = integrate(integrand, survey, frame.nats + 2, frame.ceiling)
+    kinks = cuts(frame, variable, low, high, switches(function) + spikes(function), anchor=False)
+    result = integrate(integrand, survey, frame.nats + 2, frame.ceiling, kinks)
     allowed = np.maximum(-survey.lowest, arithmetic.log_abs(result.numbers[0]))
     converged = (result.log_errors[0] <= np.maximum(allowed, -frame.ceiling) - frame.nats) | survey.infinite
     return np.where(converged, result.numbers[0], arithmetic.constant(math.nan))

@@ -29,15 +29,17 @@ def frame_at(arithmetic: Arithmetic, points: Sequence[Point], nats: float, depth
     return Frame(arithmetic, values, np.full(len(points), nats), depth, budget)
 
 
-def values_at(expression: sp.Expr, points: Sequence[Point], digits: int, budget: Budget | None = None) -> list[mpf]:
+def values_at(
+    expression: sp.Expr, points: Sequence[Point], digits: int, budget: Budget | None = None, ceiling: float = math.inf
+) -> list[mpf]:
     """The expression at each point: NaN where it is undefined, or where an integral in it does not converge.
 
-    Integrals are good to `digits` relative to ∫|f|. The working precision is over twice that, against cancellation.
+    Integrals are good to `digits` relative to ∫|f| or to exp(-ceiling). The working precision is over twice that, against cancellation.
     """
     nats, budget = digits * math.log(10) + 2, budget or Budget()
     results = [mpmath.nan] * len(points)
     nested = nesting(expression)
-    if nested > 1 and digits <= 6:
+    if nested > 1 and digits <= 6 and ceiling == math.inf:
         results = _in_doubles(expression, points, nats, budget)
     for boost in (1, 4, 16) if nested else (1, 4):
         missing = [i for i, result in enumerate(results) if mpmath.isnan(result)]
@@ -47,6 +49,7 @@ def values_at(expression: sp.Expr, points: Sequence[Point], digits: int, budget:
         arithmetic = Arb(math.ceil((depth + 20) / math.log(2)))
         with arithmetic.scope():
             frame = frame_at(arithmetic, [points[i] for i in missing], nats, depth, budget)
+            frame.ceiling = ceiling
             for i, number in zip(missing, frame.values(stabilised(expression)), strict=True):
                 results[i] = arithmetic.to_mpf(number)
     return results

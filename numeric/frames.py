@@ -17,7 +17,7 @@ import sympy as sp
 from numeric.arithmetic import Arithmetic, Floats, Indices, Numbers
 from numeric.definite import definite_integral, definite_sum
 from numeric.effort import Budget, OutOfReach
-from numeric.stable import cancelling, divergence, root_gap, surprisal
+from numeric.stable import cancelling, divergence, precisely, root_gap, surprisal
 
 
 class Frame:
@@ -138,6 +138,14 @@ def _floor(frame: Frame, p: Numbers) -> Numbers:
     return p * frame.arithmetic.rational(1, 4 ** (frame.arithmetic.bits - 8))
 
 
+def _precisely(frame: Frame, node: sp.Expr) -> Numbers:
+    if frame.arithmetic.bits > 53:
+        return frame.value(node.args[0])
+    finer = frame.arithmetic.finer(250)
+    with finer.scope():
+        return finer.floats(frame.take(np.arange(frame.size), finer).values(node.args[0]))
+
+
 def _surprisal(frame: Frame, node: sp.Expr) -> Numbers:
     delta = frame.exact(node.args[0])
     return np.where(delta >= 1, frame.arithmetic.constant(math.inf), -frame.arithmetic.apply("log1p", -delta))
@@ -222,6 +230,7 @@ _RULES: dict[str, Rule] = {name: _function(name) for name in _FUNCTIONS.split()}
     "coth": _same_as(lambda x: sp.cosh(x) / sp.sinh(x)),
     "factorial": lambda frame, node: _gamma(frame, frame.value(node.args[0]) + 1),
     "binomial": _binomial,
+    precisely.__name__: _precisely,
     surprisal.__name__: _surprisal,
     cancelling.__name__: _cancelling,
     divergence.__name__: _divergence,

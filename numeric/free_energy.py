@@ -23,10 +23,11 @@ from numeric.frames import Frame
 from numeric.inert import nesting
 from numeric.panels import Panels
 from numeric.potential import Potential
-from numeric.quadrature import Integrand, Values, integrate
+from numeric.quadrature import Integrand, integrate
 from numeric.stable import stabilised
 from numeric.survey import Survey, heights
-from numeric.switches import Switches, irreducible, landmarks, projected, switches
+from numeric.switches import Switches, irreducible, landmarks, projected, spikes, switches
+from numeric.trapezoid import Values
 
 
 class Infinite(OutOfReach):
@@ -61,15 +62,18 @@ class Problem:
     centred: bool = False
 
     @cached_property
-    def switches(self) -> list[Switches]:
-        """The switches along each axis, outermost first."""
-        found, levels = switches(self.potential) + irreducible(self.marks), []
+    def switches(self) -> list[tuple[Switches, Switches]]:
+        """For each axis, outermost first: where the integrand may not be smooth, and where it merely may peak."""
+        kinks, marks, levels = switches(self.potential), irreducible(self.marks), []
         for axis in reversed(self.average + self.axes):
-            found = tuple(dict.fromkeys(found + switches(axis.density)))
-            levels.append(found + landmarks(axis.density))
+            kinks = tuple(dict.fromkeys(kinks + switches(axis.density)))
+            levels.append((kinks + spikes(axis.density), marks + landmarks(axis.density)))
             if len(levels) < len(self.average + self.axes):
                 ends = (axis.low, axis.high, *(place for place, _ in axis.atoms))
-                found = projected(found, axis.variable, ends)
+                met = projected(tuple(dict.fromkeys(kinks + marks)), axis.variable, ends)
+                marks = tuple(mark for mark in marks if not mark.has(axis.variable))
+                hard = projected(kinks, axis.variable, ends)
+                kinks = tuple(switch for switch in met if switch in hard or switch not in marks)
         return levels[::-1]
 
     @property
@@ -157,7 +161,7 @@ class Attempt:
             return heights(self.arithmetic, self.potential.energy(frame))
         results = []
         for part in _batches(frame):
-            estimate = self._survey(part, level)[1].estimate()
+            estimate = self._survey(part, level, rough=True)[1].estimate()
             for child, mass in self._atoms(part, level):
                 estimate = -np.logaddexp(-estimate, self.arithmetic.log_abs(mass) - self._height(child, level + 1))
             results.append(estimate)
@@ -170,7 +174,7 @@ class Attempt:
             for place, mass in ((place, frame.values(mass)) for place, mass in axis.atoms)
         ]
 
-    def _survey(self, frame: Frame, level: int) -> tuple[Integrand, Survey]:
+    def _survey(self, frame: Frame, level: int, rough: bool = False) -> tuple[Integrand, Survey]:
         arithmetic, axis = self.arithmetic, self.axes[level]
         density = stabilised(axis.density)
         overhead = 0.1 + 8 * arithmetic.cost
@@ -190,12 +194,13 @@ class Attempt:
 
         def terms(rows: Indices, x: Numbers, nats: Floats) -> Values:
             self.budget.spend(300 + len(rows) * overhead)
-            child = frame.child({axis.variable: x}, rows, nats)
+            # A node of little weight has a large energy, whose relative error counts that many times over.
+            child = frame.child({axis.variable: x}, rows, np.maximum(nats, 5) if level + 1 == len(self.axes) else nats)
             return self._weighted(child, level, child.values(density))
 
         integrand = Integrand(height, terms, 2, self.depth, thorough=frame.size <= 4 and self.problem.dimension <= 2)
-        points = cuts(frame, axis.variable, axis.low, axis.high, self.problem.switches[level], axis.reach)
-        survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size)
+        points = cuts(frame, axis.variable, axis.low, axis.high, sum(self.problem.switches[level], ()), axis.reach)
+        survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size, rough)
         if survey.falling.any():
             raise Unresolved("the integrand is still growing as close to a cut as can be looked")
         return integrand, survey
@@ -219,7 +224,11 @@ class Attempt:
         integrand, survey = self._survey(frame, level)
         if level + 1 == len(self.axes):
             self._audit(frame, survey)
-        result = integrate(integrand, survey, frame.nats, 0.0 if level < self.outer else math.inf)
+        axis = self.axes[level]
+        kinks = cuts(
+            frame, axis.variable, axis.low, axis.high, self.problem.switches[level][0], axis.reach, anchor=False
+        )
+        result = integrate(integrand, survey, frame.nats, 0.0 if level < self.outer else math.inf, kinks)
         for child, mass in self._atoms(frame, level):
             atom = self._weighted(child, level, mass)
             result = Values(result.numbers + atom.numbers, np.logaddexp(result.log_errors, atom.log_errors))

@@ -62,7 +62,9 @@ class Potential:
             result[rest] = np.where(accurate, direct, np.nan)
         rest = np.flatnonzero(np.isnan(result))
         if len(rest):
-            finer = Arb(math.ceil((math.log(m) + frame.nats.max() + frame.depth / 4) / math.log(2)) + 40)
+            nearest = -math.log(max(offsets[:, rest].max(axis=0).min(), 1e-300))
+            frame.depth = max(frame.depth, nearest + 2.5 * frame.nats.max())
+            finer = Arb(math.ceil((max(math.log(m), nearest) + 2.5 * frame.nats.max()) / math.log(2)) + 40)
             with finer.scope():
                 part = frame.take(rest, finer)
                 part.ceiling = math.log(m)

@@ -33,7 +33,7 @@ def free_energy(problem: Problem, m: sp.Expr, policy: Policy, constants: Point |
 def improving(problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None) -> Iterator[FreeEnergy]:
     """Ever better values of F(m) and its slope. There is at least one, or else `OutOfReach` is raised."""
     budget, started = Budget(), False
-    for digits in _ladder(problem, policy):
+    for digits in _ladder(problem, policy, m):
         # The first answer may overrun: a late one is better than none.
         budget.allowed = 1e6 * policy.work * (1 if started else 20)
         before = budget.spent
@@ -50,17 +50,19 @@ def improving(problem: Problem, m: sp.Expr, policy: Policy, constants: Point | N
             return
 
 
-def _ladder(problem: Problem, policy: Policy) -> list[int]:
+def _ladder(problem: Problem, policy: Policy, m: sp.Expr) -> list[int]:
     """Digits to try in turn. Each rung of a deep integral costs several times all those before it."""
     if problem.dimension <= 2:
         rungs = [15, 100] if policy.digits > 200 else []
     else:
-        rungs = [2, 4] * (problem.dimension > 3) + [6, 8, 12, 20, 30, 50, 100]
+        # At large m an average has no boundary layers, and its lowest rungs would save nothing.
+        lowest = [2, 4] if m > 1e20 else [0, 1, 2, 4][5 - problem.dimension :]
+        rungs = lowest * (problem.dimension > 3) + [6, 8, 12, 20, 30, 50, 100]
     return [*(rung for rung in rungs if rung < policy.digits), policy.digits]
 
 
 def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget) -> FreeEnergy:
-    log_m, nats = max(float(sp.log(m, evaluate=False).evalf()), 0.0), digits * math.log(10) + 2.5
+    log_m, nats = max(float(sp.log(m, evaluate=False).evalf()), 0.0), digits * math.log(10) + 2
     # A peak is about 1/m wide at the narrowest unless U has a cusp, and its tail must be followed for `nats`.
     depth = log_m + 1.2 * nats + 15
     best = None
@@ -83,7 +85,9 @@ def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants
                 break
             depth, guard = (depth, guard + depth * 2**retry) if isinstance(failure, Noisy) else (2 * depth, guard)
             continue
-        stalled = best is not None and result.value.error + result.slope.error > (best.value.error + best.slope.error) / 10
+        stalled = (
+            best is not None and result.value.error + result.slope.error > (best.value.error + best.slope.error) / 10
+        )
         best = best if stalled else result
         if stalled or (result.value.reaches(digits) and result.slope.reaches(digits)):
             break

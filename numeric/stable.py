@@ -14,6 +14,10 @@ class surprisal(sp.Function):  # type: ignore[misc]
     """-ln(1 - Δ), and +∞ from Δ = 1 on."""
 
 
+class precisely(sp.Function):  # type: ignore[misc]
+    """Its argument, to be computed in multiple precision even where all else is in doubles."""
+
+
 class cancelling(sp.Function):  # type: ignore[misc]
     """Its argument, marked as a difference of numbers near 1 whose true value is never negative."""
 

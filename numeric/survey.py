@@ -70,6 +70,13 @@ class Samples:
         np.maximum.at(last, self.panel[chosen], self.y[chosen])
         return first, last
 
+    def ends(self) -> tuple[Indices, Indices]:
+        """The outermost samples of each panel, and their neighbours."""
+        inner = self.inner()
+        first = np.flatnonzero(inner & ~np.pad(inner, (1, 0))[:-1])
+        last = np.flatnonzero(inner & ~np.pad(inner, (0, 1))[1:]) + 1
+        return np.concatenate([first, last]), np.concatenate([first + 1, last - 1])
+
     def bends(self) -> Indices:
         """Samples, far apart, at which the height changes its slope: one power law gives way to another."""
         width = np.diff(self.y)
@@ -93,8 +100,10 @@ class Survey:
     towards a peak that the depth or the precision does not reach.
     """
 
-    def __init__(self, panels: Panels, height: Height, count: int, depth: float, thorough: bool) -> None:
+    def __init__(self, panels: Panels, height: Height, count: int, depth: float, thorough: bool, rough: bool) -> None:
         self._height, self._depth, self.count = height, depth, count
+        # Above this height four digits will do, and soon if only an `estimate` is wanted.
+        self._remote = 20 * depth if rough else 1e12
         self._lowest = np.full(count, np.inf)
         self.infinite = np.zeros(count, dtype=bool)
         self.unknown = np.zeros(count, dtype=bool)
@@ -107,7 +116,10 @@ class Survey:
                 break
             panels = self._explore(panels, _grid(depth, thorough))
         self.falling[panels.row] = True
-        self._check_ends()
+        self.falling[self.panels.row[self.samples.panel[self._falling_ends(self.panels, self.samples)]]] = True
+        self.unknown[self.panels.row[np.bincount(self.samples.panel, minlength=len(self.panels)) == 0]] = True
+        self.lowest = np.full(count, np.inf)
+        np.minimum.at(self.lowest, self.panels.row, self.samples.least(len(self.panels)))
 
     def _sample(self, panels: Panels, which: Indices, y: Floats) -> Floats:
         distinct, kind = np.unique(y, return_inverse=True)
@@ -123,6 +135,8 @@ class Survey:
         y = table[which, column]
         found = Samples(which, y, self._sample(panels, which, y))
         self.infinite[panels.row[which[(found.height == -np.inf) & (y == 0)]]] = True
+        while len(gaps := self._gaps_before_blindness(found)):
+            found = self._bisected(panels, found, gaps, unknown=np.nan)
         usable = found.height > -np.inf
         blind, found = found.select(~usable), found.select(usable)
         while len(gaps := self._gaps_at_valleys(panels, found)):
@@ -141,18 +155,25 @@ class Survey:
         self.panels = self.panels.joined(panels.select(np.flatnonzero(kept)))
         return panels.split(owners, peaks) if len(owners) else panels.select(owners)
 
-    def _bisected(self, panels: Panels, samples: Samples, gaps: Indices) -> Samples:
+    def _bisected(self, panels: Panels, samples: Samples, gaps: Indices, unknown: float = np.inf) -> Samples:
         which, y = samples.panel[gaps], (samples.y[gaps] + samples.y[gaps + 1]) / 2
         height = self._sample(panels, which, y)
-        height = np.where(height > -np.inf, height, np.inf)
+        height = np.where(height > -np.inf, height, unknown)
         columns = zip((samples.panel, samples.y, samples.height), (which, y, height), strict=True)
         return Samples(*(np.insert(old, gaps + 1, new) for old, new in columns))
+
+    def _gaps_before_blindness(self, samples: Samples) -> Indices:
+        """Wide gaps between an unknown height and one that is falling towards it."""
+        height, wide = samples.height, samples.inner() & (np.diff(samples.y) > 4)
+        blind, change = np.isnan(height), np.where(samples.inner(), np.diff(height) / (1 + np.abs(height[1:])), 0)
+        rightward = wide & blind[1:] & (np.pad(change, (1, 0))[:-1] < -0.01)
+        return np.flatnonzero(rightward | (wide & blind[:-1] & (np.pad(change, (0, 1))[1:] > 0.01)))
 
     def _hopeless(self, rows: Indices, height: Floats, fall: Floats) -> Mask:
         """Whether a valley that may still fall by about `fall` must stay far above its integrand's lowest."""
         # The lowest sample may sit on a needle, whose mass is smaller by as much as exp(-depth).
         above = height - self._lowest[rows] - 2 * self._depth
-        settled = (fall < 1e-4 * height) & (height > 1e7 * self._depth)
+        settled = (fall < 1e-4 * height) & (height > self._remote)
         hopeless: Mask = ((50 * fall < above) | settled) & (height < _HUGE)
         return hopeless | (fall < 1e-9 * height)
 
@@ -167,7 +188,8 @@ class Survey:
         gaps = np.concatenate([at - 1, at])
         width, rise = np.diff(samples.y)[gaps], np.abs(np.diff(samples.height)[gaps])
         steep = np.tile(np.maximum(rise[: len(at)], rise[len(at) :]) > 2.5, 2)
-        return np.unique(gaps[(width > _SPACING * 1.01) & (steep | (width > 2))])
+        ends = self._falling_ends(panels, samples)
+        return np.union1d(gaps[(width > _SPACING * 1.01) & (steep | (width > 2))], ends[np.diff(samples.y)[ends] > 2])
 
     def _polish(self, panels: Panels, which: Indices, start: Floats, height: Floats) -> tuple[Indices, Numbers]:
         """Close each bracket of three points on its minimum. Returns the minima that are sharp and matter.
@@ -216,28 +238,15 @@ class Survey:
             resolved, blurred = fall < 2, log_width < finest[live]
             self.falling[rows[blurred & ~resolved & ~hopeless & (fall < np.inf)]] = True
             wanted[live] = (resolved & (log_width < -0.7)) | (blurred & (fall == np.inf))
-            # A lone valley that is high for good still sets its integral's height, so the samples must show it.
-            wanted[live] |= hopeless & (bottom <= self._lowest[rows]) & (bottom < 1e7 * self._depth)
             live = live[~(resolved | blurred | hopeless)]
         return which[wanted], panels.locate(which[wanted], y[wanted, 1], np.arange(wanted.sum()))[0]
 
-    def _check_ends(self) -> None:
-        """Refuse a height that is still falling at the last sample: the peak lies beyond it."""
-        samples, count = self.samples, len(self.panels)
-        self.lowest = np.full(self.count, np.inf)
-        np.minimum.at(self.lowest, self.panels.row, samples.least(count))
-        self.unknown[self.panels.row[np.bincount(samples.panel, minlength=count) == 0]] = True
-        last, before = self._ends()
-        fall, rows = samples.height[before] - samples.height[last], self.panels.row[samples.panel[last]]
+    def _falling_ends(self, panels: Panels, samples: Samples) -> Indices:
+        """The outermost gaps across which the height falls outwards: a peak may lie beyond them."""
+        last, before = samples.ends()
+        fall, rows = samples.height[before] - samples.height[last], panels.row[samples.panel[last]]
         falling = (fall > 1e-3) & (fall < np.inf) & ~self._hopeless(rows, samples.height[last], fall / 25)
-        self.falling[rows[falling]] = True
-
-    def _ends(self) -> tuple[Indices, Indices]:
-        """The outermost samples of each panel, and their neighbours."""
-        inner = self.samples.inner()
-        first = np.flatnonzero(inner & np.concatenate([[True], ~inner[:-1]])[: len(inner)])
-        last = np.flatnonzero(inner & np.concatenate([~inner[1:], [True]])[: len(inner)]) + 1
-        return np.concatenate([first, last]), np.concatenate([first + 1, last - 1])
+        return np.minimum(last, before)[falling]
 
     def estimate(self) -> Floats:
         """-ln of each integral, to within about 1. For an integral too small to matter, to about four digits."""
@@ -247,7 +256,7 @@ class Survey:
         weight = np.nan_to_num(np.exp(self.lowest[rows] - samples.height)) * (gap[:-1] + gap[1:])[: len(rows)] / 2
         total = np.bincount(rows, weight, minlength=self.count)
         result = self.lowest - np.log(np.maximum(total, 0.1))
-        result = np.where(self._lowest > 1e7 * self._depth, self._lowest, result)
+        result = np.where(self._lowest > self._remote, self._lowest, result)
         return np.where(self.infinite, -np.inf, np.where(self.unknown & (result == np.inf), np.nan, result))
 
     def sharpen(self, level: Floats) -> None:
@@ -265,7 +274,7 @@ class Survey:
     def log_tails(self, level: Floats) -> Floats:
         """ln of the mass that lies beyond the samples, or where the integrand is unknown, for each integral."""
         samples, blind = self.samples, self._blind
-        last, before = self._ends()
+        last, before = samples.ends()
         slope = (samples.height[last] - samples.height[before]) / np.abs(samples.y[last] - samples.y[before])
         rows = self.panels.row[samples.panel[last]]
         tails = np.where(self.unknown | self.falling, np.inf, -np.inf)

@@ -5,9 +5,9 @@ from functools import lru_cache
 from itertools import combinations
 
 import sympy as sp
+from sympy.codegen.cfunctions import expm1, log1p
 from sympy.core.relational import Relational
 
-from sympy.codegen.cfunctions import expm1, log1p
 from numeric.stable import divergence, root_gap, sigmoid
 
 Switches = tuple[sp.Expr, ...]
@@ -49,7 +49,9 @@ def singular(node: sp.Basic) -> list[sp.Expr]:
     if isinstance(node, sp.log):
         return [node.args[0]]
     if isinstance(node, root_gap | divergence):
-        return list(node.args)
+        return [
+            factor for p in node.args for factor in sp.Mul.make_args(p) if not factor.has(sp.exp, sigmoid, sp.factorial)
+        ]
     if isinstance(node, sp.asin | sp.acos | sp.atanh | sp.acosh):
         return [node.args[0] - 1, node.args[0] + 1]
     if isinstance(node, sp.tan):
@@ -73,13 +75,32 @@ def landmarks(expression: sp.Basic) -> Switches:
 
 
 @lru_cache(maxsize=4096)
+def spikes(expression: sp.Basic) -> Switches:
+    """Those landmarks that belong to one term of a sum, where the others may dwarf it."""
+    if isinstance(expression, sp.Integral | sp.Sum):
+        return ()
+    if expression.is_Add and not expression.has(sigmoid):
+        return landmarks(expression)
+    return tuple(dict.fromkeys(mark for arg in expression.args for mark in spikes(arg)))
+
+
+@lru_cache(maxsize=4096)
 def switches(expression: sp.Basic) -> Switches:
     """Functions whose zeros hold every kink, jump and pole. Too many cost time; too few cost digits."""
     if isinstance(expression, sp.Integral | sp.Sum):
         found = switches(expression.function)
         for variable, low, high in expression.limits:
-            if isinstance(expression, sp.Sum) and (high - low).is_Integer and high - low < _MOST_BRANCHES:
-                found = irreducible(s.xreplace({variable: low + k}) for s in found for k in range(high - low + 1))
+            if isinstance(expression, sp.Sum):
+                points = [
+                    low + k
+                    for k in range(high - low + 1 if (high - low).is_Integer and high - low < _MOST_BRANCHES else 0)
+                ]
+                found = irreducible(
+                    [
+                        *(s for s in found if not s.has(variable)),
+                        *(s.xreplace({variable: k}) for s in found for k in points),
+                    ]
+                )
             else:
                 found = projected(found, variable, (low, high))
             found += switches(low) + switches(high)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import mpmath
 import sympy as sp
-from numeric.inert import Integral, Sum
 
 from derive.algebra.branches import branch_switches, cases, extremum, on, resolved
 from derive.algebra.domain import Domain, Point
@@ -14,6 +13,7 @@ from derive.algebra.patience import attempt
 from derive.errors import Undecided
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
+from numeric.inert import Integral, Sum
 
 _CHECK_DIGITS = 18
 _SYMPY_SECONDS = 2.0
@@ -97,7 +97,9 @@ def _analytic(f: sp.Expr, v: sp.Symbol, low: sp.Expr, high: sp.Expr, domain: Dom
         found = attempt(lambda: _by_antiderivative(core, v, low, high), _SYMPY_SECONDS)
     else:
         # Definite integrals are a long shot, except over whole periods.
-        found = attempt(lambda: sp.integrate(core, (v, low, high)), _SYMPY_SECONDS) if core.has(sp.sin, sp.cos) else None
+        found = (
+            attempt(lambda: sp.integrate(core, (v, low, high)), _SYMPY_SECONDS) if core.has(sp.sin, sp.cos) else None
+        )
     if found is None or found.has(sp.Integral, sp.Limit, sp.oo, -sp.oo, sp.lowergamma, sp.uppergamma, sp.Ei):
         raise NoKernel
     return scale * found
@@ -107,7 +109,9 @@ def _by_antiderivative(f: sp.Expr, v: sp.Symbol, low: sp.Expr, high: sp.Expr) ->
     primitive = sp.integrate(f, v, meijerg=False)
     if primitive.has(sp.Integral):
         raise NoKernel
-    top, bottom = (primitive.xreplace({v: e}) if e.is_finite is not False else sp.limit(primitive, v, e) for e in (high, low))
+    top, bottom = (
+        primitive.xreplace({v: e}) if e.is_finite is not False else sp.limit(primitive, v, e) for e in (high, low)
+    )
     return top - bottom
 
 

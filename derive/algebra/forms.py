@@ -24,7 +24,9 @@ def _powers(product: sp.Expr, domain: Domain) -> Iterable[tuple[sp.Expr, sp.Expr
     """|product| as positive bases with their exponents."""
     for factor in sp.Mul.make_args(product):
         base, exponent = factor.as_base_exp()
-        if (base.is_Mul or base.is_Pow) and all(domain.sign(part.as_base_exp()[0], strict=False) for part in sp.Mul.make_args(base)):
+        if (base.is_Mul or base.is_Pow) and all(
+            domain.sign(part.as_base_exp()[0], strict=False) for part in sp.Mul.make_args(base)
+        ):
             yield from ((inner, power * exponent) for inner, power in _powers(base, domain))
         else:
             yield _size(base, exponent, domain), exponent
@@ -56,7 +58,9 @@ def is_zero(expression: sp.Expr) -> bool:
 
 
 def _length(expression: sp.Basic) -> int:
-    return 1 + sum(map(_length, expression.args)) if expression.args else 1 + (expression.is_Rational and expression.q > 1)
+    return (
+        1 + sum(map(_length, expression.args)) if expression.args else 1 + (expression.is_Rational and expression.q > 1)
+    )
 
 
 def shortest(*forms: sp.Expr) -> sp.Expr:
@@ -75,20 +79,38 @@ def compact(expression: sp.Expr, domain: Domain) -> sp.Expr:
     expression = expression.func(*(compact(arg, domain) for arg in expression.args))
     if isinstance(expression, sp.gamma) and expression.args[0].as_coeff_Add()[0] in (1, 2, 3):
         return sp.expand_func(expression)
+    if (
+        isinstance(expression, sp.polygamma)
+        and expression.args[1].as_coeff_Add()[0] in (1, 2)
+        and expression.free_symbols
+    ):
+        return sp.expand_func(expression)
     if expression.is_Pow and not expression.exp.is_integer and (expression.base.is_Mul or expression.base.is_Pow):
         return shortest(expression, raised(expression.base, expression.exp, domain))
     if expression.is_Mul:
-        return _merged(expression, domain)
+        return _merged(_positive_factors(expression, domain), domain)
     if expression.is_Add and sp.oo in expression.args:
         return sp.oo
     if not expression.is_Add or expression.has(sp.oo) or _length(expression) > 300:
         return expression
-    forms = [expression, _merged(factored(expression), domain), sp.factor_terms(expression)]
+    forms = [expression, _merged(_positive_factors(factored(expression), domain), domain), sp.factor_terms(expression)]
     if expression.has(sp.Abs, sp.exp):
         forms += [sp.collect(expression, e, evaluate=True) for e in sorted(expression.atoms(sp.exp), key=str)[:2]]
     if all(not p.base.is_Add or not p.exp.is_Integer or p.exp < 5 for p in expression.atoms(sp.Pow)):
         forms.append(sp.expand_mul(expression, deep=False))
     return shortest(*forms)
+
+
+def _positive_factors(product: sp.Expr, domain: Domain) -> sp.Expr:
+    """1 - w for -(w - 1), where that is positive."""
+    if not product.is_Mul:
+        return product
+    factors = []
+    for factor in product.args:
+        base, power = factor.as_base_exp()
+        turned = base.is_Add and power.is_integer and domain.sign(base) == -1
+        factors += [(-1) ** power, (-base) ** power] if turned else [factor]
+    return sp.Mul(*factors)
 
 
 def _merged(product: sp.Expr, domain: Domain) -> sp.Expr:

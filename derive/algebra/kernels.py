@@ -157,7 +157,12 @@ def _elementary(shape: _Shape, v: sp.Symbol, low: sp.Expr, high: sp.Expr, domain
     _require(domain, -c)
     mean, variance = -b / (2 * c), -1 / (2 * c)
     width = raised(2 * variance, sp.S.Half, domain)
-    share = sp.Add(*(s * (sp.erf(factored(end - mean) / width) if end.is_finite is not False else s) for s, end in ((1, high), (-1, low))))
+    share = sp.Add(
+        *(
+            s * (sp.erf(factored(end - mean) / width) if end.is_finite is not False else s)
+            for s, end in ((1, high), (-1, low))
+        )
+    )
     moments = [sp.S.Zero, sp.exp(compact(_peak(a, b, c), domain)) * sp.sqrt(sp.pi) * width * share / 2]
     for k in range(n):
         edge = _between(v**k * sp.exp(shape.exponent), v, low, high)
@@ -231,7 +236,9 @@ def _binomial_in(f: sp.Expr, t: sp.Symbol) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
     return a, factored(b), k
 
 
-def _gamma(exponent: sp.Expr, s: sp.Expr, n: int, t: sp.Symbol, ends: tuple[sp.Expr, sp.Expr], domain: Domain) -> sp.Expr:
+def _gamma(
+    exponent: sp.Expr, s: sp.Expr, n: int, t: sp.Symbol, ends: tuple[sp.Expr, sp.Expr], domain: Domain
+) -> sp.Expr:
     a, b, k = _binomial_in(exponent, t)
     _require(domain, -b)
     if not (direction := domain.sign(k)):
@@ -245,7 +252,9 @@ def _gamma(exponent: sp.Expr, s: sp.Expr, n: int, t: sp.Symbol, ends: tuple[sp.E
     if n or not (order.is_Integer and order > 0):
         raise NoKernel
     u = sp.Dummy("u", real=True)
-    limits = [(sp.oo if (end == sp.oo) == (direction > 0) else sp.S.Zero) if end in (0, sp.oo) else end**k for end in ends]
+    limits = [
+        (sp.oo if (end == sp.oo) == (direction > 0) else sp.S.Zero) if end in (0, sp.oo) else end**k for end in ends
+    ]
     low, high = limits[::direction]
     return _termwise(_elementary, u ** (order - 1) * sp.exp(a + b * u), u, low, high, domain) / (direction * k)
 
@@ -261,7 +270,9 @@ def _whole_line(f: sp.Expr, v: sp.Symbol, domain: Domain) -> sp.Expr:
             return sp.Add(*(_termwise(_from_origin, half, t, sp.S.Zero, sp.oo, domain) for half in halves))
         except NoKernel:
             continue
-    f = f.replace(lambda node: isinstance(node, sp.cosh | sp.sinh | sp.tanh) and node.has(v), lambda n: n.rewrite(sp.exp))
+    f = f.replace(
+        lambda node: isinstance(node, sp.cosh | sp.sinh | sp.tanh) and node.has(v), lambda n: n.rewrite(sp.exp)
+    )
     for line in sorted({e.exp for e in f.atoms(sp.exp) if e.has(v) and _is_linear(e.exp, v)}, key=sp.default_sort_key):
         slope = line.diff(v)
         if not (direction := domain.sign(slope)):

@@ -67,6 +67,9 @@ def generic_rank(rows: list[list[sp.Expr]], point: Point) -> int:
     while rows:
         row = rows.pop()
         if (column := next((j for j, x in enumerate(row) if not vanishes(x, point)), None)) is not None:
-            rows = [[factored(x - other[column] * p / row[column]) for x, p in zip(other, row, strict=True)] for other in rows]
+            rows = [
+                [factored(x - other[column] * p / row[column]) for x, p in zip(other, row, strict=True)]
+                for other in rows
+            ]
             rank += 1
     return rank

@@ -50,7 +50,9 @@ class Session:
     def _place(self, option: str) -> str:
         return "--" + option.replace("_", "-") if self._flags else option
 
-    def _call(self, job: Callable[..., Iterator[T]], *args: object, seconds: float | None = None) -> tuple[T | None, str]:
+    def _call(
+        self, job: Callable[..., Iterator[T]], *args: object, seconds: float | None = None
+    ) -> tuple[T | None, str]:
         """`seconds` is the job's own limit, which a time limit from the user replaces."""
         if self._limit is not None:
             seconds = self._limit - (time.monotonic() - self._start)
@@ -80,7 +82,9 @@ class Session:
         else:
             derived = derived or self.dimension()
             d = derived.d if derived.status == "proved" else None
-            why_none = "the derivation gives only a bound" if derived.status == "bound" else "the derivation is undecided"
+            why_none = (
+                "the derivation gives only a bound" if derived.status == "bound" else "the derivation is undecided"
+            )
         result, stopped = self._call(jobs.verdict, self.question, d, why_none, arithmetic)
         result = result or Verification("inconclusive", d)
         if stopped:
@@ -96,7 +100,9 @@ class Session:
         if digits is None:
             found = self._call(jobs.run_table, self.question, sizes, _RUN_QUANTITIES, arithmetic)
         else:
-            found = self._call(jobs.bounds, self.question, sizes, _RUN_QUANTITIES, digits, arithmetic, self._limit is not None)
+            found = self._call(
+                jobs.bounds, self.question, sizes, _RUN_QUANTITIES, digits, arithmetic, self._limit is not None
+            )
         return Run(self.reading, derived, _table(*found, sizes, _RUN_QUANTITIES, digits or 10), verdict)
 
     def _sizes(self, m: Any) -> tuple[sp.Expr, ...]:
@@ -126,7 +132,9 @@ class Session:
 
     def _arithmetic(self, name: str) -> str:
         if str(name).lower() not in ARITHMETICS:
-            raise InputError(f"unknown arithmetic `{name}`", f"Choose {' or '.join(ARITHMETICS)}", self._place("arithmetic"))
+            raise InputError(
+                f"unknown arithmetic `{name}`", f"Choose {' or '.join(ARITHMETICS)}", self._place("arithmetic")
+            )
         return name.lower()
 
 
@@ -134,9 +142,14 @@ def _assigned(values: Entries | str | None, place: str) -> dict[str, str]:
     return assignments(values, place) if isinstance(values, str) else texts(values, place)
 
 
-def _table(result: Bounds | None, stopped: str, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int) -> Bounds:
+def _table(
+    result: Bounds | None, stopped: str, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int
+) -> Bounds:
     result = result or empty_table(sizes, wanted, digits)
-    rows = (replace(row, notes={q: stopped if note == PENDING else note for q, note in row.notes.items()}) for row in result.rows)
+    rows = (
+        replace(row, notes={q: stopped if note == PENDING else note for q, note in row.notes.items()})
+        for row in result.rows
+    )
     return replace(result, rows=tuple(rows))
 
 

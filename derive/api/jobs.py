@@ -24,7 +24,7 @@ from numeric.precision import Policy
 _WORK_FOR_A_VALUE = 40.0
 """Nominal seconds. Integrals in three or more dimensions settle for fewer digits after this, unless given a time limit."""
 
-_RUN_POLICIES = {3: (6, 4.0), 4: (4, 2.0), 5: (2, 2.0)}
+_RUN_POLICIES = {3: (6, 3.0), 4: (4, 1.5), 5: (2, 1.5)}
 """For the main job: digits and work for one value, by the integral's dimension. Fewer dimensions get `_RUN_DIGITS`."""
 
 _RUN_DIGITS = 10
@@ -44,7 +44,10 @@ def read_sizes(text: str, place: str) -> Iterator[tuple[sp.Expr, ...]]:
         sizes = tuple(real_number(Interpreter({}).value(node)) for node in nodes)
         for m in sizes:
             if not m.is_Rational or m < 1:
-                raise InputError("m must be a finite rational number, and at least 1", "Commas separate values: write 1e6, not 1,000,000")
+                raise InputError(
+                    "m must be a finite rational number, and at least 1",
+                    "Commas separate values: write 1e6, not 1,000,000",
+                )
             if m > 10**limits.M_DIGITS:
                 raise InputError(f"m is too large: the limit is 1e{limits.M_DIGITS}")
     yield sizes
@@ -92,7 +95,9 @@ def run_sizes() -> tuple[sp.Expr, ...]:
     return tuple(sp.S(10) ** k for k in _RUN_EXPONENTS)
 
 
-def run_table(question: Question, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], arithmetic: str) -> Iterator[Bounds]:
+def run_table(
+    question: Question, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], arithmetic: str
+) -> Iterator[Bounds]:
     quantities = _quantities(question)
     return table(quantities, sizes, wanted, _run_policy(quantities, arithmetic))
 

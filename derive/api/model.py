@@ -112,7 +112,9 @@ def text_of(value: Any, place: str) -> str:
         return text_of(list(value) if is_column else value.tolist(), place)
     if isinstance(value, list | tuple | range):
         return f"[{', '.join(text_of(item, place) for item in value)}]"
-    raise InputError(f"a {type(value).__name__} cannot stand in a model", "Give a string, a number or a SymPy object", place)
+    raise InputError(
+        f"a {type(value).__name__} cannot stand in a model", "Give a string, a number or a SymPy object", place
+    )
 
 
 def _with_named_laws(value: sp.Basic, place: str) -> sp.Basic:
@@ -123,7 +125,9 @@ def _with_named_laws(value: sp.Basic, place: str) -> sp.Basic:
             law = node.pspace.distribution
             title, args = type(law).__name__.removesuffix("Distribution"), law.args
             if title == "ContinuousDistributionHandmade" or title.lower() not in LAW_NAMES:
-                raise InputError(f"the law {title} is not in the model language", "Write it as Density(...) or Mass(...)", place)
+                raise InputError(
+                    f"the law {title} is not in the model language", "Write it as Density(...) or Mass(...)", place
+                )
             if title in ("Bernoulli", "Binomial"):
                 *args, success, failure = args
                 if (success, failure) != (1, 0):

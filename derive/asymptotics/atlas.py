@@ -61,7 +61,9 @@ class Atlas:
         return components(self.parameters)
 
     def chart(self, region: Region) -> Chart:
-        return Chart(region, [] if self.is_potential else [structure(scenario, region) for scenario in scenarios(self.model)])
+        return Chart(
+            region, [] if self.is_potential else [structure(scenario, region) for scenario in scenarios(self.model)]
+        )
 
     @cached_property
     def charts(self) -> list[Chart]:
@@ -95,10 +97,10 @@ class Atlas:
         point = w | {self.model.stars[name]: value for name, value in (star or {}).items()}
         if self.delta.closed is not None and mpmath.isfinite(values_at(self.delta.closed, [point], 12)[0]):
             return vanishes_at(self.delta.closed, point)
-        value = values_at(self.delta.definition, [point], 25)[0]
+        value = values_at(self.delta.definition, [point], 10, ceiling=100)[0]
         if value != value:
             raise Undecided("Δ could not be evaluated at a point that may be one of its zeros")
-        return bool(abs(value) < 1e-50)
+        return bool(abs(value) < 1e-35)
 
     def system(self, target: Chart, home: Chart, thorough: bool) -> System:
         """Equations for the zeros in `target`, for the w* in `home`."""
@@ -111,7 +113,11 @@ class Atlas:
             equations = [Equation(target.region.rewrite(g).xreplace(atoms), sp.S.Zero) for _, g, _ in self.terms]
         else:
             there, here = (invariants(chart.structures, chart.region, thorough) for chart in (target, home))
-            equations = [Equation(there[key].function, here[key].function.xreplace(truth), here[key].over) for key in there if key in here]
+            equations = [
+                Equation(there[key].function, here[key].function.xreplace(truth), here[key].over)
+                for key in there
+                if key in here
+            ]
         # Monotonicity shows w* to be the only solution only in a region that holds w*.
         own = target is home or (self.truth is not None and target.region.walls_at(self.truth) is not None)
         return System(tuple(equations), target.region.domain, known, sample, truth, own and self.model.uses_truth)

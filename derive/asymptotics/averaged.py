@@ -17,7 +17,15 @@ from derive.algebra.rank import vanishes_at
 from derive.asymptotics.atlas import Atlas, Chart
 from derive.asymptotics.constants import concluded, log_sum
 from derive.asymptotics.expansion import Expansion
-from derive.asymptotics.narration import EXCHANGE, condition_of, expansion_steps, region_step, shown, tidy
+from derive.asymptotics.narration import (
+    EXCHANGE,
+    condition_of,
+    expansion_steps,
+    gathered_logs,
+    region_step,
+    shown,
+    tidy,
+)
 from derive.asymptotics.regions import Region, refined
 from derive.errors import Undecided
 from derive.language.printing import display
@@ -47,7 +55,9 @@ class _Average:
             return values[0]
         mean = sp.expand(sp.Add(*(mass * value for mass, value in zip(self.masses.values(), values, strict=True))))
         if nesting(mean):
-            raise Undecided("d(w*) differs between parts of the prior whose masses have no closed form. Give one w* with --at")
+            raise Undecided(
+                "d(w*) differs between parts of the prior whose masses have no closed form. Give one w* with --at"
+            )
         return mean
 
     def results(self, start: Dimension) -> Iterator[Dimension]:
@@ -71,10 +81,12 @@ class _Average:
         try:
             steps, constant = self._constant()
         except Undecided as why:
-            because = f"for almost every w*, all zeros of Δ have this d (Sard's theorem). There is no constant, since {why}"
+            because = (
+                f"for almost every w*, all zeros of Δ have this d (Sard's theorem). There is no constant, since {why}"
+            )
             yield concluded(result, None, because, (EXCHANGE,))
         else:
-            because = "F(m) = −ln ∫dw exp(−mΔ), averaged over w*: d is the mean of d(w*), and c that of c(w*)"
+            because = "the lower bound F(m) = −ln ∫dw exp(−mΔ) is averaged over w*, so d is the mean of d(w*), and c that of c(w*)"
             yield concluded(replace(result, steps=(*result.steps, *steps)), constant, because, (EXCHANGE,))
 
     def _leading(self) -> sp.Expr | None:
@@ -110,10 +122,12 @@ class _Average:
                 pieces += self._isolated(chart, found)
         steps: dict[str, Step] = {}
         for region, because, constant in pieces[:_MOST_REGIONS_TOLD]:
-            constant = tidy(constant, region.domain)
+            constant = gathered_logs(tidy(constant, region.domain))
             if len(display(constant)) < 200:
                 steps[str(constant)] = self._constant_step(region, because, constant, len({c for *_, c in pieces}) > 1)
-        return list(steps.values()), sp.Add(*(region.integral(tidy(constant, region.domain)) for region, _, constant in pieces))
+        return list(steps.values()), sp.Add(
+            *(region.integral(tidy(constant, region.domain)) for region, _, constant in pieces)
+        )
 
     def _laplace(self, others: list[Point]) -> str:
         places = "; ".join(shown({w: x.xreplace(self.stars) for w, x in zero.items()}) for zero in others)
@@ -123,14 +137,23 @@ class _Average:
 
     def _constant_step(self, region: Region, because: str, constant: sp.Expr, several: bool) -> Step:
         if several:
-            return step("c(w*) = {} ‹for› {}", constant.xreplace(self.stars), condition_of(region).xreplace(self.stars), because=because)
+            return step(
+                "c(w*) = {} ‹for› {}",
+                constant.xreplace(self.stars),
+                condition_of(region).xreplace(self.stars),
+                because=because,
+            )
         return step("c(w*) = {}", constant.xreplace(self.stars), because=because)
 
     def _mass_of_same_law(self, chart: Chart) -> sp.Expr:
         if self.local:
             raise Undecided("Δ vanishes on a whole neighbourhood, so it depends on the neighbourhood")
         star = chart.representative()
-        same = (c for c, e in self.found.items() if not e.gammas and (c is chart or self.atlas.is_zero_of_delta(c.representative(), star)))
+        same = (
+            c
+            for c, e in self.found.items()
+            if not e.gammas and (c is chart or self.atlas.is_zero_of_delta(c.representative(), star))
+        )
         return compact(sp.Add(*(self.masses[other] for other in same)), Domain())
 
     def _isolated(self, home: Chart, found: Expansion) -> Iterator[tuple[Region, str, sp.Expr]]:
@@ -142,7 +165,10 @@ class _Average:
             if (other.d, other.loglog, chart.breaks) == (found.d, found.loglog, home.breaks):
                 if other.flat:
                     raise Undecided("the zeros of Δ are not isolated")
-                zeros += [(chart, {w: x.xreplace(unstarred) for w, x in zero.items()}) for zero in self.atlas.zeros(chart, home)]
+                zeros += [
+                    (chart, {w: x.xreplace(unstarred) for w, x in zero.items()})
+                    for zero in self.atlas.zeros(chart, home)
+                ]
 
         def present(part: Region) -> list[tuple[Chart, Point]]:
             kept = zeros[:1]

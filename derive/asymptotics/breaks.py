@@ -157,8 +157,15 @@ class _Finder:
             return compact(f.xreplace({_T: sp.S.Zero}), domain)
 
         density = at_edge(self._beside(part.weight, x, position, 1, domain))
-        sides = [[law.rewritten(lambda f, s=s: self._beside(f, x, position, s, domain)) for law in self.laws] for s in (-1, 1)]  # type: ignore[misc]
-        pairs = [(a, b) for left, right in zip(*sides, strict=True) for a, b in zip(left.formulas(), right.formulas(), strict=True)]
+        sides = [
+            [law.rewritten(lambda f, s=s: self._beside(f, x, position, s, domain)) for law in self.laws]
+            for s in (-1, 1)
+        ]  # type: ignore[misc]
+        pairs = [
+            (a, b)
+            for left, right in zip(*sides, strict=True)
+            for a, b in zip(left.formulas(), right.formulas(), strict=True)
+        ]
         if density == 0 or all(a.xreplace({_T: -_T}) == b for a, b in pairs):
             return None
         if self.region.centre is not None and density.free_symbols <= self.w:
@@ -193,10 +200,18 @@ class _Finder:
             return
         pieces = [((), sp.Tuple(*law.density.formulas()))]
         for x in self.inputs:
-            pieces = [(facts + more, f) for facts, whole in pieces for more, f in _cases_in(whole, self.domain.given(*facts), x, y)]
+            pieces = [
+                (facts + more, f)
+                for facts, whole in pieces
+                for more, f in _cases_in(whole, self.domain.given(*facts), x, y)
+            ]
         for facts, formulas in pieces:
             part, domain = Continuous(*formulas), self.domain.given(*facts)
-            points = (self.region.domain + self.scenario.domain).given(*facts).samples(1, seed=3) if facts else [self._point()]
+            points = (
+                (self.region.domain + self.scenario.domain).given(*facts).samples(1, seed=3)
+                if facts
+                else [self._point()]
+            )
             for position in self._candidates(y, part, domain):
                 if points and self._inside(position, part, domain, closed=True):
                     found = self._at_output(replace(law, density=part), position, domain, points[0])
@@ -225,12 +240,16 @@ class _Finder:
         least, orders = self._least(p0, p1, domain)
         if least == sp.oo:
             return None
-        amplitudes = [raised(c, sp.S.Half, domain) if leads else sp.S.Zero for c, leads in zip((c0, c1), orders, strict=True)]
+        amplitudes = [
+            raised(c, sp.S.Half, domain) if leads else sp.S.Zero for c, leads in zip((c0, c1), orders, strict=True)
+        ]
         beta, kind = least / 2, "end of the support" if 0 in sides else "jump"
         if least == 0 and all(orders) and self._equal(c0, c1, point):
             (b0, q0), (b1, q1) = (leading_term(f - c, _T, domain, point) for f, c in zip(sides, (c0, c1), strict=True))
             beta, orders = self._least(q0, q1, domain)
-            amplitudes = [b / (2 * amplitudes[0]) if leads else sp.S.Zero for b, leads in zip((b0, b1), orders, strict=True)]
+            amplitudes = [
+                b / (2 * amplitudes[0]) if leads else sp.S.Zero for b, leads in zip((b0, b1), orders, strict=True)
+            ]
             kind = "cusp"
         elif least != 0 and 0 not in sides:
             kind = "pole" if self._sign(least, domain) == -1 else "cusp"
@@ -264,7 +283,9 @@ class _Finder:
         return False
 
 
-def _cases_in(formulas: sp.Tuple, domain: Domain, x: sp.Symbol, y: sp.Symbol) -> list[tuple[tuple[sp.Expr, ...], sp.Tuple]]:
+def _cases_in(
+    formulas: sp.Tuple, domain: Domain, x: sp.Symbol, y: sp.Symbol
+) -> list[tuple[tuple[sp.Expr, ...], sp.Tuple]]:
     """The cases of the branches in x, leaving those in which y takes part."""
     branching = formulas.atoms(sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.sign)
     nodes = sorted((node for node in branching if node.has(x) and not node.has(y)), key=sp.default_sort_key)

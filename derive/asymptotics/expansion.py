@@ -6,7 +6,6 @@ from itertools import groupby
 
 import mpmath
 import sympy as sp
-from numeric.evaluate import values_at
 
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, is_zero, logarithm, raised, shortest
@@ -19,6 +18,7 @@ from derive.distance.fisher import along
 from derive.errors import Undecided
 from derive.language.printing import display
 from derive.language.vectors import starred
+from numeric.evaluate import values_at
 from numeric.switches import factored
 
 
@@ -83,10 +83,18 @@ def expansion(structures: list[Structure], region: Region) -> Expansion:
         result.add(None, None)
     elif smooth.matrix is not None:
         h, matrix = [w - starred(w) for w in directions], smooth.matrix.xreplace(stars_of(region))
-        form = sp.Add(*(sp.Mul(sp.Rational(2 - (i == j), 8), matrix[i, j], h[i], h[j]) for j in range(len(h)) for i in range(j + 1)))
+        form = sp.Add(
+            *(
+                sp.Mul(sp.Rational(2 - (i == j), 8), matrix[i, j], h[i], h[j])
+                for j in range(len(h))
+                for i in range(j + 1)
+            )
+        )
         volume = None
         if not result.flat:
-            volume = (len(h) * sp.log(8 * sp.pi) - logarithm(_determinant(smooth.matrix, region.domain), region.domain)) / 2
+            volume = (
+                len(h) * sp.log(8 * sp.pi) - logarithm(_determinant(smooth.matrix, region.domain), region.domain)
+            ) / 2
         result.add(form, volume)
     if result.flat and result.gammas:
         result.log_volume = None
@@ -110,28 +118,40 @@ def _power(moving: Break, region: Region) -> Power:
         if region.centre is None:
             raise Undecided(f"γ = {display(gamma)} varies with w*. Give one w* with --at")
         gamma = gamma.xreplace(region.point)
-    parts = {shape: eta for shape, eta in separated(moving.position, region.free).items() if shape.free_symbols or eta.free_symbols}
+    parts = {
+        shape: eta
+        for shape, eta in separated(moving.position, region.free).items()
+        if shape.free_symbols or eta.free_symbols
+    }
     if any(shape.free_symbols & region.free for shape in parts):
-        raise Undecided(f"the break point {display(moving.position)} is not a sum of functions of w times functions of x")
+        raise Undecided(
+            f"the break point {display(moving.position)} is not a sum of functions of w times functions of x"
+        )
     parts = {shape: eta for shape, eta in parts.items() if eta.free_symbols}
     inputs = moving.rest.domain
     points = [region.point | x for x in inputs.samples(len(parts) + 12 if inputs.ranges else 1, margin=0.02)]
     # Only inputs at which the break is felt can tell its directions apart.
     felt = [point for point in points if not vanishes_at(moving.coefficient, point)]
     if not felt:
-        raise Singular(f"the {moving.kind} at {display(moving.variable)} = {display(moving.position)} is not felt at this w*")
+        raise Singular(
+            f"the {moving.kind} at {display(moving.variable)} = {display(moving.position)} is not felt at this w*"
+        )
     if len(independent([(list(parts), felt)], len(parts))) < len(parts):
         raise Undecided(f"the directions in which {display(moving.position)} moves could not be told apart")
     if len(parts) > 1:
         change = sp.Add(*(shape * (eta - eta.xreplace(stars)) for shape, eta in parts.items()))
         local = moving.coefficient.xreplace(stars) * _size(change, gamma, moving.logarithmic)
-        return Power(tuple(parts.values()), gamma, None, moving.logarithmic, moving.rest.average_by_quadrature(local, domain))
+        return Power(
+            tuple(parts.values()), gamma, None, moving.logarithmic, moving.rest.average_by_quadrature(local, domain)
+        )
     ((shape, eta),) = parts.items()
     local = moving.coefficient * raised(shape, gamma, domain + inputs)
     mean = moving.rest.average(local, domain)
     mean = moving.rest.average_by_quadrature(local, domain) if mean is None else compact(mean, domain)
     if not mpmath.isfinite(values_at(mean, [region.point], 3)[0]):
-        raise Undecided(f"the weight of the {moving.kind} at {display(moving.position)}, averaged over the inputs, is infinite")
+        raise Undecided(
+            f"the weight of the {moving.kind} at {display(moving.position)}, averaged over the inputs, is infinite"
+        )
     return Power((eta,), gamma, mean, moving.logarithmic)
 
 
@@ -170,7 +190,9 @@ def pinned_part(powers: list[Power], region: Region) -> tuple[Expansion, dict[sp
                 result.add(term, None)
                 continue
             width = sp.log(2 * sp.gamma(1 + 1 / gamma)) + (0 if plain else sp.log(2) / 2)
-            result.add(term, width - logarithm(power.coefficient, region.domain) / gamma - logarithm(pivots[0], region.domain))
+            result.add(
+                term, width - logarithm(power.coefficient, region.domain) / gamma - logarithm(pivots[0], region.domain)
+            )
     return result, directions
 
 
@@ -216,5 +238,8 @@ def _leading(power: Power, region: Region) -> sp.Expr:
     if len(eta.free_symbols) == 1 and eta.free_symbols <= region.free:
         # With several parameters the curvature of a level set counts too, so the change is left exact.
         (w,) = eta.free_symbols
-        coefficient, change = compact(coefficient * raised(eta.diff(w), power.gamma, region.domain), region.domain), w - stars[w]
+        coefficient, change = (
+            compact(coefficient * raised(eta.diff(w), power.gamma, region.domain), region.domain),
+            w - stars[w],
+        )
     return coefficient.xreplace(stars) * _size(change, power.gamma, power.logarithmic)

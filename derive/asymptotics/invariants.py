@@ -81,7 +81,9 @@ def _of_law(
         ):
             yield ("log", continuous), Invariant(logarithm(part.weight, domain + own), inputs + own)
         if isinstance(part, Continuous):
-            yield from ((("affine", j), Invariant(f, inputs)) for j, f in enumerate(_location_and_scale(law.y, part, region)))
+            yield from (
+                (("affine", j), Invariant(f, inputs)) for j, f in enumerate(_location_and_scale(law.y, part, region))
+            )
         for n in range(1, min(len(region.free), 4) + 2) if thorough else ():
             moment = (integral if continuous else summation)(law.y**n * part.weight, law.y, part.low, part.high, domain)
             if moment is not None:
@@ -92,7 +94,9 @@ def _location_and_scale(y: sp.Symbol, part: Continuous, region: Region) -> list[
     """(μ, σ²), if the density on the whole line is that of μ + σu for a u whose law is fixed."""
     if (part.low, part.high) != (-sp.oo, sp.oo):
         return []
-    lines = {n for n in sp.preorder_traversal(part.weight) if isinstance(n, sp.Expr) and n.has(y) and not n.diff(y).has(y)}
+    lines = {
+        n for n in sp.preorder_traversal(part.weight) if isinstance(n, sp.Expr) and n.has(y) and not n.diff(y).has(y)
+    }
     slopes = [line.diff(y) for line in lines if line.diff(y) != 0]
     centres = {factored(y - line / line.diff(y)) for line in lines if line.diff(y) != 0}
     scales = {sp.S.One, *(1 / slope for slope in slopes), *(w for w in region.free if region.domain.sign(w) == 1)}

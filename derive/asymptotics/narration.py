@@ -1,5 +1,7 @@
 """The steps of a derivation, in words and formulas."""
 
+import math
+
 import sympy as sp
 
 from derive.algebra.domain import Domain, Point
@@ -30,8 +32,27 @@ def written_out(formula: sp.Expr) -> sp.Expr:
 def tidy(constant: sp.Expr, domain: Domain) -> sp.Expr:
     """With the logarithms of products taken apart, so that like terms cancel."""
     split = constant.xreplace({n: logarithm(n.args[0], domain) for n in constant.atoms(sp.log)})
-    split = split.replace(lambda n: isinstance(n, sp.loggamma) and n.args[0].is_Rational and n.args[0] < 12, _small_loggamma)
+    split = split.replace(
+        lambda n: isinstance(n, sp.loggamma) and n.args[0].is_Rational and n.args[0] < 12, _small_loggamma
+    )
     return sp.expand_mul(split)
+
+
+def gathered_logs(constant: sp.Expr) -> sp.Expr:
+    """For print: -ln(8π)/2 in place of -3 ln(2)/2 - ln(π)/2, wherever that stays short."""
+    logs, rest = [], []
+    for term in sp.Add.make_args(constant):
+        weight, core = term.as_coeff_Mul()
+        logs.append((weight, core.args[0])) if isinstance(core, sp.log) and weight.is_Rational else rest.append(term)
+    if len(logs) < 2:
+        return constant
+    unit = sp.Rational(
+        1 if sum(weight > 0 for weight, _ in logs) * 2 > len(logs) else -1, math.lcm(*(w.q for w, _ in logs))
+    )
+    if max(abs(weight / unit) for weight, _ in logs) > 8:
+        return constant
+    inside = sp.Mul(*(base ** (weight / unit) for weight, base in logs))
+    return sp.Add(*rest, unit * sp.log(inside, evaluate=False))
 
 
 def _small_loggamma(node: sp.Expr) -> sp.Expr:
@@ -44,16 +65,24 @@ def shown(point: Point) -> str:
 
 
 def distance_steps(model: Scalars, distance: Distance) -> list[Step]:
-    steps = [step("{} = {}", name, value, because="a constraint of the prior, solved") for name, value in model.solved.items()]
+    steps = [
+        step("{} = {}", name, value, because="a constraint of the prior, solved")
+        for name, value in model.solved.items()
+    ]
     if model.potential is not None:
         return [*steps, step("Δ = {}", distance.formula, because="the potential, as it was given")]
     laws = [law for scenario in scenarios(model) for law in scenario.outcomes()]
     over = "∫dy" if any(law.density for law in laws) else "Σ_y"
-    average = ", averaged over the inputs" if any(len(scenarios(model)) > 1 or s.inputs for s in scenarios(model)) else ""
+    average = (
+        ", averaged over the inputs" if any(len(scenarios(model)) > 1 or s.inputs for s in scenarios(model)) else ""
+    )
     definition = f"the squared Hellinger distance 1 − {over} √(P P*){average}"
     if distance.closed is not None:
         return [*steps, step("Δ(w, w*) = {}", distance.closed, because=f"{definition}, in closed form")]
-    because, formula = f"{definition}; no closed form was found, and the expansion needs none", written_out(distance.formula)
+    because, formula = (
+        f"{definition}; no closed form was found, and the expansion needs none",
+        written_out(distance.formula),
+    )
     if len(display(formula)) > _LONGEST_SHOWN:
         return [*steps, step("Δ(w, w*) = ½ ⟨∫(P^½ − P*^½)²⟩ ‹by quadrature›", because=because)]
     return [*steps, step("Δ(w, w*) = {}", formula, because=because)]
@@ -69,18 +98,27 @@ def region_step(region: Region, mass: sp.Expr, stars: Point) -> Step:
 
 
 def condition_of(region: Region) -> sp.Basic:
-    ends = [(r.low < r.variable if r.low != -sp.oo else True, r.variable < r.high if r.high != sp.oo else True) for r in region.domain.ranges]
+    ends = [
+        (r.low < r.variable if r.low != -sp.oo else True, r.variable < r.high if r.high != sp.oo else True)
+        for r in region.domain.ranges
+    ]
     return sp.And(*(sp.Eq(w, value) for w, value in region.atoms), *(end for pair in ends for end in pair))
 
 
 def _break_step(moving: Break, truth: Point) -> Step:
-    where = f"the {moving.kind} moves with w" if "end" in moving.kind else f"the law has a {moving.kind} here, which moves with w"
+    where = (
+        f"the {moving.kind} moves with w"
+        if "end" in moving.kind
+        else f"the law has a {moving.kind} here, which moves with w"
+    )
     if moving.gamma is None:
         because = f"{where}; √P has a square-integrable derivative across it, so it does no harm"
     elif moving.logarithmic:
         because = f"{where}; √P goes like the square root of the distance, so a shift t costs of order t² ln(1/|t|)"
     elif moving.gamma == 1:
-        because = f"{where}; a shift t changes P by a finite amount on a stretch of length |t|, and so costs of order |t|"
+        because = (
+            f"{where}; a shift t changes P by a finite amount on a stretch of length |t|, and so costs of order |t|"
+        )
     else:
         gamma = moving.gamma.xreplace(truth)
         because = f"{where}; √P goes like the distance to the power β = {display((gamma - 1) / 2)}, so a shift t costs of order |t|^(1 + 2β)"
@@ -98,11 +136,17 @@ def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_
         matrix = smooth.matrix.xreplace(truth).applyfunc(lambda entry: compact(entry, Domain()))
         if len(display(matrix)) < 2 * _LONGEST_SHOWN:
             shown = matrix[0] if matrix.rows == 1 else sp.ImmutableMatrix(matrix)
-            steps.append(step("J(w*) = {}", shown, because=f"the Fisher information ⟨(∂ ln P)²⟩{where}", assuming=smooth.assuming))
+            steps.append(
+                step(
+                    "J(w*) = {}", shown, because=f"the Fisher information ⟨(∂ ln P)²⟩{where}", assuming=smooth.assuming
+                )
+            )
     if smooth.at_most > 1 or (found.flat and smooth.rank):
         because = "the scores are independent at sample points, by ball arithmetic"
         if found.flat:
-            because += f"; and P depends on w through only {smooth.at_most} independent function{'s' * (smooth.at_most > 1)}"
+            because += (
+                f"; and P depends on w through only {smooth.at_most} independent function{'s' * (smooth.at_most > 1)}"
+            )
         relation = "=" if found.exact else "≤"
         steps.append(step(f"rank J {relation} {{}}", sp.S(smooth.at_most), because=because))
     parts = ["the cost of shifting each break point"] * pinned + ["hᵀJh/8, with h = w − w*"] * bool(smooth.rank)
@@ -111,7 +155,13 @@ def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_
     if leading is not None and len(display(leading)) < 2 * _LONGEST_SHOWN:
         steps.append(step("Δ ≈ {}", leading, because=because, assuming=assuming))
     else:
-        steps.append(step("Δ ≈ ‹its leading terms, too long to print›" if pinned else "Δ ≈ h·J h/8", because=because, assuming=assuming))
+        steps.append(
+            step(
+                "Δ ≈ ‹its leading terms, too long to print›" if pinned else "Δ ≈ h·J h/8",
+                because=because,
+                assuming=assuming,
+            )
+        )
     return [*steps, exponent_step(found.gammas, found.d, found.exact, found.flat)]
 
 
@@ -121,20 +171,33 @@ def exponent_step(gammas: list[sp.Expr], d: sp.Expr, exact: bool = True, flat: i
         because += f"; in {flat} more direction{'s' * (flat > 1)} Δ does not grow"
     relation = "=" if exact else "≤"
     if len(gammas) > 1 and len(set(gammas)) == 1:
-        return step(f"γ = {{}} ‹in each of› {{}} ‹directions›,  d(w*) {relation} {{}}", gammas[0], sp.S(len(gammas)), d, because=because)
+        return step(
+            f"γ = {{}} ‹in each of› {{}} ‹directions›,  d(w*) {relation} {{}}",
+            gammas[0],
+            sp.S(len(gammas)),
+            d,
+            because=because,
+        )
     return step(f"γ = {', '.join(['{}'] * len(gammas))},  d(w*) {relation} {{}}", *gammas, d, because=because)
 
 
 def conclusion(
-    d: sp.Expr, loglog: sp.Expr, constant: sp.Expr | None, value: Approximation | None, because: str, assuming: tuple[str, ...]
+    d: sp.Expr,
+    loglog: sp.Expr,
+    constant: sp.Expr | None,
+    value: Approximation | None,
+    because: str,
+    assuming: tuple[str, ...],
 ) -> Step:
-    growth = "{} ln m" if d.is_Integer else "({}) ln m"
-    template, formulas = f"F(m) = {growth}", [d]
-    if loglog != 0:
-        template, formulas = template + " + ({}) ln ln m", [d, loglog]
+    terms = [(c, growth) for c, growth in ((d, "ln m"), (loglog, "ln ln m")) if c != 0 or growth == "ln m"]
+    template = "F(m) = " + " + ".join(
+        ("" if c == 1 else "{} " if c.is_Integer and c >= 0 else "({}) ") + g for c, g in terms
+    )
+    formulas = [c for c, _ in terms if c != 1]
     if value is None:
         return step(template + " + O(1)", *formulas, because=because, assuming=assuming)
     decimal = value.supported(12).replace("-", "−")
+    constant = None if constant is None else gathered_logs(constant)
     if constant is None or len(display(constant)) > _LONGEST_SHOWN:
         return step(f"{template} + c + o(1),  c ≈ {decimal}", *formulas, because=because, assuming=assuming)
     ending = "" if constant.is_Integer else f" ≈ {decimal}"

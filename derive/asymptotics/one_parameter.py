@@ -30,7 +30,10 @@ def sides(delta: sp.Expr, region: Region, zero: sp.Expr) -> list[Side]:
     for direction, room in ((-1, zero - low), (1, high - zero)):
         if plain.sign(room) != 1:
             continue
-        near = (one_sided(f.xreplace({w: zero + direction * t}), t, plain, {}) for f in (region.rewrite(delta), region.density))
+        near = (
+            one_sided(f.xreplace({w: zero + direction * t}), t, plain, {})
+            for f in (region.rewrite(delta), region.density)
+        )
         (coefficient, gamma), (density, power) = (leading_term(f, t, plain, {}) for f in near)
         if gamma == sp.oo or not gamma > 0:
             raise Undecided("Δ does not grow like a power of the distance from its zero")

@@ -13,6 +13,7 @@ from derive.asymptotics.narration import exponent_step, written_out
 from derive.distance.subject import Subject
 from derive.distance.symmetry import ANGLE, HalfSpaces
 from derive.errors import Undecided
+from derive.language.printing import display
 from derive.language.steps import step
 from derive.language.vectors import Dot, component, starred
 from derive.model.laws import Sphere
@@ -27,12 +28,16 @@ def perceptron(subject: Subject, model: HalfSpaces) -> Dimension:
     n, kappa = model.n, compact(subject.delta.closed * sp.pi / ANGLE, Domain())
     if kappa == 0:
         steps = (step("Δ(w, w*) = 0", because="the output has the same law on both sides of the boundary"),)
-        return concluded(Dimension("proved", sp.S.Zero, sp.S.Zero, (), kappa, kappa, steps=steps), sp.S.Zero, "∫dw 1 = 1")
+        return concluded(
+            Dimension("proved", sp.S.Zero, sp.S.Zero, (), kappa, kappa, steps=steps), sp.S.Zero, "∫dw 1 = 1"
+        )
     cosine = _cosine(subject, model)
     delta = kappa * sp.acos(cosine, evaluate=False) / sp.pi
     leading = kappa * sp.sqrt(2 - 2 * cosine) / sp.pi
     d, gammas = sp.S(n - 1), [sp.S.One] * (n - 1)
-    across = "" if kappa == 1 else f"; and between the laws on the two sides the squared Hellinger distance is κ"
+    across = (
+        "" if kappa == 1 else f", and the laws on the two sides are a squared Hellinger distance {display(kappa)} apart"
+    )
     scale = "" if isinstance(model.weights.law, Sphere) else "; the length of w plays no part"
     steps = (
         step(
@@ -41,7 +46,9 @@ def perceptron(subject: Subject, model: HalfSpaces) -> Dimension:
             sp.acos(cosine, evaluate=False),
             because="the inputs are isotropic, so w and w* put x on different sides with probability θ/π" + across,
         ),
-        step("Δ ≈ {}", leading, because="near w* the angle is the chord, the distance between the unit vectors" + scale),
+        step(
+            "Δ ≈ {}", leading, because="near w* the angle is the chord, the distance between the unit vectors" + scale
+        ),
         exponent_step(gammas, d),
         step(
             "‹the angle has the density› {}",

@@ -65,9 +65,13 @@ def pointwise(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension
             because = "the zeros of Δ form a smooth manifold, at every point of which Δ grows alike"
             yield concluded(result, None, because, ("the integral of the prior along that manifold converges",))
             return
-        if dead := [chart for chart in atlas.charts if chart.is_constant and atlas.is_zero_of_delta(chart.representative())]:
+        if dead := [
+            chart for chart in atlas.charts if chart.is_constant and atlas.is_zero_of_delta(chart.representative())
+        ]:
             mass = compact(sp.Add(*(chart.region.integral(sp.S.One) for chart in dead)), Domain())
-            told = step("Δ = 0 ‹on a set of prior mass› {}", mass, because="P_w does not depend on w there, and equals P_w*")
+            told = step(
+                "Δ = 0 ‹on a set of prior mass› {}", mass, because="P_w does not depend on w there, and equals P_w*"
+            )
             result = replace(result, d=sp.S.Zero, loglog=sp.S.Zero, gamma=(), steps=(*start.steps, told))
             yield concluded(result, -logarithm(mass, Domain()), "the integral tends to that mass")
             return
@@ -80,7 +84,13 @@ def pointwise(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension
         return
     places = "; ".join(shown(zero) for zero in others[:8])
     more = f" and {len(others) - 8} more" if len(others) > 8 else ""
-    yield _summed(result, shares, f"Laplace's method, with the other zeros of Δ at {places}{more}" if others else "Laplace's method at the only zero of Δ")
+    yield _summed(
+        result,
+        shares,
+        f"Laplace's method, with the other zeros of Δ at {places}{more}"
+        if others
+        else "Laplace's method at the only zero of Δ",
+    )
 
 
 def _summed(result: Dimension, shares: list[Share], because: str) -> Dimension:
@@ -108,7 +118,9 @@ def _shares(atlas: Atlas, zero: Point) -> list[Share]:
             if len(region.free) == 1 and atlas.delta.closed is not None:
                 shares += _one_sided(atlas, region, zero)
             elif isinstance(why, Split):
-                raise Undecided(f"w* lies where {display(why.switch)} = 0, and the model changes its form there") from None
+                raise Undecided(
+                    f"w* lies where {display(why.switch)} = 0, and the model changes its form there"
+                ) from None
             else:
                 raise
     if not shares:
@@ -145,7 +157,16 @@ def _one_sided(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
     (w,) = region.free
     assert atlas.delta.closed is not None
     if any(chart.is_constant and chart.region.walls_at(zero) is not None for chart in _charts_if_known(atlas)):
-        return [Share(sp.S.Zero, sp.S.Zero, None, (), None, (step("Δ = 0 ‹on one side of› w*", because="P does not depend on w there"),))]
+        return [
+            Share(
+                sp.S.Zero,
+                sp.S.Zero,
+                None,
+                (),
+                None,
+                (step("Δ = 0 ‹on one side of› w*", because="P does not depend on w there"),),
+            )
+        ]
     found = sides(atlas.delta.closed, region, zero[w])
     size = sp.Abs(w - zero[w], evaluate=False)
     terms = [side.coefficient * (w - zero[w] if side.gamma.is_even else size) ** side.gamma for side in found]
@@ -178,7 +199,9 @@ def _zeros(atlas: Atlas, star: Point | None) -> list[Point]:
     else:
         assert star is not None
         homes = [chart for chart in live if chart.region.walls_at(star) is not None]
-        if any(chart.breaks != home.breaks for chart in live for home in homes) or (live and not homes and any(c.breaks != [[]] * len(c.breaks) for c in live)):
+        if any(chart.breaks != home.breaks for chart in live for home in homes) or (
+            live and not homes and any(c.breaks != [[]] * len(c.breaks) for c in live)
+        ):
             raise Undecided("the break points differ between parts of the prior")
         home = homes[0] if homes else next(chart for chart in atlas.charts if chart.region.walls_at(star) is not None)
         home = replace(home, region=replace(home.region, centre=tuple((w, star[w]) for w in home.region.free)))
@@ -191,7 +214,10 @@ def _zeros(atlas: Atlas, star: Point | None) -> list[Point]:
 
 
 def _lies_in(zero: Point, region: Region) -> bool:
-    return all(x == x for x in (values_at(value, [{}], 15)[0] for value in zero.values())) and region.walls_at(zero) is not None
+    return (
+        all(x == x for x in (values_at(value, [{}], 15)[0] for value in zero.values()))
+        and region.walls_at(zero) is not None
+    )
 
 
 def _zeros_of_potential(atlas: Atlas, chart: Chart) -> list[Point]:
@@ -200,7 +226,12 @@ def _zeros_of_potential(atlas: Atlas, chart: Chart) -> list[Point]:
         equations = tuple(Equation(factor, sp.S.Zero) for factor in irreducible([region.rewrite(atlas.delta.formula)]))
         systems = [System((equation,), region.domain, Domain(), {}, {}, False) for equation in equations]
         found = [zero | dict(region.atoms) for system in systems for zero in candidates(system)]
-        found += [{r.variable: end} | dict(region.atoms) for r in region.domain.ranges for end in (r.low, r.high) if end.is_finite]
+        found += [
+            {r.variable: end} | dict(region.atoms)
+            for r in region.domain.ranges
+            for end in (r.low, r.high)
+            if end.is_finite
+        ]
     else:
         found = atlas.zeros(chart, chart if atlas.truth is None else replace(chart, region=region.around(atlas.truth)))
     return [zero for zero in found if _lies_in(zero, region)]

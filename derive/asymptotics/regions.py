@@ -119,7 +119,9 @@ def components(parameters: list[Variable]) -> list[Region]:
             if isinstance(part, Lattice):
                 raise Undecided(f"the prior of {parameter.symbol.name} has too many atoms")
             if isinstance(part, Atom):
-                region = replace(region, atoms=(*region.atoms, (parameter.symbol, part.value)), weight=region.weight * part.weight)
+                region = replace(
+                    region, atoms=(*region.atoms, (parameter.symbol, part.value)), weight=region.weight * part.weight
+                )
             elif isinstance(part, Continuous):
                 domain = region.domain.extended(parameter.symbol, part.low, part.high)
                 region = replace(region, domain=domain, densities=(*region.densities, part.weight))
@@ -130,7 +132,9 @@ def components(parameters: list[Variable]) -> list[Region]:
 def _settled_density(region: Region) -> sp.Expr:
     """The density, once every branch on which it may vanish is settled."""
     density = region.density
-    if any(branch == 0 for piecewise in density.atoms(sp.Piecewise) for branch, _ in piecewise.args) or density.has(sp.Max):
+    if any(branch == 0 for piecewise in density.atoms(sp.Piecewise) for branch, _ in piecewise.args) or density.has(
+        sp.Max
+    ):
         region.sign(next(branch_switches(density)))
     return density
 

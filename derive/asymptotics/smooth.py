@@ -97,7 +97,10 @@ def _descriptions(structures: list[Structure], region: Region) -> list[list[sp.E
         for output, law in zip(structure.scenario.outputs, structure.laws, strict=True):
             formulas, part = law.formulas(), law.lattice
             if part and not law.density and (count := part.high - part.low + 1).is_Integer and count <= 12:
-                formulas = [*(p for _, p in law.labels), *(part.weight.xreplace({law.y: part.low + k}) for k in range(count))]
+                formulas = [
+                    *(p for _, p in law.labels),
+                    *(part.weight.xreplace({law.y: part.low + k}) for k in range(count)),
+                ]
             plain += formulas
             by_argument += [region.rewrite(f) for f in output.law.arguments] or formulas
     return [by_argument, plain]

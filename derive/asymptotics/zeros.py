@@ -58,7 +58,9 @@ class System:
                 yield from parts.values()
                 return
         # An analytic identity holds on the whole of its connected domain, so at any point of it.
-        if not any(r.low.free_symbols or r.high.free_symbols for r in equation.over.ranges) and not list(branch_switches(difference)):
+        if not any(r.low.free_symbols or r.high.free_symbols for r in equation.over.ranges) and not list(
+            branch_switches(difference)
+        ):
             simple = dict.fromkeys(others, sp.S.Zero)
             for point in points[:3]:
                 yield difference.xreplace(point)
@@ -69,7 +71,9 @@ class System:
                     difference = difference.diff(*others)
 
     def substituted(self, w: sp.Symbol, value: sp.Expr) -> "System":
-        equations = tuple(replace(e, left=e.left.xreplace({w: value}), right=e.right.xreplace({w: value})) for e in self.equations)
+        equations = tuple(
+            replace(e, left=e.left.xreplace({w: value}), right=e.right.xreplace({w: value})) for e in self.equations
+        )
         return replace(self, equations=equations)
 
 
@@ -77,7 +81,9 @@ def _peeled(equation: Equation) -> Equation:
     """With the one-to-one functions that wrap both sides taken off."""
     left, right = equation.left, equation.right
     while left.func == right.func and left != right:
-        if isinstance(left, ONE_TO_ONE) or (left.is_Pow and left.exp == right.exp and left.exp.is_number and not left.exp.is_even):
+        if isinstance(left, ONE_TO_ONE) or (
+            left.is_Pow and left.exp == right.exp and left.exp.is_number and not left.exp.is_even
+        ):
             left, right = left.args[0], right.args[0]
             continue
         shared = [arg for arg in left.args if arg in right.args and (left.is_Add or arg.is_number)]
@@ -104,7 +110,9 @@ def candidates(system: System, unknowns: tuple[sp.Symbol, ...] | None = None) ->
     return [point for point in found if not any(value.has(sp.I, sp.nan, sp.zoo) for value in point.values())]
 
 
-def _next_step(system: System, equations: list[sp.Expr], unknowns: tuple[sp.Symbol, ...]) -> tuple[sp.Symbol, list[sp.Expr]]:
+def _next_step(
+    system: System, equations: list[sp.Expr], unknowns: tuple[sp.Symbol, ...]
+) -> tuple[sp.Symbol, list[sp.Expr]]:
     """An unknown, and formulas for all the values that it can have."""
     domain = system.unknown + system.known
     lone = [(f, present[0]) for f in equations if len(present := [w for w in unknowns if f.has(w)]) == 1]
@@ -117,7 +125,9 @@ def _next_step(system: System, equations: list[sp.Expr], unknowns: tuple[sp.Symb
     for f in equations:
         for w in unknowns:
             slope = derivative(f, w)
-            if not slope.has(w) and (domain.sign(slope) or (not slope.has(*unknowns) and not vanishes_at(slope, system.sample))):
+            if not slope.has(w) and (
+                domain.sign(slope) or (not slope.has(*unknowns) and not vanishes_at(slope, system.sample))
+            ):
                 return w, [factored(-f.xreplace({w: sp.S.Zero}) / slope)]
     raise Undecided("the equations for the other zeros of Δ could not be solved")
 

@@ -30,7 +30,9 @@ app = typer.Typer(
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or a name from `derive models`.")]
 At = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME=VALUE,...", help="The true parameter w*, as in w=[1,0,0]. Without it, the prior average."),
+    typer.Option(
+        metavar="NAME=VALUE,...", help="The true parameter w*, as in w=[1,0,0]. Without it, the prior average."
+    ),
 ]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE,...", help="Other values for constants.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -48,7 +50,9 @@ def run(
     at: At = None,
     constants: Set = None,
     m: Annotated[str | None, typer.Option("--m", metavar="M,...", help=_M_HELP)] = None,
-    digits: Annotated[int | None, typer.Option(help="Digits in the table. By default, as many as come quickly.")] = None,
+    digits: Annotated[
+        int | None, typer.Option(help="Digits in the table. By default, as many as come quickly.")
+    ] = None,
     arithmetic: Arithmetic = "arb",
     time_limit: TimeLimit = None,
     as_json: Json = False,
@@ -75,7 +79,9 @@ def bounds(
     model: ModelName,
     m: Annotated[str, typer.Option("--m", metavar="M,...", help=_M_HELP)],
     digits: Annotated[int, typer.Option(help="Digits in each value.")] = 30,
-    only: Annotated[str | None, typer.Option(metavar="NAME,...", help="Of lower, annealed, upper, upper_hellinger, slope.")] = None,
+    only: Annotated[
+        str | None, typer.Option(metavar="NAME,...", help="Of lower, annealed, upper, upper_hellinger, slope.")
+    ] = None,
     at: At = None,
     constants: Set = None,
     arithmetic: Arithmetic = "arb",
@@ -121,7 +127,9 @@ def models(
         elif (key := name.lower()) in texts:
             print(json.dumps(entries[key] | {"text": texts[key]}, indent=2) if as_json else texts[key].rstrip())
         else:
-            raise InputError(f"there is no model `{name}` in the catalogue", likely(name, texts) or "`derive models` lists them")
+            raise InputError(
+                f"there is no model `{name}` in the catalogue", likely(name, texts) or "`derive models` lists them"
+            )
 
 
 @contextmanager

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import sympy as sp
-from numeric.inert import Integral, Sum
 
 from derive.algebra.branches import branch_switches, extremum
 from derive.algebra.calculus import agrees, integral_of, summation
@@ -20,6 +19,7 @@ from derive.algebra.forms import compact, logarithm, raised, with_fewest_branche
 from derive.algebra.kernels import NoKernel, terms_of
 from derive.distance.outcomes import Outcome, Scenario, scenarios, within
 from derive.model.scalars import Scalars
+from numeric.inert import Integral, Sum
 from numeric.stable import cancelling, divergence, root_gap
 
 Repair = Callable[[list[Outcome], list[Outcome]], tuple[list[Outcome], list[Outcome]]]
@@ -69,7 +69,9 @@ def _hellinger(model: Scalars, truth: tuple[tuple[sp.Symbol, sp.Expr], ...] | No
     locals_ = []
     for scenario in scenarios(model):
         here = domain + scenario.domain
-        each = [squared_hellinger(p, q, here) for p, q in zip(scenario.outcomes(star), scenario.outcomes(), strict=True)]
+        each = [
+            squared_hellinger(p, q, here) for p, q in zip(scenario.outcomes(star), scenario.outcomes(), strict=True)
+        ]
         closed = None
         if all(local.closed is not None for local in each):
             closed = compact(1 - sp.Mul(*(1 - local.closed for local in each)), here)  # type: ignore[operator]
@@ -124,7 +126,10 @@ def _lattice_hull(p: Outcome, q: Outcome) -> tuple[sp.Expr, sp.Expr, sp.Expr, sp
         if (part := outcome.lattice) is None:
             # With a weight of 0 at w*, the lattice is gone and only its atoms are left.
             return sp.Add(*(sp.Piecewise((mass, sp.Eq(p.y, label)), (0, True)) for label, mass in outcome.labels))
-        ends = (part.low - sp.S.Half if part.low != low else -sp.oo, part.high + sp.S.Half if part.high != high else sp.oo)
+        ends = (
+            part.low - sp.S.Half if part.low != low else -sp.oo,
+            part.high + sp.S.Half if part.high != high else sp.oo,
+        )
         return sp.Piecewise((part.weight, within(p.y, *ends)), (0, True))
 
     return extended(p), extended(q), low, high
@@ -163,7 +168,9 @@ def squared_hellinger(p: Outcome, q: Outcome, domain: Domain) -> _Local:
         a, b, low, high = _hull(p, q, domain)
         definition += Integral(root_gap(a, b), (y, low, high))
         parts = (p.whole_density(), q.whole_density())
-        affinities.append(integral_of(_geometric_mean, parts, sp.sqrt(parts[0] * parts[1]), y, *_fixed_range(p, q), domain))
+        affinities.append(
+            integral_of(_geometric_mean, parts, sp.sqrt(parts[0] * parts[1]), y, *_fixed_range(p, q), domain)
+        )
     return _Local(None if None in affinities else 1 - sp.Add(*affinities), definition)
 
 
@@ -200,7 +207,11 @@ def _relative_entropy(p: Outcome, q: Outcome, domain: Domain) -> _Local:
         definition += Sum(divergence(a, b), (y, low, high))
         try:
             plain = not list(branch_switches(a + b)) and not any(power.base == 0 for power in a.atoms(sp.Pow))
-            terms.append(summation(build(domain.extended(y, low, high), a, b) if plain else _entropy_term(a, b), y, low, high, domain))
+            terms.append(
+                summation(
+                    build(domain.extended(y, low, high), a, b) if plain else _entropy_term(a, b), y, low, high, domain
+                )
+            )
         except NoKernel:
             terms.append(None)
     if p.density or q.density:
@@ -211,14 +222,19 @@ def _relative_entropy(p: Outcome, q: Outcome, domain: Domain) -> _Local:
     return _Local(None if None in terms else sp.Add(*terms), definition)
 
 
-def relative_entropy(model: Scalars, truth: Point | None, repair: Repair | None = None, more: Domain | None = None) -> Distance:
+def relative_entropy(
+    model: Scalars, truth: Point | None, repair: Repair | None = None, more: Domain | None = None
+) -> Distance:
     """D_Q, with Q = P unless there is a `repair`, whose own variables range over `more`."""
     star, domain = pair(model, truth)
     domain += more or Domain()
     locals_ = []
     for scenario in scenarios(model):
         laws = scenario.outcomes(star), scenario.outcomes()
-        each = [_relative_entropy(p, q, domain + scenario.domain) for p, q in zip(*(repair(*laws) if repair else laws), strict=True)]
+        each = [
+            _relative_entropy(p, q, domain + scenario.domain)
+            for p, q in zip(*(repair(*laws) if repair else laws), strict=True)
+        ]
         closed = None if any(e.closed is None for e in each) else sp.Add(*(e.closed for e in each))
         locals_.append((scenario, closed, sp.Add(*(e.stable for e in each)), sp.Add(*(e.definition for e in each))))
     return _averaged(locals_, domain)

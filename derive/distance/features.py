@@ -42,7 +42,9 @@ def _scaled(terms: dict[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
     result: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
     for shape, eta in terms.items():
         for term in sp.Add.make_args(shape):
-            scale, core = term.as_independent(*term.free_symbols, as_Add=False) if term.free_symbols else (term, sp.S.One)
+            scale, core = (
+                term.as_independent(*term.free_symbols, as_Add=False) if term.free_symbols else (term, sp.S.One)
+            )
             result[core] += scale * eta
     return {shape: eta for shape, eta in result.items() if eta != 0}
 

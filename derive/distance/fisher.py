@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 
 import sympy as sp
-from numeric.inert import Integral, Sum
 
 from derive.algebra.calculus import integral_of, summation
 from derive.algebra.domain import Domain
 from derive.algebra.forms import compact
 from derive.distance.outcomes import Outcome, Scenario
+from numeric.inert import Integral, Sum
 from numeric.switches import derivative
 
 Direction = Mapping[sp.Symbol, sp.Expr]

@@ -8,7 +8,6 @@ from functools import cached_property, lru_cache
 from itertools import product
 
 import sympy as sp
-from numeric.inert import Integral, Sum
 
 from derive.algebra.branches import branch_switches, extremum, on
 from derive.algebra.calculus import integral, summation
@@ -17,6 +16,7 @@ from derive.errors import Undecided
 from derive.model.labels import conditions
 from derive.model.laws import VALUE, Atom, Continuous, Lattice, Law, Part, Rewrite
 from derive.model.scalars import Scalars, Variable
+from numeric.inert import Integral, Sum
 
 _MOST_SCENARIOS = 256
 
@@ -50,7 +50,10 @@ class Outcome:
         return [*(p for _, p in self.labels), *(part.weight for part in (self.lattice, self.density) if part)]
 
     def formulas(self) -> list[sp.Expr]:
-        return [*self.weights(), *(end for part in (self.lattice, self.density) if part for end in (part.low, part.high))]
+        return [
+            *self.weights(),
+            *(end for part in (self.lattice, self.density) if part for end in (part.low, part.high)),
+        ]
 
     def rewritten(self, rewrite: Rewrite) -> "Outcome":
         return Outcome(
@@ -162,7 +165,9 @@ def _scenario(model: Scalars, inputs: list[Variable], choice: tuple[Part, ...]) 
 @lru_cache(maxsize=4096)
 def _outcome(output: Variable, scenario: Scenario, truth: tuple[tuple[sp.Symbol, sp.Expr], ...]) -> Outcome:
     y, values = output.symbol, dict(truth)
-    domain = Domain(tuple(r.substituted(values) for r in scenario.parameters.ranges if not values.get(r.variable, y).is_number))
+    domain = Domain(
+        tuple(r.substituted(values) for r in scenario.parameters.ranges if not values.get(r.variable, y).is_number)
+    )
     domain += scenario.domain
     law = output.law.rewritten(lambda f: on(domain, f.xreplace(values))) if values else output.law
     parts = [part.rewritten(lambda f: f.xreplace({VALUE: y})) for part in law.parts if part.weight != 0]
@@ -172,7 +177,9 @@ def _outcome(output: Variable, scenario: Scenario, truth: tuple[tuple[sp.Symbol,
     _refuse_hidden_ties(law, atomic - set(scenario.domain.variables), scenario)
     labels: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
     for atom in (part for part in parts if isinstance(part, Atom)):
-        table = conditions(atom.value, lambda u: u.free_symbols <= atomic or any(u.xreplace({s: 0}) == 0 for s in atomic))
+        table = conditions(
+            atom.value, lambda u: u.free_symbols <= atomic or any(u.xreplace({s: 0}) == 0 for s in atomic)
+        )
         if table is None:
             raise Undecided(
                 f"{y.name} is a deterministic function with infinitely many values, or with too many cases. If its "
@@ -184,7 +191,9 @@ def _outcome(output: Variable, scenario: Scenario, truth: tuple[tuple[sp.Symbol,
     densities = [part for part in parts if isinstance(part, Continuous)]
     lattice = _one_lattice(y, lattices, labels, domain) if lattices else None
     density = _one_density(y, densities, domain) if densities else None
-    return Outcome(y, tuple((label, labels[label]) for label in sorted(labels, key=sp.default_sort_key)), lattice, density)
+    return Outcome(
+        y, tuple((label, labels[label]) for label in sorted(labels, key=sp.default_sort_key)), lattice, density
+    )
 
 
 def _refuse_hidden_ties(law: Law, atomic: set[sp.Symbol], scenario: Scenario) -> None:

@@ -45,12 +45,17 @@ def repairs(model: Scalars, truth: Point | None) -> Iterator[Repaired]:
         yield Repaired(distance, f"Q = (1 − δ) P + δ/{len(labels)}", "δ", canonical=True)
         return
     moving = set(model.symbols)
-    if any(o.density and not o.labels and (o.density.low.free_symbols | o.density.high.free_symbols) & moving for o in outcomes):
+    if any(
+        o.density and not o.labels and (o.density.low.free_symbols | o.density.high.free_symbols) & moving
+        for o in outcomes
+    ):
         distance = relative_entropy(model, truth, lambda p, q: (p, [_widened(law, moving) for law in q]), _RANGE)
         yield Repaired(distance, "Q is P widened: each moving end of its support is pushed out by r", "r")
     labels_of = {o.y: {label for other in outcomes if other.y == o.y for label, _ in other.labels} for o in outcomes}
     distance = relative_entropy(model, truth, lambda p, q: (p, [_padded(law, labels_of[law.y]) for law in q]), _RANGE)
-    yield Repaired(distance, "Q = (1 − δ) P + δ R for each output, where R is uniform on labels and Cauchy on the line", "δ")
+    yield Repaired(
+        distance, "Q = (1 − δ) P + δ R for each output, where R is uniform on labels and Cauchy on the line", "δ"
+    )
 
 
 @lru_cache(maxsize=16)
@@ -85,7 +90,11 @@ def _labels_that_occur(model: Scalars) -> list[tuple[sp.Expr, ...]]:
         for combination in product(*tables):
             label, masses = zip(*combination, strict=True)
             mass = sp.Mul(*masses)
-            if label not in found and mass != 0 and (not list(branch_switches(mass)) or scenario.average(mass, model.domain) != 0):
+            if (
+                label not in found
+                and mass != 0
+                and (not list(branch_switches(mass)) or scenario.average(mass, model.domain) != 0)
+            ):
                 found[label] = None
     return list(found)
 
@@ -108,6 +117,8 @@ def _padded(law: Outcome, labels: set[sp.Expr]) -> Outcome:
     shares = len(labels) + bool(law.density)
     if isinstance(law.lattice, Lattice):
         return law
-    masses = tuple((k, (1 - SLACK) * law.probability(k) + SLACK / shares) for k in sorted(labels, key=sp.default_sort_key))
+    masses = tuple(
+        (k, (1 - SLACK) * law.probability(k) + SLACK / shares) for k in sorted(labels, key=sp.default_sort_key)
+    )
     density = (1 - SLACK) * law.whole_density() + SLACK / (shares * sp.pi * (1 + law.y**2))
     return Outcome(law.y, masses, None, law.density and Continuous(density, -sp.oo, sp.oo))

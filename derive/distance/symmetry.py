@@ -63,7 +63,9 @@ def half_spaces(model: Elaborated) -> HalfSpaces | None:
 
     def with_field(positive: sp.Basic, *inputs: Variable) -> Scalars:
         laws = (minus.unless(positive, plus) for plus, minus in zip(*sides, strict=True))
-        outputs = tuple(Variable(y.symbol, law) for y, law in zip(model.outputs, laws, strict=True) if isinstance(law, Law))
+        outputs = tuple(
+            Variable(y.symbol, law) for y, law in zip(model.outputs, laws, strict=True) if isinstance(law, Law)
+        )
         return Scalars((Variable(ANGLE, angle_law(w.shape[0])),), inputs, outputs)
 
     # The direction φ of x in the plane is uniform, and w·x has the sign of sin(φ - θ).

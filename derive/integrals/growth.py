@@ -60,7 +60,10 @@ def growth_of_upper(quantities: Quantities, policy: Policy) -> Approximation:
         first, second, third = (quantities.best("upper", sp.S(10) ** k, policy).number for k in exponents)
         with mpmath.workdps(40):
             span = exponents[0] * mpmath.log(10)
-            fitted, secant = (third.value - 2 * second.value + first.value) / span, (third.value - second.value) / (2 * span)
+            fitted, secant = (
+                (third.value - 2 * second.value + first.value) / span,
+                (third.value - second.value) / (2 * span),
+            )
             noise = (first.error + 2 * second.error + third.error) / span
             growth = Approximation(fitted, abs(fitted - secant) + noise)
         if growth.error < max(fitted, 1) / 50 and third.value > 1e-20:

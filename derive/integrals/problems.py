@@ -18,6 +18,7 @@ from derive.model.laws import VALUE, Atom, Continuous, Lattice, Law
 from derive.model.scalars import Scalars, Variable
 from numeric.evaluate import values_at
 from numeric.free_energy import Axis, Problem
+from numeric.stable import precisely
 from numeric.switches import derivative
 
 _MOST_AXES = 3
@@ -46,7 +47,9 @@ class Integrals:
         problem = Problem(self._shifted(potential), axes, average, self._marks(used, potential), (), centred)
         if len(axes) > _MOST_AXES or problem.dimension > _MOST_DIMENSIONS:
             hint = ". One w*, given with --at, needs fewer" if averaged else ""
-            raise Undecided(f"the bounds are integrals in {problem.dimension} dimensions, too many for quadrature{hint}")
+            raise Undecided(
+                f"the bounds are integrals in {problem.dimension} dimensions, too many for quadrature{hint}"
+            )
         if problem.dimension < 3 or curvature is None:
             return problem
         closed = not potential.has(sp.Integral, sp.Sum)
@@ -55,7 +58,9 @@ class Integrals:
     def _shifted(self, f: sp.Expr) -> sp.Expr:
         """In the offsets, with comparisons arranged so that w* cancels before anything is rounded."""
         moved = f.xreplace(self._shift)
-        return moved.xreplace({r: r.func(sp.expand_mul(r.lhs - r.rhs), 0, evaluate=False) for r in moved.atoms(Relational)})
+        return moved.xreplace(
+            {r: r.func(sp.expand_mul(r.lhs - r.rhs), 0, evaluate=False) for r in moved.atoms(Relational)}
+        )
 
     def _axis(self, parameter: Variable) -> Axis:
         w, sign = parameter.symbol, self.model.domain.sign
@@ -101,6 +106,7 @@ class Integrals:
         terms, laws = [], [(scenario, scenario.outcomes()) for scenario in scenarios(self.model)]
         for u, v in combinations_with_replacement([parameter.symbol for parameter in used], 2):
             entry = fisher(laws, {u: sp.S.One}, {v: sp.S.One}, self.model.domain)
+            entry = entry if entry.has(sp.Integral, sp.Sum) else precisely(entry)
             terms.append((2 - (u == v)) * curvature * entry.xreplace(self.star) * self.offsets[u] * self.offsets[v])
         return tuple(terms)
 
@@ -142,7 +148,12 @@ class Integrals:
                 # Rounding in a coefficient that is really 0 would swamp the terms of higher order.
                 if coefficient != sp.oo and all(abs(x) < 1e-60 for x in values_at(coefficient, probes, 40)):
                     coefficient = sp.S.Zero
-                branches.append((coefficient, self._shifted(sp.And(*(fact > 0 for fact in facts)))))
+                branches.append(
+                    (
+                        coefficient if coefficient.is_number else precisely(coefficient),
+                        self._shifted(sp.And(*(fact > 0 for fact in facts))),
+                    )
+                )
             if any(coefficient != 0 for coefficient, _ in branches):
                 terms.append(sp.Piecewise(*branches, (sp.nan, True)) * sp.Mul(*(self.offsets[w] for w in order)))
         return tuple(terms)

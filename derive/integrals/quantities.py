@@ -1,10 +1,10 @@
 """The bounds of the paper at one m.
 
-    lower     F(m) = -⟨ln ∫dw exp(-mΔ)⟩, the last form in (9)
-    slope     dF/d ln m
-    annealed  -⟨ln ∫dw (1 - Δ)^m⟩, the sharper form in (9)
-    upper     -⟨ln ∫dw exp(-m D_Q)⟩, which is (6)
-    upper_hellinger  F(m c) + 3c/m with c = G(1/(K m⁴)), which is (7) with its o(1) written out
+lower     F(m) = -⟨ln ∫dw exp(-mΔ)⟩, the last form in (9)
+slope     dF/d ln m
+annealed  -⟨ln ∫dw (1 - Δ)^m⟩, the sharper form in (9)
+upper     -⟨ln ∫dw exp(-m D_Q)⟩, which is (6)
+upper_hellinger  F(m c) + 3c/m with c = G(1/(K m⁴)), which is (7) with its o(1) written out
 """
 
 from collections.abc import Iterator
@@ -22,7 +22,6 @@ from derive.errors import Undecided
 from derive.integrals.problems import Integrals
 from derive.integrals.smoothing import smoothed_rule
 from numeric.approximation import Approximation
-from numeric.effort import OutOfReach
 from numeric.evaluate import exact, values_at
 from numeric.free_energy import FreeEnergy, Infinite, Problem
 from numeric.minimum import minimum
@@ -77,7 +76,9 @@ class Quantities:
     def improving(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
         """Ever better values. Raises `Undecided` or `OutOfReach` if there is none."""
         if quantity in ("information", "gain", "gibbs"):
-            raise Undecided("this version computes the bounds on I_m, but not I_m itself, its increments or the Gibbs error")
+            raise Undecided(
+                "this version computes the bounds on I_m, but not I_m itself, its increments or the Gibbs error"
+            )
         if quantity == "upper_hellinger":
             yield from self._hellinger_bound(m, policy)
         elif self._is_uninformative:
@@ -158,7 +159,9 @@ class Quantities:
         start = -mpmath.log(values_at(2 * m + 2, [{}], 15)[0])
         if repaired.canonical:
             s, number = minimum(lambda s, digits: at(problem, s, digits, {}), start, policy.digits)
-            return Found(number, f"{repaired.description}, with the best δ = {mpmath.nstr(1 / (1 + mpmath.exp(-s)), 4)}")
+            return Found(
+                number, f"{repaired.description}, with the best δ = {mpmath.nstr(1 / (1 + mpmath.exp(-s)), 4)}"
+            )
         # Any slack gives a true bound, so a good one for one typical w* will do.
         model = self.subject.scalars
         (point,) = model.domain.samples(1, margin=0.4)

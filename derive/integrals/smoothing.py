@@ -22,7 +22,9 @@ from numeric.free_energy import FreeEnergy
 _MOST_STEPS = 60
 
 
-def smoothed_rule(energy_at: Callable[[sp.Expr], FreeEnergy], size: sp.Expr, k: int, digits: int) -> tuple[Approximation, mpf]:
+def smoothed_rule(
+    energy_at: Callable[[sp.Expr], FreeEnergy], size: sp.Expr, k: int, digits: int
+) -> tuple[Approximation, mpf]:
     """The least U, and its δ. `energy_at(m)` is F(m) with its slope."""
     with mpmath.workdps(digits + 25):
         (m,) = values_at(size, [{}], digits + 25)

@@ -18,7 +18,9 @@ def empty_table(sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int
     return Bounds(tuple(Row(m, notes=dict.fromkeys(wanted, PENDING)) for m in sizes), wanted, digits, complete=False)
 
 
-def table(quantities: Quantities, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], policy: Policy) -> Iterator[Bounds]:
+def table(
+    quantities: Quantities, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], policy: Policy
+) -> Iterator[Bounds]:
     bounds = empty_table(sizes, wanted, policy.digits)
     rows, complete = list(bounds.rows), True
     for i, m in enumerate(sizes):
@@ -26,8 +28,12 @@ def table(quantities: Quantities, sizes: tuple[sp.Expr, ...], wanted: tuple[str,
             try:
                 for found in quantities.improving(quantity, m, policy):
                     enough = found.number.reaches(policy.digits)
-                    notes = [found.note] if enough else [found.note, f"fewer than {policy.digits} digits were within reach"]
-                    rows[i] = _noted(replace(rows[i], **{quantity: found.number}), quantity, "; ".join(filter(None, notes)))  # type: ignore[arg-type]
+                    notes = (
+                        [found.note] if enough else [found.note, f"fewer than {policy.digits} digits were within reach"]
+                    )
+                    rows[i] = _noted(
+                        replace(rows[i], **{quantity: found.number}), quantity, "; ".join(filter(None, notes))
+                    )  # type: ignore[arg-type]
                     yield replace(bounds, rows=tuple(rows))
             except (Undecided, OutOfReach) as why:
                 rows[i] = _noted(rows[i], quantity, str(why))

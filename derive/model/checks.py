@@ -7,7 +7,6 @@ from itertools import islice
 
 import mpmath
 import sympy as sp
-from numeric.inert import Integral, Sum
 
 from derive.algebra.branches import is_analytic
 from derive.algebra.calculus import integral, summation
@@ -22,6 +21,7 @@ from derive.model.scalars import MOST_COMPONENTS, Coordinates
 from derive.model.source import Source
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
+from numeric.inert import Integral, Sum
 
 _LONGEST_DOT = 24
 _MOST_LAWS_CHECKED = 64
@@ -65,7 +65,9 @@ def _region(model: Elaborated, *formulas: sp.Basic) -> tuple[list[sp.Basic], Dom
             return
         law, small = entries[stem].law, math.prod(entries[stem].shape) <= MOST_COMPONENTS
         done.add(symbol(stem) if small else name)
-        for used in sorted({s for each in _laws(entries[stem]) for f in each.formulas() for s in f.free_symbols}, key=str):
+        for used in sorted(
+            {s for each in _laws(entries[stem]) for f in each.formulas() for s in f.free_symbols}, key=str
+        ):
             include(used)
         if small:
             known.add(Entry(replace(entries[stem].line, name=stem), law))
@@ -80,7 +82,10 @@ def _region(model: Elaborated, *formulas: sp.Basic) -> tuple[list[sp.Basic], Dom
         for first in firsts:
             include(first)
         term = firsts[0] * firsts[1]
-        low, high = (sp.Rational(end) * product.args[2] if math.isfinite(end) else sp.S(end) for end in enclose(known.rewrite(term), known.domain.box))
+        low, high = (
+            sp.Rational(end) * product.args[2] if math.isfinite(end) else sp.S(end)
+            for end in enclose(known.rewrite(term), known.domain.box)
+        )
         laws = [entries[split_name(first.name)[0]].law for first in firsts]
         if all(isinstance(law, Sphere) for law in laws):
             high = sp.Mul(*(law.radius for law in laws if isinstance(law, Sphere)))
@@ -121,12 +126,16 @@ def _require(model: Elaborated, requirement: Requirement) -> None:
     hint = "Narrow the prior, or keep it in range with a function such as exp or sigmoid"
     if model.potential is not None:
         hint = "A potential is a squared distance: square it, or take its abs"
-    raise InputError(f"{requirement.rule}, but it is {value} at {_shown(point)}", "" if "sum to" in requirement.rule else hint)
+    raise InputError(
+        f"{requirement.rule}, but it is {value} at {_shown(point)}", "" if "sum to" in requirement.rule else hint
+    )
 
 
 def _check_real(model: Elaborated, formula: sp.Expr, what: str, own: Range | None = None) -> None:
     if formula.has(sp.I, sp.nan, sp.zoo):
-        raise InputError(f"{what} is not a real number", "Look for a root or logarithm of a negative number, or a division by 0")
+        raise InputError(
+            f"{what} is not a real number", "Look for a root or logarithm of a negative number, or a division by 0"
+        )
     if not formula.has(sp.Pow, sp.log, sp.asin, sp.acos, sp.acosh, sp.atanh) or not formula.free_symbols:
         return
     (formula, *ends), domain = _region(model, formula, *((own.low, own.high) if own else ()))
@@ -162,7 +171,9 @@ def _check_whole(model: Elaborated, part: Lattice) -> None:
             (end,), domain = _region(model, end)
             for point in domain.samples(5):
                 if not end.xreplace(point).is_integer:
-                    raise InputError(f"a count must be a whole number, but `{display(end)}` can be {_decimal(end.xreplace(point))}")
+                    raise InputError(
+                        f"a count must be a whole number, but `{display(end)}` can be {_decimal(end.xreplace(point))}"
+                    )
 
 
 def _check_own(model: Elaborated, entry: Entry, part: Continuous | Lattice) -> None:
@@ -180,15 +191,23 @@ def _check_own(model: Elaborated, entry: Entry, part: Continuous | Lattice) -> N
         point = inside.undefined_at(weight)
     if point is not None:
         value = values_at(weight, [point], 15)[0]
-        raise InputError(f"the {what} is {'negative' if value < 0 else 'not a real number'} at {_shown(point) or 'every point'}")
+        raise InputError(
+            f"the {what} is {'negative' if value < 0 else 'not a real number'} at {_shown(point) or 'every point'}"
+        )
     total = (Sum if discrete else Integral)(weight, (y, low, high))
     for point in domain.samples(6, margin=0.03) if domain.ranges else [{}]:
         value, digits = _total(total, point)
         if not abs(value - 1) < mpmath.mpf(10) ** -digits:
             closed = (summation if discrete else integral)(weight, y, low, high, domain)
-            found = f"it gives {mpmath.nstr(value, 8 if abs(value - 1) > 1e-6 else 25)}" if mpmath.isfinite(value) else "it diverges"
+            found = (
+                f"it gives {mpmath.nstr(value, 8 if abs(value - 1) > 1e-6 else 25)}"
+                if mpmath.isfinite(value)
+                else "it diverges"
+            )
             cause = f"the {what} does not {verb} to 1: {found}" + (f" at {_shown(point)}" if point else "")
-            raise InputError(cause, f"To normalise it, divide it by {display(closed)}" if closed else "It must be normalised")
+            raise InputError(
+                cause, f"To normalise it, divide it by {display(closed)}" if closed else "It must be normalised"
+            )
 
 
 def _total(total: sp.Expr, point: Point) -> tuple[mpmath.mpf, int]:

@@ -117,15 +117,21 @@ def _check_tables(source: Source) -> None:
         raise InputError("[distance] takes the place of [inputs] and [output]", hint, distance[0].place)
     for line in distance:
         if line.name.lower() not in ("delta", "δ") or line is not distance[0]:
-            raise InputError(f"unknown key `{line.name}` in [distance]", 'It holds one entry: delta = "..."', line.place)
+            raise InputError(
+                f"unknown key `{line.name}` in [distance]", 'It holds one entry: delta = "..."', line.place
+            )
     parameters = {line.name + "_star" for line in source.table("prior")}
     for line in source.lines:
         if line.table == "distance":
             continue
         if line.name in seen:
-            raise InputError(f"`{line.name}` is already {_ROLES[seen[line.name].table]}", "Rename one of them", line.place)
+            raise InputError(
+                f"`{line.name}` is already {_ROLES[seen[line.name].table]}", "Rename one of them", line.place
+            )
         if line.name in parameters:
-            raise InputError(f"`{line.name}` is the name of a parameter's true value", "Give that value with --at", line.place)
+            raise InputError(
+                f"`{line.name}` is the name of a parameter's true value", "Give that value with --at", line.place
+            )
         seen[line.name] = line
 
 
@@ -138,7 +144,9 @@ def _in_order(source: Source, table: str, trees: dict[Line, Node]) -> list[Line]
         used = [owners[name] for name in sorted(trees[line].names() - {line.name}) if name in owners]
         for other in used:
             if other.table not in allowed:
-                raise InputError(f"`{other.name}` is {_ROLES[other.table]}, and cannot be used here", _WHY_NOT[table], line.place)
+                raise InputError(
+                    f"`{other.name}` is {_ROLES[other.table]}, and cannot be used here", _WHY_NOT[table], line.place
+                )
         needs[line] = [other for other in used if other.table == table]
     try:
         TopologicalSorter(needs).prepare()

@@ -54,9 +54,13 @@ class EntryReader(Interpreter):
 
     def unknown_name(self, name: str) -> InputError:
         if name == self.name:
-            return InputError(f"`{name}` cannot be used in its own law", "Only the formula of Density or Mass may use it")
+            return InputError(
+                f"`{name}` cannot be used in its own law", "Only the formula of Density or Mass may use it"
+            )
         if name.lower() in LAW_NAMES:
-            return InputError(f"unknown name `{name}`", f"If you meant the law, give its arguments: {LAW_NAMES[name.lower()]}(...)")
+            return InputError(
+                f"unknown name `{name}`", f"If you meant the law, give its arguments: {LAW_NAMES[name.lower()]}(...)"
+            )
         return super().unknown_name(name)
 
     def special(self, node: Node) -> Any:
@@ -124,7 +128,9 @@ class EntryReader(Interpreter):
             raise InputError("Flip needs a rule that takes exactly two values", "Use sign(...) or a comparison")
         text = "the argument `eta` of Flip is a probability, and must stay in the range from 0 to 1"
         requirements = tuple(Requirement(margin, False, eta, text) for margin in (eta, 1 - eta))
-        return replace(mixture([1 - eta, eta], [Law.rule(rule), Law.rule(sp.Add(*values) - rule)]), requirements=requirements)
+        return replace(
+            mixture([1 - eta, eta], [Law.rule(rule), Law.rule(sp.Add(*values) - rule)]), requirements=requirements
+        )
 
 
 def _bound(title: str, names: list[list[str]], parts: tuple[Node, ...]) -> tuple[list[Node], Node | None]:
@@ -137,7 +143,9 @@ def _bound(title: str, names: list[list[str]], parts: tuple[Node, ...]) -> tuple
     for part in parts:
         if part.kind == "keyword":
             if part.text.lower() not in places:
-                raise InputError(f"{title} has no argument `{part.text}`", f"{likely(part.text, places)} {usage}".strip())
+                raise InputError(
+                    f"{title} has no argument `{part.text}`", f"{likely(part.text, places)} {usage}".strip()
+                )
             if places[part.text.lower()] in given:
                 raise InputError(f"the argument `{part.text}` of {title} is given twice", usage)
             given[places[part.text.lower()]] = part.parts[0]
@@ -174,6 +182,10 @@ def _weighted(title: str, weights: list[sp.Expr], laws: list[Law]) -> Law:
         raise InputError(f"{title} has {len(weights)} weights for {len(laws)} laws")
     total, law = sp.Add(*weights), mixture(weights, laws)
     requirements = [Requirement(w, False, w, f"a probability in {title} must not be negative") for w in weights]
-    requirements.append(Requirement(-abs(sp.expand(total) - 1), False, total, f"the probabilities in {title} must sum to 1 (be normalised)"))
+    requirements.append(
+        Requirement(
+            -abs(sp.expand(total) - 1), False, total, f"the probabilities in {title} must sum to 1 (be normalised)"
+        )
+    )
     atoms = all(isinstance(part, Atom) for part in law.parts) and title == "Categorical"
     return replace(law, requirements=(*requirements, *law.requirements), arguments=tuple(weights) if atoms else ())

@@ -32,7 +32,10 @@ class Family:
                 requirements.append(Requirement(value, rule == "positive", value, f"{what} must {wording}"))
             elif rule in ("probability", "chance"):
                 text = f"{what} is a probability, and must stay in the range from 0 to 1"
-                requirements += [Requirement(value, rule == "chance", value, text), Requirement(1 - value, False, value, text)]
+                requirements += [
+                    Requirement(value, rule == "chance", value, text),
+                    Requirement(1 - value, False, value, text),
+                ]
             elif rule == "above":
                 text = f"the width high - low of {self.name} must be positive"
                 requirements.append(Requirement(value - args[0], True, value - args[0], text))
@@ -53,7 +56,9 @@ def _triangular(a: sp.Expr, b: sp.Expr, c: sp.Expr) -> Part:
 
 
 def _student(df: sp.Expr) -> Part:
-    return Continuous(gamma((df + 1) / 2) / (gamma(df / 2) * sqrt(df * pi)) * (1 + y**2 / df) ** (-(df + 1) / 2), -oo, oo)
+    return Continuous(
+        gamma((df + 1) / 2) / (gamma(df / 2) * sqrt(df * pi)) * (1 + y**2 / df) ** (-(df + 1) / 2), -oo, oo
+    )
 
 
 def _bell(z: sp.Expr, std: sp.Expr) -> sp.Expr:
@@ -61,7 +66,9 @@ def _bell(z: sp.Expr, std: sp.Expr) -> sp.Expr:
 
 
 _FAMILIES = (
-    Family("Normal", "mean|mu|loc std|sigma|scale|sd:positive", lambda mean, std: Continuous(_bell(y - mean, std), -oo, oo)),
+    Family(
+        "Normal", "mean|mu|loc std|sigma|scale|sd:positive", lambda mean, std: Continuous(_bell(y - mean, std), -oo, oo)
+    ),
     Family("Uniform", "low|left|a high|right|b:above", lambda a, b: Continuous(1 / (b - a), a, b)),
     Family("Exponential", "rate|lambda:positive", lambda rate: Continuous(rate * exp(-rate * y), S.Zero, oo)),
     Family(
@@ -72,10 +79,14 @@ _FAMILIES = (
     Family(
         "Beta",
         "a|alpha:positive b|beta:positive",
-        lambda a, b: Continuous(y ** (a - 1) * (1 - y) ** (b - 1) * gamma(a + b) / (gamma(a) * gamma(b)), S.Zero, S.One),
+        lambda a, b: Continuous(
+            y ** (a - 1) * (1 - y) ** (b - 1) * gamma(a + b) / (gamma(a) * gamma(b)), S.Zero, S.One
+        ),
     ),
     Family("Laplace", "loc|mu scale|b:positive", lambda mu, b: Continuous(exp(-Abs(y - mu) / b) / (2 * b), -oo, oo)),
-    Family("Cauchy", "loc|x0 scale|gamma:positive", lambda mu, s: Continuous(s / (pi * (s**2 + (y - mu) ** 2)), -oo, oo)),
+    Family(
+        "Cauchy", "loc|x0 scale|gamma:positive", lambda mu, s: Continuous(s / (pi * (s**2 + (y - mu) ** 2)), -oo, oo)
+    ),
     Family(
         "Logistic",
         "loc|mu scale|s:positive",
@@ -92,7 +103,9 @@ _FAMILIES = (
         "scale|alpha:positive shape|beta:positive",
         lambda s, k: Continuous(k * y ** (k - 1) * exp(-(y**k) / s**k) / s**k, S.Zero, oo),
     ),
-    Family("Pareto", "minimum|xm:positive index|alpha:positive", lambda m, a: Continuous(a * m**a * y ** (-a - 1), m, oo)),
+    Family(
+        "Pareto", "minimum|xm:positive index|alpha:positive", lambda m, a: Continuous(a * m**a * y ** (-a - 1), m, oo)
+    ),
     Family("Triangular", "low|a high|b:above mode|c:between", _triangular),
     Family("Bernoulli", "p:probability", lambda p: [Atom(1 - p, S.Zero), Atom(p, S.One)]),
     Family(

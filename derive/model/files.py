@@ -56,7 +56,9 @@ def read(path_or_name: str | Path) -> Source:
     except (OSError, ValueError) as failure:
         if isinstance(failure, InputError):
             raise
-        raise InputError(f"the file cannot be read: {getattr(failure, 'strerror', failure)}", place=place[:200]) from None
+        raise InputError(
+            f"the file cannot be read: {getattr(failure, 'strerror', failure)}", place=place[:200]
+        ) from None
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"the file is too large: the limit is {limits.FILE_BYTES // 10**6} MB", place=place)
     return from_text(_decoded(data, place), place)
@@ -168,7 +170,11 @@ def _is_toml(value: str) -> bool:
 def _value(first: str, lines: list[str], at: int, place: str) -> tuple[str, int]:
     """The value as TOML, and how many lines it takes."""
     if first[:3] in ('"""', "'''"):
-        end = at if first.count(first[:3]) > 1 else next((i for i in range(at + 1, len(lines)) if first[:3] in lines[i]), None)
+        end = (
+            at
+            if first.count(first[:3]) > 1
+            else next((i for i in range(at + 1, len(lines)) if first[:3] in lines[i]), None)
+        )
         if end is None:
             raise InputError(f"the text that starts with {first[:3]} is never closed", place=place)
         return "\n".join([first, *lines[at + 1 : end + 1]]), end - at + 1

@@ -132,7 +132,11 @@ def as_law(value: Any) -> Law:
 
 
 def mixture(weights: list[sp.Expr], laws: list[Law]) -> Law:
-    parts = (replace(part, weight=weight * part.weight) for weight, law in zip(weights, laws, strict=True) for part in law.parts)
+    parts = (
+        replace(part, weight=weight * part.weight)
+        for weight, law in zip(weights, laws, strict=True)
+        for part in law.parts
+    )
     return Law(
         tuple(part for part in parts if part.weight != 0),
         tuple(requirement for law in laws for requirement in law.requirements),

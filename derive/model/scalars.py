@@ -103,7 +103,9 @@ class Coordinates:
         for i, weight in enumerate(weights[:-1]):
             a, b = weight, sp.Add(*weights[i + 1 :])
             share = FAMILIES["beta"].law(a, b)
-            density = VALUE ** (a - 1) * (left - VALUE) ** (b - 1) * left ** (1 - a - b) / sp.beta(a, b).rewrite(sp.gamma)
+            density = (
+                VALUE ** (a - 1) * (left - VALUE) ** (b - 1) * left ** (1 - a - b) / sp.beta(a, b).rewrite(sp.gamma)
+            )
             self.declare(component(whole, (i,)), Law((Continuous(density, sp.S.Zero, left),), share.requirements))
             left -= component(whole, (i,))
         self.solved[component(whole, (len(weights) - 1,))] = left
@@ -194,7 +196,9 @@ def scalars(model: Elaborated) -> Scalars:
         if not isinstance(entry.law, Law | Independent):
             raise Undecided("an output with a Sphere or Dirichlet law is not covered")
         laws = entry.law.laws if isinstance(entry.law, Independent) else Array((), lambda _, law=entry.law: law)  # type: ignore[misc]
-        outputs += [Variable(component(entry.symbol, i), laws.element(i).rewritten(known.rewrite)) for i in laws.indices()]
+        outputs += [
+            Variable(component(entry.symbol, i), laws.element(i).rewritten(known.rewrite)) for i in laws.indices()
+        ]
     potential = model.potential
     if potential is not None:
         stars = {p.symbol: starred(p.symbol) for p in parameters}

@@ -38,7 +38,9 @@ class Source:
                 listed = f"Its constants are {', '.join(known)}" if known else "It has no [constants] table"
                 raise InputError(f"the model has no constant `{name}`", likely(name, known) or listed, place)
         lines = (
-            replace(line, text=values[line.name], place=place) if line.table == "constants" and line.name in values else line
+            replace(line, text=values[line.name], place=place)
+            if line.table == "constants" and line.name in values
+            else line
             for line in self.lines
         )
         return replace(self, lines=tuple(lines))
@@ -64,7 +66,9 @@ def assignments(text: str, place: str) -> dict[str, str]:
     for piece in filter(str.strip, pieces):
         name, equals, value = piece.partition("=")
         if not equals:
-            raise InputError(f"`{piece.strip()[:40]}` is not of the form NAME=VALUE", "Write a vector as w=[1,0,0]", place)
+            raise InputError(
+                f"`{piece.strip()[:40]}` is not of the form NAME=VALUE", "Write a vector as w=[1,0,0]", place
+            )
         name = checked_name(name, place)
         if name in found:
             raise InputError(f"`{name}` is given twice", place=place)

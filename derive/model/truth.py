@@ -31,7 +31,9 @@ def read_truth(model: Elaborated, given: Mapping[str, str], place: str) -> Truth
         for name in given:
             if name not in names:
                 hint = "Use --set for a constant" if name in model.constants else likely(name, names)
-                raise InputError(f"the model has no parameter `{name}`", hint or f"Its parameters are {', '.join(names)}")
+                raise InputError(
+                    f"the model has no parameter `{name}`", hint or f"Its parameters are {', '.join(names)}"
+                )
         if missing := [name for name in names if name not in given]:
             raise InputError(f"there is no value for {', '.join(missing)}", "w* needs a value for every parameter")
         truth, point = {}, dict[sp.Symbol, sp.Expr]()

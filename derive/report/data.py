@@ -12,7 +12,11 @@ from numeric.approximation import Approximation
 
 def as_json(result: Dimension | Bounds | Verification | Run) -> dict[str, Any]:
     if isinstance(result, Run):
-        return {"dimension": as_json(result.dimension), "bounds": as_json(result.bounds), "verify": as_json(result.verify)}
+        return {
+            "dimension": as_json(result.dimension),
+            "bounds": as_json(result.bounds),
+            "verify": as_json(result.verify),
+        }
     if isinstance(result, Bounds):
         rows = (
             {"m": size_text(row.m), **{q: _number(getattr(row, q)) for q in result.quantities}, "notes": row.notes}
@@ -34,7 +38,9 @@ def as_json(result: Dimension | Bounds | Verification | Run) -> dict[str, Any]:
         "status": result.status,
         "d": _formula(result.d),
         "loglog": _formula(result.loglog),
-        "gamma": None if result.gamma is None else [str(gamma) if gamma.is_Rational else formula(gamma) for gamma in result.gamma],
+        "gamma": None
+        if result.gamma is None
+        else [str(gamma) if gamma.is_Rational else formula(gamma) for gamma in result.gamma],
         "delta": _formula(result.delta),
         "leading": _formula(result.leading),
         "constant": _formula(result.constant),

@@ -71,7 +71,9 @@ def _derivation(result: Dimension) -> Iterator[RenderableType]:
 
 
 def _sentence(reason: str) -> str:
-    is_word = reason.split(" ", 1)[0].isalpha() and reason[:2].isascii() and (reason[1:2].islower() or reason[:2] == "a ")
+    is_word = (
+        reason.split(" ", 1)[0].isalpha() and reason[:2].isascii() and (reason[1:2].islower() or reason[:2] == "a ")
+    )
     return (reason[0].upper() + reason[1:] if is_word else reason) + "."
 
 
@@ -91,7 +93,11 @@ def _bounds(bounds: Bounds, width: int) -> Iterator[RenderableType]:
         table = _grid(3)
         for m, row in zip(sizes, bounds.rows, strict=True):
             for i, quantity in enumerate(bounds.quantities):
-                table.add_row(f"m = {m[:30]} " * (i == 0), HEADINGS.get(quantity, quantity) + " ", cell(row, quantity, bounds.digits))
+                table.add_row(
+                    f"m = {m[:30]} " * (i == 0),
+                    HEADINGS.get(quantity, quantity) + " ",
+                    cell(row, quantity, bounds.digits),
+                )
     yield Padding(table, (0, 0, 1, 2), expand=False)
     slope = " The slope is d(lower)/d ln m, which tends to d." * ("slope" in bounds.quantities)
     for note in (f"Every digit shown is supported by the error estimate.{slope}", *footnotes(bounds)):

@@ -16,7 +16,9 @@ HEADINGS = {"lower": "lower (9)", "annealed": "annealed (9)", "upper": "upper (6
 
 def harmless(text: str) -> str:
     """Users' text without the control characters that could steer a terminal or reorder a line."""
-    return "".join(" " if c in "\t\r\n" else "\ufffd" if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in text)
+    return "".join(
+        " " if c in "\t\r\n" else "\ufffd" if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in text
+    )
 
 
 def size_text(m: sp.Expr) -> str:
@@ -64,5 +66,5 @@ def headline(result: Dimension) -> str:
 
 
 def measured_text(number: Approximation) -> str:
-    """With an error, and no more figures than a reader can use."""
-    return " ± ".join(number.decimals()).replace("-", "−")
+    value, error = number.decimals()
+    return f"{value} ± {error}".replace("-", "−")

@@ -25,7 +25,11 @@ def check_delta(subject: Subject) -> tuple[bool | None, str]:
         return None, "The definition of Δ nests too many integrals to check whole. Each was checked as it was done."
     star, domain = pair(model, subject.point)
     far = domain.samples(4 if digits > 3 else 1, seed=5)
-    near = [p | {w: (49 * star[w].xreplace(p) + p[w]) / 50 for w in model.symbols} for p in far[:2] if model.domain_is_convex]
+    near = [
+        p | {w: (49 * star[w].xreplace(p) + p[w]) / 50 for w in model.symbols}
+        for p in far[:2]
+        if model.domain_is_convex
+    ]
     points = far + near
     try:
         direct = values_at(definition, points, digits + 1, Budget(3e7))
@@ -38,5 +42,11 @@ def check_delta(subject: Subject) -> tuple[bool | None, str]:
         for point, a, b in zip(points, closed, direct, strict=True):
             if not abs(a - b) <= mpmath.mpf(10) ** -digits * abs(b) + 1e-25:
                 where = ", ".join(f"{name} = {sp.N(value, 6)}" for name, value in point.items())
-                return False, f"The closed form of Δ gives {mpmath.nstr(a, 8)} at {where}, but its definition gives {mpmath.nstr(b, 8)}."
-    return True, f"The closed form of Δ agrees with direct quadrature of its definition to {digits} digits at {len(points)} points."
+                return (
+                    False,
+                    f"The closed form of Δ gives {mpmath.nstr(a, 8)} at {where}, but its definition gives {mpmath.nstr(b, 8)}.",
+                )
+    return (
+        True,
+        f"The closed form of Δ agrees with direct quadrature of its definition to {digits} digits at {len(points)} points.",
+    )

@@ -45,7 +45,9 @@ def verify(quantities: Quantities, d: sp.Expr | None, why_none: str, policy: Pol
     if d is None:
         result = replace(result, reason=f"there is no d to compare with: {why_none}")
     elif not _contains(measured, d):
-        result = replace(result, verdict="contradicted", reason=f"the lower bound does not grow like {display(d)} × ln m")
+        result = replace(
+            result, verdict="contradicted", reason=f"the lower bound does not grow like {display(d)} × ln m"
+        )
     elif not _is_sharp(measured, d):
         result = replace(result, reason="the measured growth is too uncertain to confirm d")
     else:
@@ -62,4 +64,6 @@ def verify(quantities: Quantities, d: sp.Expr | None, why_none: str, policy: Pol
     yield replace(result, reason="both bounds grow like d ln m, so I_m ≈ d ln m") if len(result.sides) == 2 else result
 
 
-_FROM_BELOW = "the lower bound grows like d ln m. The upper bound was not seen to, so I_m ≈ d ln m holds only from below"
+_FROM_BELOW = (
+    "the lower bound grows like d ln m. The upper bound was not seen to, so I_m ≈ d ln m holds only from below"
+)
