@@ -5,6 +5,7 @@ kinks and boundaries need no special treatment. Nothing is assumed of how U grow
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,14 +52,14 @@ class Problem:
     """`axes` are integrated under the logarithm, and `average` outside it.
 
     U may have a valley wherever one of `marks` vanishes. It is `centred` if it is known to be small at the origin of
-    the axes, and `taylor` then lists the terms of its Taylor polynomial there, if it has one.
+    the axes, and `taylor()` then lists the terms of its Taylor polynomial there, if it has one.
     """
 
     potential: sp.Expr
     axes: tuple[Axis, ...]
     average: tuple[Axis, ...] = ()
     marks: Switches = ()
-    taylor: tuple[sp.Expr, ...] = ()
+    taylor: Callable[[], tuple[sp.Expr, ...]] = tuple
     centred: bool = False
 
     @cached_property
@@ -87,14 +88,22 @@ class FreeEnergy:
     value: Approximation
     slope: Approximation
 
+    @property
+    def error(self) -> mpf:
+        return self.value.error + self.slope.error
+
+    def reaches(self, digits: int) -> bool:
+        return self.value.reaches(digits) and self.slope.reaches(digits)
+
 
 class Attempt:
     """One evaluation at a fixed precision and depth."""
 
     def __init__(self, problem: Problem, m: sp.Expr, arithmetic: Arithmetic, depth: float, budget: Budget) -> None:
         self.problem, self.arithmetic, self.depth, self.budget = problem, arithmetic, depth, budget
-        offsets = tuple(axis.variable for axis in problem.axes)
-        self.potential = Potential(stabilised(problem.potential), m, offsets, tuple(map(stabilised, problem.taylor)))
+        offsets = tuple((axis.variable, axis.low, axis.high) for axis in problem.axes)
+        taylor = tuple(map(stabilised, problem.taylor())) if isinstance(arithmetic, Double) else ()
+        self.potential = Potential(stabilised(problem.potential), m, offsets, taylor)
         self.axes = problem.average + problem.axes
         self.outer = len(problem.average)
         self._centre: Numbers | None = None

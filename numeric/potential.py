@@ -23,11 +23,11 @@ _ROUNDING = 5e-15
 
 @dataclass(frozen=True)
 class Potential:
-    """U as a function of the `offsets` from w*, and the terms of its Taylor polynomial in them if it has one."""
+    """U as a function of the `offsets` from w*, each with its limits, and the terms of its Taylor polynomial in them if it has one."""
 
     formula: sp.Expr
     m: sp.Expr
-    offsets: tuple[sp.Symbol, ...]
+    offsets: tuple[tuple[sp.Symbol, sp.Expr, sp.Expr], ...]
     taylor: tuple[sp.Expr, ...] = ()
 
     def energy(self, frame: Frame) -> Numbers:
@@ -40,8 +40,11 @@ class Potential:
     def _in_doubles(self, frame: Frame, m: float) -> Floats:
         tolerance = np.exp(-frame.nats - 2)
         result = np.full(frame.size, np.nan)
-        offsets = np.abs([frame.values(offset) for offset in self.offsets])
-        near = offsets.max(axis=0) < tolerance
+        offsets, below, above = (
+            np.abs([frame.values(f) for f in column]) for column in zip(*self.offsets, strict=True)
+        )
+        # A model is often singular at the edge of its prior, so that is as far as the polynomial can be trusted.
+        near = (offsets < tolerance * np.minimum(np.minimum(below, above), 1)).all(axis=0)
         if self.taylor and near.any():
             terms = [frame.values(term) for term in self.taylor]
             total, size = sum(terms), sum(np.abs(term) for term in terms)

@@ -11,8 +11,11 @@ from numeric.effort import Budget, Noisy, OverBudget, Unresolved
 from numeric.evaluate import Point
 from numeric.free_energy import Attempt, FreeEnergy, Problem
 
-_MOST_DIGITS_IN_DOUBLES = 8
+_MOST_DIGITS_IN_DOUBLES = {2: 7, 3: 8, 4: 8, 5: 8}
+"""By the dimension of the integral. One dimension is always cheap in multiple precision."""
+
 _MOST_RETRIES = 5
+_LEAST_PATIENCE = 60.0
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,14 @@ def free_energy(problem: Problem, m: sp.Expr, policy: Policy, constants: Point |
     return best
 
 
-def improving(problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None) -> Iterator[FreeEnergy]:
+def improving(
+    problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None, budget: Budget | None = None
+) -> Iterator[FreeEnergy]:
     """Ever better values of F(m) and its slope. There is at least one, or else `OutOfReach` is raised."""
-    budget, started = Budget(), False
+    budget, started = budget or Budget(), False
     for digits in _ladder(problem, policy, m):
         # The first answer may overrun: a late one is better than none.
-        budget.allowed = 1e6 * policy.work * (1 if started else 20)
+        budget.allowed = 1e6 * (policy.work if started else max(4 * policy.work, _LEAST_PATIENCE))
         before = budget.spent
         try:
             result = _solve(problem, m, digits, policy.arithmetic, constants or {}, budget)
@@ -45,8 +50,10 @@ def improving(problem: Problem, m: sp.Expr, policy: Policy, constants: Point | N
             raise
         yield result
         started = True
-        enough = result.value.reaches(policy.digits) and result.slope.reaches(policy.digits)
-        if enough or budget.spent + (budget.spent - before) * 1.5 ** (problem.dimension - 1) > 1e6 * policy.work:
+        if (
+            result.reaches(policy.digits)
+            or budget.spent + (budget.spent - before) * problem.dimension > 1e6 * policy.work
+        ):
             return
 
 
@@ -64,16 +71,15 @@ def _ladder(problem: Problem, policy: Policy, m: sp.Expr) -> list[int]:
 def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget) -> FreeEnergy:
     log_m, nats = max(float(sp.log(m, evaluate=False).evalf()), 0.0), digits * math.log(10) + 2
     # A peak is about 1/m wide at the narrowest unless U has a cusp, and its tail must be followed for `nats`.
-    depth = log_m + 1.2 * nats + 15
+    depth, guard = log_m + 1.2 * nats + 15, 20.0
     best = None
-    if arithmetic == "arb" and problem.dimension >= 3 and digits <= _MOST_DIGITS_IN_DOUBLES and log_m < 240:
+    if arithmetic == "arb" and digits <= _MOST_DIGITS_IN_DOUBLES.get(problem.dimension, -1) and log_m < 240:
         try:
             best = Attempt(problem, m, Double(), depth + nats, budget).run(constants, nats)
-            if best.value.reaches(digits - 1) and best.slope.reaches(digits - 1):
+            if best.reaches(digits - (problem.dimension > 2)):
                 return best
         except (Unresolved, Noisy):
             pass
-    guard = 20.0
     for retry in range(_MOST_RETRIES + 1):
         numbers = ARITHMETICS[arithmetic](math.ceil((depth + guard) / math.log(2)))
         try:
@@ -85,12 +91,11 @@ def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants
                 break
             depth, guard = (depth, guard + depth * 2**retry) if isinstance(failure, Noisy) else (2 * depth, guard)
             continue
-        stalled = (
-            best is not None and result.value.error + result.slope.error > (best.value.error + best.slope.error) / 10
-        )
-        best = best if stalled else result
-        if stalled or (result.value.reaches(digits) and result.slope.reaches(digits)):
+        stalled = best is not None and result.error > best.error / 4
+        best = result if best is None or result.error < best.error else best
+        if stalled or result.reaches(digits):
             break
-        depth, nats = 2 * depth + nats, nats + 3
+        # Most often a tail was not followed far enough.
+        depth, nats = depth + nats + (0 if result.reaches(digits - 1) else depth), nats + 3
     assert best is not None
     return best

@@ -13,7 +13,7 @@ import numpy as np
 
 from numeric.arithmetic import Floats, Indices, Mask, Numbers
 from numeric.panels import Panels
-from numeric.survey import Height, Samples, Survey
+from numeric.survey import Height, Samples, Survey, from_left, from_right
 from numeric.trapezoid import Terms, Trapezoid, Values
 
 _MOST_SPLITS = 5
@@ -90,7 +90,7 @@ class _Stretches:
         row = survey.panels.row[samples.panel]
         below = (samples.height < level[row]) & wanted[row]
         linked = samples.inner() & (below[:-1] | below[1:])
-        before, after = (np.pad(linked, sides)[: len(below)] for sides in ((1, 0), (0, 1)))
+        before, after = from_left(linked)[: len(below)], from_right(linked)[: len(below)]
         near, opens = before | after, after & ~before
         numbered = Samples((np.cumsum(opens) - 1)[near], samples.y[near], samples.height[near])
         return cls(numbered, samples.panel[opens], below[near])
@@ -181,7 +181,7 @@ class _Even(Trapezoid):
         top = order[tops]
         centre = np.where(samples.y[top] > 0, panels.end[panel[top]], panels.start[panel[top]])
         inner = samples.inner()
-        edges = np.flatnonzero(~(np.pad(inner, (1, 0)) & np.pad(inner, (0, 1)))[: len(row)])
+        edges = np.flatnonzero(~(from_left(inner) & from_right(inner))[: len(row)])
         x, _ = panels.locate(panel[edges], arithmetic.numbers(samples.y[edges]), np.arange(len(edges)))
         order = np.argsort(x, kind="stable")
         order = order[np.argsort(row[edges][order], kind="stable")]

@@ -24,6 +24,15 @@ _SHARP = 8.0
 _MOST_ROUNDS = 8
 
 
+def from_left(gaps: Numbers) -> Numbers:
+    """For each sample, the entry of the gap on its left."""
+    return np.concatenate([np.zeros(1, dtype=gaps.dtype), gaps])
+
+
+def from_right(gaps: Numbers) -> Numbers:
+    return np.concatenate([gaps, np.zeros(1, dtype=gaps.dtype)])
+
+
 def heights(arithmetic: Arithmetic, energy: Numbers) -> Floats:
     """Energies as doubles. Beyond 1e250 the scale is logarithmic, which keeps their order for any m."""
     result = arithmetic.floats(energy)
@@ -73,8 +82,8 @@ class Samples:
     def ends(self) -> tuple[Indices, Indices]:
         """The outermost samples of each panel, and their neighbours."""
         inner = self.inner()
-        first = np.flatnonzero(inner & ~np.pad(inner, (1, 0))[:-1])
-        last = np.flatnonzero(inner & ~np.pad(inner, (0, 1))[1:]) + 1
+        first = np.flatnonzero(inner & ~from_left(inner)[:-1])
+        last = np.flatnonzero(inner & ~from_right(inner)[1:]) + 1
         return np.concatenate([first, last]), np.concatenate([first + 1, last - 1])
 
     def bends(self) -> Indices:
@@ -166,8 +175,8 @@ class Survey:
         """Wide gaps between an unknown height and one that is falling towards it."""
         height, wide = samples.height, samples.inner() & (np.diff(samples.y) > 4)
         blind, change = np.isnan(height), np.where(samples.inner(), np.diff(height) / (1 + np.abs(height[1:])), 0)
-        rightward = wide & blind[1:] & (np.pad(change, (1, 0))[:-1] < -0.01)
-        return np.flatnonzero(rightward | (wide & blind[:-1] & (np.pad(change, (0, 1))[1:] > 0.01)))
+        rightward = wide & blind[1:] & (from_left(change)[:-1] < -0.01)
+        return np.flatnonzero(rightward | (wide & blind[:-1] & (from_right(change)[1:] > 0.01)))
 
     def _hopeless(self, rows: Indices, height: Floats, fall: Floats) -> Mask:
         """Whether a valley that may still fall by about `fall` must stay far above its integrand's lowest."""

@@ -125,7 +125,11 @@ def kernel_integral(f: sp.Expr, v: sp.Symbol, low: sp.Expr, high: sp.Expr, domai
             return route()
         except NoKernel:
             continue
-    raise NoKernel
+    terms = terms_of(f, v)
+    if len(terms) < 2 or not (low.is_finite is not False and high.is_finite is not False):
+        raise NoKernel
+    # Different terms may need different origins.
+    return sp.Add(*(c * kernel_integral(shape, v, low, high, domain) for shape, c in terms.items()))
 
 
 def _termwise(

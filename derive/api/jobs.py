@@ -24,7 +24,7 @@ from numeric.precision import Policy
 _WORK_FOR_A_VALUE = 40.0
 """Nominal seconds. Integrals in three or more dimensions settle for fewer digits after this, unless given a time limit."""
 
-_RUN_POLICIES = {3: (6, 3.0), 4: (4, 1.5), 5: (2, 1.5)}
+_RUN_POLICIES = {3: (6, 2.0), 4: (4, 2.0), 5: (2, 2.0)}
 """For the main job: digits and work for one value, by the integral's dimension. Fewer dimensions get `_RUN_DIGITS`."""
 
 _RUN_DIGITS = 10
@@ -87,7 +87,7 @@ def bounds(
 
 
 def _run_policy(quantities: Quantities, arithmetic: str) -> Policy:
-    digits, work = _RUN_POLICIES.get(_dimension_of_integrals(quantities), (_RUN_DIGITS, 10.0))
+    digits, work = _RUN_POLICIES.get(_dimension_of_integrals(quantities), (_RUN_DIGITS, 1.0))
     return Policy(digits, arithmetic, work)
 
 
@@ -99,7 +99,7 @@ def run_table(
     question: Question, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], arithmetic: str
 ) -> Iterator[Bounds]:
     quantities = _quantities(question)
-    return table(quantities, sizes, wanted, _run_policy(quantities, arithmetic))
+    return table(quantities, sizes, wanted, _run_policy(quantities, arithmetic), digits_are_owed=False)
 
 
 def verdict(question: Question, d: sp.Expr | None, why_none: str, arithmetic: str) -> Iterator[Verification]:

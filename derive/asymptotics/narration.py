@@ -47,7 +47,7 @@ def gathered_logs(constant: sp.Expr) -> sp.Expr:
     if len(logs) < 2:
         return constant
     unit = sp.Rational(
-        1 if sum(weight > 0 for weight, _ in logs) * 2 > len(logs) else -1, math.lcm(*(w.q for w, _ in logs))
+        1 if sum(weight.is_positive for weight, _ in logs) * 2 > len(logs) else -1, math.lcm(*(w.q for w, _ in logs))
     )
     if max(abs(weight / unit) for weight, _ in logs) > 8:
         return constant

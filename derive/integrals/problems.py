@@ -1,7 +1,7 @@
 """A potential and a prior as a problem for `numeric`, in the offsets h = w - w*."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import combinations_with_replacement, permutations
 
 import sympy as sp
@@ -44,16 +44,17 @@ class Integrals:
         axes = tuple(self._offset_axis(parameter) for parameter in used)
         average = tuple(_substituted(self._axis(p), self.model.stars) for p in used) if averaged else ()
         centred = self.model.potential is None
-        problem = Problem(self._shifted(potential), axes, average, self._marks(used, potential), (), centred)
+        problem = Problem(self._shifted(potential), axes, average, self._marks(used, potential), centred=centred)
         if len(axes) > _MOST_AXES or problem.dimension > _MOST_DIMENSIONS:
             hint = ". One w*, given with --at, needs fewer" if averaged else ""
             raise Undecided(
                 f"the bounds are integrals in {problem.dimension} dimensions, too many for quadrature{hint}"
             )
-        if problem.dimension < 3 or curvature is None:
+        if curvature is None:
             return problem
         closed = not potential.has(sp.Integral, sp.Sum)
-        return replace(problem, taylor=self._taylor(potential, used) if closed else self._quadratic(used, curvature))
+        taylor = partial(self._taylor, potential, used) if closed else partial(self._quadratic, used, curvature)
+        return replace(problem, taylor=cache(taylor))
 
     def _shifted(self, f: sp.Expr) -> sp.Expr:
         """In the offsets, with comparisons arranged so that w* cancels before anything is rounded."""

@@ -7,7 +7,7 @@ upper     -⟨ln ∫dw exp(-m D_Q)⟩, which is (6)
 upper_hellinger  F(m c) + 3c/m with c = G(1/(K m⁴)), which is (7) with its o(1) written out
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,11 +22,18 @@ from derive.errors import Undecided
 from derive.integrals.problems import Integrals
 from derive.integrals.smoothing import smoothed_rule
 from numeric.approximation import Approximation
-from numeric.evaluate import exact, values_at
+from numeric.effort import Budget
+from numeric.evaluate import Point, exact, values_at
 from numeric.free_energy import FreeEnergy, Infinite, Problem
 from numeric.minimum import minimum
 from numeric.precision import Policy, free_energy, improving
 from numeric.stable import surprisal
+
+
+_BRISK = 5.0
+"""A policy with less work than this is one for a table to glance at. Once a value overruns, later ones aim lower."""
+
+_FEWEST_AFFORDED = 4
 
 
 class NotApplicable(Undecided):
@@ -44,7 +51,8 @@ class Quantities:
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
-        self._kept: dict[tuple[Problem, sp.Expr, str], tuple[Policy, FreeEnergy]] = {}
+        self._kept: dict[Hashable, tuple[Policy, FreeEnergy]] = {}
+        self._affordable: dict[Policy, int] = {}
         self._plain_is_infinite = False
 
     @cached_property
@@ -101,20 +109,24 @@ class Quantities:
     def dimension(self) -> int:
         return 0 if self._is_uninformative else self.lower.dimension
 
-    def _energies(self, problem: Problem, m: sp.Expr, policy: Policy) -> Iterator[FreeEnergy]:
-        key = problem, m, policy.arithmetic
+    def _energies(
+        self, problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None
+    ) -> Iterator[FreeEnergy]:
+        key = problem, m, policy.arithmetic, tuple((constants or {}).items())
         if key in self._kept:
             earlier, energy = self._kept[key]
-            reached = energy.value.reaches(policy.digits) and energy.slope.reaches(policy.digits)
-            if reached or (earlier.digits >= policy.digits and earlier.work >= policy.work):
+            if energy.reaches(policy.digits) or (earlier.digits >= policy.digits and earlier.work >= policy.work):
                 yield energy
                 return
-        for energy in improving(problem, m, policy):
+        budget, digits = Budget(), self._affordable.get(policy, policy.digits)
+        for energy in improving(problem, m, replace(policy, digits=digits), constants, budget):
             yield energy
         self._kept[key] = policy, energy
+        if policy.work < _BRISK and budget.spent > 1e6 * policy.work and digits > _FEWEST_AFFORDED:
+            self._affordable[policy] = max(digits - 3, _FEWEST_AFFORDED)
 
-    def _energy(self, m: sp.Expr, policy: Policy) -> FreeEnergy:
-        *_, energy = self._energies(self.lower, m, policy)
+    def _energy(self, problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None) -> FreeEnergy:
+        *_, energy = self._energies(problem, m, policy, constants)
         return energy
 
     def _upper_bound(self, m: sp.Expr, policy: Policy) -> Iterator[Found]:
@@ -128,7 +140,7 @@ class Quantities:
             except Infinite:
                 self._plain_is_infinite = True
         if (count := label_count(model)) and is_deterministic(model):
-            number, delta = smoothed_rule(lambda size: self._energy(size, policy), m, count, policy.digits)
+            number, delta = smoothed_rule(lambda size: self._energy(self.lower, size, policy), m, count, policy.digits)
             yield Found(number, f"Q = (1 − δ) P + δ/{count}, with the best δ = {mpmath.nstr(delta, 4)}")
             return
         for repaired, problem in self._repairs:
@@ -168,5 +180,5 @@ class Quantities:
         typical = {model.stars[w]: value for w, value in point.items()} if problem.average else {}
         s, _ = minimum(lambda s, digits: at(replace(problem, average=()), s, digits, typical), start, 1)
         text = mpmath.nstr(1 / (1 + mpmath.exp(-s)), 2)
-        number = free_energy(problem, m, policy, {SLACK: min(sp.Rational(text), sp.Rational(99, 100))}).value
+        number = self._energy(problem, m, policy, {SLACK: min(sp.Rational(text), sp.Rational(99, 100))}).value
         return Found(number, f"{repaired.description}, with {repaired.letter} = {min(text, '0.99', key=mpf)}")

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import sympy as sp
 
 from derive.errors import Undecided
 from derive.integrals.quantities import NotApplicable, Quantities
 from derive.results import Bounds, Row
+from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.precision import Policy
 
@@ -19,7 +21,11 @@ def empty_table(sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int
 
 
 def table(
-    quantities: Quantities, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], policy: Policy
+    quantities: Quantities,
+    sizes: tuple[sp.Expr, ...],
+    wanted: tuple[str, ...],
+    policy: Policy,
+    digits_are_owed: bool = True,
 ) -> Iterator[Bounds]:
     bounds = empty_table(sizes, wanted, policy.digits)
     rows, complete = list(bounds.rows), True
@@ -27,19 +33,16 @@ def table(
         for quantity in wanted:
             try:
                 for found in quantities.improving(quantity, m, policy):
-                    enough = found.number.reaches(policy.digits)
-                    notes = (
-                        [found.note] if enough else [found.note, f"fewer than {policy.digits} digits were within reach"]
-                    )
-                    rows[i] = _noted(
-                        replace(rows[i], **{quantity: found.number}), quantity, "; ".join(filter(None, notes))
-                    )  # type: ignore[arg-type]
+                    short = digits_are_owed and not found.number.reaches(policy.digits)
+                    notes = [found.note, f"fewer than {policy.digits} digits were within reach" * short]
+                    rows[i] = _filled(rows[i], quantity, found.number, "; ".join(filter(None, notes)))
                     yield replace(bounds, rows=tuple(rows))
             except (Undecided, OutOfReach) as why:
-                rows[i] = _noted(rows[i], quantity, str(why))
+                rows[i] = _filled(rows[i], quantity, None, str(why))
                 complete &= isinstance(why, NotApplicable)
     yield replace(bounds, rows=tuple(rows), complete=complete)
 
 
-def _noted(row: Row, quantity: str, note: str) -> Row:
-    return replace(row, notes={key: text for key, text in (row.notes | {quantity: note}).items() if text})
+def _filled(row: Row, quantity: str, number: Approximation | None, note: str) -> Row:
+    cells: dict[str, Any] = {quantity: number}
+    return replace(row, notes={key: text for key, text in (row.notes | {quantity: note}).items() if text}, **cells)

@@ -1,0 +1,171 @@
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+
+from derive.model.files import catalogue
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "derive"]
+ENDLESS = ["bounds", "gaussian-mean", "--m", "10", "--digits", "9000"]
+linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads the process table from /proc")
+
+
+def derive(*args, cwd=None, **environment):
+    done = subprocess.run(
+        [*COMMAND, *args], capture_output=True, encoding="utf-8", cwd=cwd, env=os.environ | environment
+    )
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def test_the_main_job_on_a_new_file(tmp_path):
+    (tmp_path / "m.toml").write_text(
+        'name = "\\u001b[2J[red]x"\n[prior]\nr = "Uniform(1, 2)"\n[output]\ny = "Pareto(r, 2)"\n'
+    )
+    done = derive("run", "m.toml", cwd=tmp_path, COLUMNS="80")
+    assert done.returncode == 0
+    assert all(
+        words in done.stdout for words in ("y ~ Pareto(r, 2)", "γ = 1", "d = 1  (proved)", "1e100", "confirmed: both")
+    )
+    assert max(map(len, done.stdout.splitlines())) <= 80
+    assert "\x1b" not in done.stdout
+    assert "[red]x" in done.stdout
+
+
+def test_json_has_the_fixed_keys_and_only_strings_for_numbers():
+    done = derive("run", "perceptron", "--set", "N=4", "--json")
+    found = json.loads(done.stdout, parse_float=pytest.fail, parse_int=pytest.fail)
+    assert {"status", "d", "loglog", "gamma", "delta", "leading", "constant", "constant_value"} < set(
+        found["dimension"]
+    )
+    assert (found["dimension"]["d"], found["dimension"]["delta"]) == ("3", "acos(dot(w, w_star))/pi")
+    assert set(found["dimension"]["steps"][0]) == {"statement", "latex", "reason", "assuming"}
+    assert [row["m"] for row in found["bounds"]["rows"]][::3] == ["10", "1e6", "1e100"]
+    assert set(found["verify"]["measured"]) == {"value", "error", "kind"}
+    assert (found["verify"]["verdict"], found["verify"]["sides"], done.returncode) == (
+        "confirmed",
+        ["lower", "upper"],
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("args", "status"),
+    [
+        (["verify", "perceptron", "--claim-d", "N-1"], 0),
+        (["verify", "perceptron", "--claim-d", "N"], 1),
+        (["dimension", "bernoulli", "--at", "w=2"], 2),
+        (["dimension", "bernoulli", "--time-limit", "0"], 2),
+        (["bounds", "bernoulli"], 2),
+        (["models", "nothing"], 2),
+        (["bounds", "perceptron", "--m", "10", "--only", "gibbs"], 3),
+        (["run", "bernoulli", "--time-limit", "0.01"], 3),
+    ],
+)
+def test_exit_status(args, status):
+    assert derive(*args).returncode == status
+
+
+def test_input_is_not_run(tmp_path):
+    (tmp_path / "m.toml").write_text("[prior]\nw = \"Normal(0, 1)\"\n[output]\ny = \"Normal(w, open('made', 'w'))\"\n")
+    # A module in the working folder must not be imported by the worker either.
+    (tmp_path / "sympy.py").write_text("open('made', 'w')")
+    done = subprocess.run(
+        [sys.executable, "-P", *COMMAND[1:], "dimension", "m.toml", "--json"], cwd=tmp_path, capture_output=True
+    )
+    assert done.returncode == 2
+    assert json.loads(done.stdout)["error"]["place"] == "m.toml:4"
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_terminal_that_cannot_show_greek():
+    assert "d = 1/2" in derive("dimension", "bernoulli", PYTHONIOENCODING="ascii").stdout
+
+
+def test_help_loads_no_mathematics():
+    done = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True)
+    assert "dimension" in done.stdout
+    assert not re.search("sympy|numpy|flint", done.stderr)
+
+
+def test_models_lists_and_prints():
+    assert [entry["name"] for entry in json.loads(derive("models", "--json").stdout)["models"]] == list(catalogue())
+    assert derive("models", "threshold").stdout == catalogue()["threshold"]
+
+
+def living(session):
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            state, _, _, own = stat.read_text().rpartition(")")[2].split()[:4]
+        except OSError:
+            continue
+        found += [stat] * (int(own) == session and state != "Z")
+    return found
+
+
+def until(condition):
+    for _ in range(600):
+        if condition():
+            return True
+        time.sleep(0.05)
+    return False
+
+
+@linux
+@pytest.mark.parametrize(("sign", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15), (9, -9)])
+def test_a_signal_leaves_no_process_behind(sign, status):
+    def default_interrupt():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    with subprocess.Popen(
+        [*COMMAND, *ENDLESS], start_new_session=True, stderr=subprocess.PIPE, preexec_fn=default_interrupt
+    ) as child:
+        assert until(lambda: len(living(child.pid)) == 2)
+        time.sleep(3)
+        child.send_signal(sign)
+        assert child.wait(30) == status
+        assert until(lambda: not living(child.pid))
+        assert b"Traceback" not in child.stderr.read()
+
+
+@linux
+def test_out_of_time_the_usual_form_is_printed():
+    with subprocess.Popen(
+        [*COMMAND, *ENDLESS, "--time-limit", "3", "--json"], start_new_session=True, stdout=subprocess.PIPE
+    ) as child:
+        (row,) = json.loads(child.stdout.read())["rows"]
+        assert (child.wait(30), living(child.pid)) == (3, [])
+    assert "time limit" in row["notes"]["upper"]
+
+
+def test_the_readmes_page_is_what_the_command_prints():
+    shown = re.search(r"\$ derive (.*?)\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    printed = derive(*shown[1].split(), COLUMNS="100").stdout
+    assert all(line in printed for line in shown[2].splitlines() if line.strip() != "...")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", catalogue())
+def test_every_catalogue_model_is_confirmed(name):
+    """The two halves are each other's independent route."""
+    found = json.loads(derive("run", name, "--json").stdout)
+    assert (found["dimension"]["status"], found["verify"]["verdict"]) == ("proved", "confirmed")
+    last = found["bounds"]["rows"][-1]["lower"]
+    predicted = Fraction(found["dimension"]["d"]) * Fraction(Decimal(10).ln()) * 100 + Fraction(
+        found["dimension"]["constant_value"]
+    )
+    assert abs(Fraction(last["value"]) - predicted) <= Fraction(last["error"])
+    assert all(
+        row["upper"] is None or float(row["lower"]["value"]) < float(row["upper"]["value"])
+        for row in found["bounds"]["rows"]
+    )

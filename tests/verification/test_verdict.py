@@ -1,0 +1,74 @@
+"""The true d of each model is the paper's: half the parameters if it is regular, and their number for a rule."""
+
+import pytest
+import sympy as sp
+
+from derive.api import jobs
+from derive.distance.divergences import Distance
+from derive.distance.subject import Subject, subject_of
+from derive.verification.definition import check_delta
+from tests.support import POSITIVE, SQUARE, SYMMETRIC, UNIT, UNIT_INPUT, perceptron, question
+
+COIN = question(UNIT, "y = Bernoulli(w)")
+
+
+def verdict(asked, d):
+    *_, result = jobs.verdict(asked, d and sp.Rational(d), "none was given", "arb")
+    return result
+
+
+@pytest.mark.parametrize(
+    ("asked", "d"),
+    [
+        (COIN, "1/2"),
+        (question(POSITIVE, "y = Uniform(0, w)"), "1"),
+        (question(UNIT, "y = Uniform(w, w + 1)", at="w=1/2"), "1"),
+        (question(UNIT, "y = sign(x - w)", UNIT_INPUT), "1"),
+        (question(SYMMETRIC, "y = Cauchy(w, 1)"), "1/2"),
+        (perceptron(100), "99"),
+    ],
+)
+def test_both_sides_confirm_the_true_d(asked, d):
+    result = verdict(asked, d)
+    assert (result.verdict, result.sides) == ("confirmed", ("lower", "upper"))
+    assert abs(result.measured.value - float(sp.Rational(d))) <= result.measured.error < 1e-4
+
+
+@pytest.mark.parametrize(("asked", "d"), [(COIN, "501/1000"), (COIN, "499/1000"), (perceptron(1000), "1000")])
+def test_a_d_that_is_slightly_off_is_contradicted(asked, d):
+    result = verdict(asked, d)
+    assert result.verdict == "contradicted"
+    assert "lower" not in result.sides
+
+
+def test_the_measurement_does_not_depend_on_the_claim():
+    results = [verdict(COIN, d) for d in ("1/2", "7", None)]
+    assert len({result.measured for result in results}) == 1
+    assert results[2].verdict == "inconclusive"
+
+
+def test_a_tiny_effect_is_not_mistaken_for_none():
+    """Δ ≈ 1e-160 h²/8, so that F is still 0 at m = 1e100."""
+    assert verdict(question(UNIT, "y = Normal(w/10^80, 1)", at="w=1/2"), "1/2").verdict == "confirmed"
+
+
+def test_a_potential_has_only_its_lower_side():
+    result = verdict(question(SQUARE, distance="(a + b)^2 + b^4"), "3/4")
+    assert (result.verdict, result.sides) == ("confirmed", ("lower",))
+
+
+@pytest.mark.slow
+def test_a_log_log_term_is_extrapolated_away():
+    """For a²b², F = ln m/2 - ln ln m + O(1), so the slope at 1e100 is still 0.496."""
+    result = verdict(question(SQUARE, distance="a^2*b^2"), "1/2")
+    assert result.verdict == "confirmed"
+    assert result.measured.error < 1e-3
+
+
+@pytest.mark.parametrize("asked", [question(POSITIVE, "y = Exponential(w)"), perceptron(5)])
+def test_a_planted_slip_in_delta_is_caught(asked, monkeypatch):
+    subject = subject_of(asked)
+    assert check_delta(subject)[0] is True
+    slipped = Distance(subject.delta.formula * sp.Rational(1001, 1000), subject.delta.definition)
+    monkeypatch.setattr(Subject, "delta", slipped)
+    assert check_delta(subject)[0] is False
