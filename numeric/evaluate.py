@@ -39,8 +39,8 @@ def values_at(
     nats, budget = digits * math.log(10) + 2, budget or Budget()
     results = [mpmath.nan] * len(points)
     nested = nesting(expression)
-    if nested > 1 and digits <= 6 and ceiling == math.inf:
-        results = _in_doubles(expression, points, nats, budget)
+    if nested > 1 and digits <= 6:
+        results = _in_doubles(expression, points, nats, budget, ceiling)
     for boost in (1, 4, 16) if nested else (1, 4):
         missing = [i for i, result in enumerate(results) if mpmath.isnan(result)]
         if not missing:
@@ -55,16 +55,18 @@ def values_at(
     return results
 
 
-def _in_doubles(expression: sp.Expr, points: Sequence[Point], nats: float, budget: Budget) -> list[mpf]:
+def _in_doubles(expression: sp.Expr, points: Sequence[Point], nats: float, budget: Budget, ceiling: float) -> list[mpf]:
     arithmetic = Double()
     with arithmetic.scope():
-        found = frame_at(arithmetic, points, nats, 2.2 * nats + 20, budget).values(stabilised(expression))
+        frame = frame_at(arithmetic, points, nats, 2.2 * nats + 20, budget)
+        frame.ceiling = ceiling
+        found = frame.values(stabilised(expression))
         return [mpf(float(x)) if math.isfinite(x) else mpmath.nan for x in found]
 
 
 def evaluate(expression: sp.Expr, digits: int, budget: Budget | None = None) -> Approximation:
-    """A number without free variables, to 10^-digits × max(1, |value|) unless its integrals cancel a thousandfold."""
-    (value,) = values_at(expression, [{}], digits + 3, budget)
+    """A number without free variables, to 10^-digits × max(1, |value|) unless its integrals cancel heavily."""
+    (value,) = values_at(expression, [{}], digits + (3 if digits > 6 else 1), budget, ceiling=0)
     if not mpmath.isfinite(value):
         raise OutOfReach("it is undefined, or an integral in it does not converge")
     with mpmath.workprec(53):

@@ -101,9 +101,11 @@ class Attempt:
 
     def __init__(self, problem: Problem, m: sp.Expr, arithmetic: Arithmetic, depth: float, budget: Budget) -> None:
         self.problem, self.arithmetic, self.depth, self.budget = problem, arithmetic, depth, budget
-        offsets = tuple((axis.variable, axis.low, axis.high) for axis in problem.axes)
+        origin = {axis.variable: sp.S.Zero for axis in problem.axes}
+        ends = (end.xreplace(origin) for axis in problem.axes for end in (axis.low, axis.high))
+        room = sp.Min(1, *(sp.Abs(end, evaluate=False) for end in ends if end not in (sp.oo, -sp.oo)), evaluate=False)
         taylor = tuple(map(stabilised, problem.taylor())) if isinstance(arithmetic, Double) else ()
-        self.potential = Potential(stabilised(problem.potential), m, offsets, taylor)
+        self.potential = Potential(stabilised(problem.potential), m, tuple(origin), room, taylor)
         self.axes = problem.average + problem.axes
         self.outer = len(problem.average)
         self._centre: Numbers | None = None

@@ -23,11 +23,15 @@ _ROUNDING = 5e-15
 
 @dataclass(frozen=True)
 class Potential:
-    """U as a function of the `offsets` from w*, each with its limits, and the terms of its Taylor polynomial in them if it has one."""
+    """U as a function of the `offsets` from w*, and the terms of its Taylor polynomial in them if it has one.
+
+    `room` is the distance to the edge of the prior, where a model is often singular, or 1 if that is less.
+    """
 
     formula: sp.Expr
     m: sp.Expr
-    offsets: tuple[tuple[sp.Symbol, sp.Expr, sp.Expr], ...]
+    offsets: tuple[sp.Symbol, ...]
+    room: sp.Expr
     taylor: tuple[sp.Expr, ...] = ()
 
     def energy(self, frame: Frame) -> Numbers:
@@ -40,11 +44,8 @@ class Potential:
     def _in_doubles(self, frame: Frame, m: float) -> Floats:
         tolerance = np.exp(-frame.nats - 2)
         result = np.full(frame.size, np.nan)
-        offsets, below, above = (
-            np.abs([frame.values(f) for f in column]) for column in zip(*self.offsets, strict=True)
-        )
-        # A model is often singular at the edge of its prior, so that is as far as the polynomial can be trusted.
-        near = (offsets < tolerance * np.minimum(np.minimum(below, above), 1)).all(axis=0)
+        offsets = np.abs([frame.values(offset) for offset in self.offsets])
+        near = offsets.max(axis=0) < tolerance * frame.values(self.room)
         if self.taylor and near.any():
             terms = [frame.values(term) for term in self.taylor]
             total, size = sum(terms), sum(np.abs(term) for term in terms)

@@ -111,7 +111,7 @@ class Survey:
 
     def __init__(self, panels: Panels, height: Height, count: int, depth: float, thorough: bool, rough: bool) -> None:
         self._height, self._depth, self.count = height, depth, count
-        # Above this height four digits will do, and soon if only an `estimate` is wanted.
+        # Above this height two digits will do, and soon if only an `estimate` is wanted.
         self._remote = 20 * depth if rough else 1e12
         self._lowest = np.full(count, np.inf)
         self.infinite = np.zeros(count, dtype=bool)
@@ -126,7 +126,9 @@ class Survey:
             panels = self._explore(panels, _grid(depth, thorough))
         self.falling[panels.row] = True
         self.falling[self.panels.row[self.samples.panel[self._falling_ends(self.panels, self.samples)]]] = True
-        self.unknown[self.panels.row[np.bincount(self.samples.panel, minlength=len(self.panels)) == 0]] = True
+        # A sliver between two cuts that differ only by rounding may be all noise.
+        sizeable = self.panels.endless | (self.panels.log_span > -depth / 4)
+        self.unknown[self.panels.row[sizeable & (np.bincount(self.samples.panel, minlength=len(self.panels)) == 0)]] = True
         self.lowest = np.full(count, np.inf)
         np.minimum.at(self.lowest, self.panels.row, self.samples.least(len(self.panels)))
 
@@ -182,7 +184,7 @@ class Survey:
         """Whether a valley that may still fall by about `fall` must stay far above its integrand's lowest."""
         # The lowest sample may sit on a needle, whose mass is smaller by as much as exp(-depth).
         above = height - self._lowest[rows] - 2 * self._depth
-        settled = (fall < 1e-4 * height) & (height > self._remote)
+        settled = (fall < 0.02 * height) & (height > self._remote)
         hopeless: Mask = ((50 * fall < above) | settled) & (height < _HUGE)
         return hopeless | (fall < 1e-9 * height)
 
@@ -254,11 +256,11 @@ class Survey:
         """The outermost gaps across which the height falls outwards: a peak may lie beyond them."""
         last, before = samples.ends()
         fall, rows = samples.height[before] - samples.height[last], panels.row[samples.panel[last]]
-        falling = (fall > 1e-3) & (fall < np.inf) & ~self._hopeless(rows, samples.height[last], fall / 25)
+        falling = (fall > 1e-3) & (fall < np.inf) & ~self._hopeless(rows, samples.height[last], fall / 5)
         return np.minimum(last, before)[falling]
 
     def estimate(self) -> Floats:
-        """-ln of each integral, to within about 1. For an integral too small to matter, to about four digits."""
+        """-ln of each integral, to within about 1. For an integral too small to matter, to about two digits."""
         samples = self.samples
         rows = self.panels.row[samples.panel]
         gap = np.concatenate([[0], np.where(samples.inner(), np.minimum(np.diff(samples.y), 2), 0), [0]])

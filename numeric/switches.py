@@ -1,5 +1,6 @@
 """Where an expression stops being analytic, as functions that vanish there, and the solutions of such functions."""
 
+import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import combinations
@@ -182,16 +183,33 @@ def _positive_part(term: sp.Expr) -> bool:
     return all(f.is_positive or isinstance(f, sp.exp | sigmoid) for f in sp.Mul.make_args(term))
 
 
-def _is_small(function: sp.Expr) -> bool:
-    """Whether factoring is safe: it multiplies powers out."""
-    powers = [abs(p.exp) for p in function.atoms(sp.Pow) if p.exp.is_Rational]
-    return bool(sp.count_ops(function) < 150 and max(powers, default=1) <= 12)
+def is_small(function: sp.Expr, most_terms: int = 1500) -> bool:
+    """Whether it is safe to put it over one denominator and multiply out."""
+    return bool(sp.count_ops(function) < 600 and sum(_terms(function)) <= most_terms)
+
+
+@lru_cache(maxsize=1 << 14)
+def _terms(f: sp.Expr) -> tuple[float, float]:
+    """Upper bounds on the terms of the numerator and of the denominator."""
+    if f.is_Mul:
+        tops, bottoms = zip(*map(_terms, f.args), strict=True)
+        return math.prod(tops), math.prod(bottoms)
+    if f.is_Add:
+        denominators = {factor for term in f.args for factor in sp.Mul.make_args(term) if _terms(factor)[1] > 1}
+        common = math.prod(_terms(factor)[1] for factor in denominators)
+        return sum(top * common / bottom for top, bottom in map(_terms, f.args)), common
+    if f.is_Pow and f.exp.is_Rational and (n := abs(f.exp.p) // f.exp.q):
+        if n > 24:
+            return math.inf, 1
+        top, bottom = (math.comb(n + math.ceil(min(k, 1e6)) - 1, n) for k in _terms(f.base))
+        return (float(top), float(bottom)) if f.exp > 0 else (float(bottom), float(top))
+    return 1, 1
 
 
 @lru_cache(maxsize=8192)
 def factored(function: sp.Expr) -> sp.Expr:
     """Factored as a rational function, whatever else it holds being kept whole. A large one is left as it is."""
-    if function.has(sp.oo, -sp.oo, sp.nan, sp.zoo) or not _is_small(function):
+    if function.has(sp.oo, -sp.oo, sp.nan, sp.zoo) or not is_small(function):
         return function
     hidden: dict[sp.Expr, sp.Symbol] = {}
 
@@ -237,7 +255,7 @@ def solutions(function: sp.Expr, variable: sp.Symbol) -> Switches | None:
     if (inverses := _inverted(core, -constant / factor, variable)) is not None:
         parts = [solutions(equation, variable) for equation in inverses if not equation.has(sp.I, sp.zoo, sp.oo)]
         return None if None in parts else tuple(root for part in parts if part for root in part)
-    if function.is_polynomial(variable) and _is_small(function):
+    if function.is_polynomial(variable) and is_small(function):
         coefficients = sp.Poly(function, variable).all_coeffs()
         if len(coefficients) == 2:
             return (-coefficients[1] / coefficients[0],)

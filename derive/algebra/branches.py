@@ -149,14 +149,20 @@ def cases(
             signs = [sign_of(part) for part in deciders(switch)]
             return None if None in signs else int(sp.prod(signs))
 
-        current = resolved(current, sign)
+        # SymPy rewrites conditions as it rebuilds them, which can bring up switches that are known already.
+        for _ in range(4):
+            current, before = resolved(current, sign), current
+            if current == before:
+                break
         open_switches = [s for s in branch_switches(current) if variable is None or s.has(variable)]
         if not open_switches:
             found.append((facts, current))
             continue
         # A branch inside a switch comes first, even if it does not depend on the variable.
         switch = next(branch_switches(open_switches[0]), open_switches[0])
-        part = next(part for part in deciders(switch) if sign_of(part) is None)
+        part = next((part for part in deciders(switch) if sign_of(part) is None), None)
+        if part is None:
+            raise Undecided("a branch of the formula could not be taken apart")
         part = part.base if part.is_Pow else part
         pending += [((*facts, -part), current), ((*facts, part), current)]
         if len(found) + len(pending) > _MOST_CASES or len(facts) > 40:

@@ -31,7 +31,7 @@ def agrees(closed: sp.Expr, definition: sp.Expr, domain: Domain) -> bool:
         return False
     try:
         found = values_at(closed, points, 3 * _CHECK_DIGITS)
-        wanted = values_at(definition, points, _CHECK_DIGITS, Budget(2e7))
+        wanted = values_at(definition, points, _CHECK_DIGITS, Budget(5e6), ceiling=7)
     except OutOfReach:
         return False
     with mpmath.workdps(3 * _CHECK_DIGITS):

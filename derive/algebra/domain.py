@@ -12,7 +12,7 @@ from derive.algebra.intervals import Interval, enclose, is_positive_on
 from numeric.arithmetic import Floats
 from numeric.effort import OutOfReach
 from numeric.evaluate import roughly, values_at
-from numeric.switches import factored
+from numeric.switches import factored, is_small
 
 Point = dict[sp.Symbol, sp.Expr]
 ROOM = sp.Rational(1, 1000)
@@ -295,7 +295,7 @@ def _by_search(f: sp.Expr, domain: Domain, strict: bool) -> int | None:
 def _by_discriminant(f: sp.Expr, domain: Domain, strict: bool) -> bool:
     """For a parabola in some variable that opens upwards: it has no real root."""
     for v in domain.variables:
-        if f.is_polynomial(v) and (b := f.diff(v)).has(v) and not (a := b.diff(v) / 2).has(v) and sp.count_ops(f) < 150:
+        if f.is_polynomial(v) and is_small(f, 40) and (b := f.diff(v)).has(v) and not (a := b.diff(v) / 2).has(v):
             b, c = (g.xreplace({v: sp.S.Zero}) for g in (b, f))
             if domain.sign(a) == 1 and domain.sign(sp.expand(4 * a * c - b**2), strict=strict) in (1, int(strict)):
                 return True
@@ -312,9 +312,9 @@ def _on_orthant(f: sp.Expr, domain: Domain, strict: bool) -> bool:
             f = f.xreplace({r.variable: r.low + t if r.high == sp.oo else (r.low + r.high * t) / (1 + t)})
         elif r.high != sp.oo:
             f = f.xreplace({r.variable: r.high - t})
-    if max((abs(p.exp) for p in f.atoms(sp.Pow) if p.exp.is_Rational), default=1) > 12:
+    if not is_small(f, 600):
         return False
-    top, bottom = (sp.expand(part) for part in f.as_numer_denom())
+    top, bottom = (sp.expand(part) for part in sp.together(f).as_numer_denom())
     if bottom.is_negative:
         top, bottom = -top, -bottom
     return bool(bottom.is_positive and (top.is_positive if strict else top.is_nonnegative))

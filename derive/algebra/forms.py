@@ -9,7 +9,7 @@ import sympy as sp
 from derive.algebra.branches import branch_switches, cases, on
 from derive.algebra.domain import Domain
 from derive.errors import Undecided
-from numeric.switches import factored
+from numeric.switches import factored, is_small
 
 
 def _size(base: sp.Expr, exponent: sp.Expr, domain: Domain) -> sp.Expr:
@@ -50,11 +50,16 @@ def logarithm(product: sp.Expr, domain: Domain) -> sp.Expr:
     return sp.Add(*terms)
 
 
+def with_split_logs(expression: sp.Expr, domain: Domain) -> sp.Expr:
+    """With the logarithms of products taken apart, so that like terms cancel."""
+    return expression.xreplace({node: logarithm(node.args[0], domain) for node in expression.atoms(sp.log)})
+
+
 def is_zero(expression: sp.Expr) -> bool:
     """Whether exact algebra shows it to vanish identically."""
     if expression == 0 or factored(expression) == 0:
         return True
-    return bool(sp.count_ops(expression) < 600 and sp.expand(expression.as_numer_denom()[0]) == 0)
+    return bool(is_small(expression, 5000) and sp.expand(expression.as_numer_denom()[0]) == 0)
 
 
 def _length(expression: sp.Basic) -> int:
@@ -94,6 +99,9 @@ def compact(expression: sp.Expr, domain: Domain) -> sp.Expr:
     if not expression.is_Add or expression.has(sp.oo) or _length(expression) > 300:
         return expression
     forms = [expression, _merged(_positive_factors(factored(expression), domain), domain), sp.factor_terms(expression)]
+    if expression.has(sp.sin) and expression.has(sp.cos) and is_small(expression, 100):
+        squares = {p: (1 - sp.sin(p.base.args[0]) ** 2) ** (p.exp // 2) for p in expression.atoms(sp.Pow) if isinstance(p.base, sp.cos) and p.exp.is_even}
+        forms.append(sp.expand(expression.xreplace(squares), power_exp=False))
     if expression.has(sp.Abs, sp.exp):
         forms += [sp.collect(expression, e, evaluate=True) for e in sorted(expression.atoms(sp.exp), key=str)[:2]]
     if all(not p.base.is_Add or not p.exp.is_Integer or p.exp < 5 for p in expression.atoms(sp.Pow)):
@@ -108,7 +116,7 @@ def _positive_factors(product: sp.Expr, domain: Domain) -> sp.Expr:
     factors = []
     for factor in product.args:
         base, power = factor.as_base_exp()
-        turned = base.is_Add and power.is_integer and domain.sign(base) == -1
+        turned = base.is_Add and power.is_integer and _length(base) < 30 and domain.sign(base) == -1
         factors += [(-1) ** power, (-base) ** power] if turned else [factor]
     return sp.Mul(*factors)
 

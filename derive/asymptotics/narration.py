@@ -5,7 +5,7 @@ import math
 import sympy as sp
 
 from derive.algebra.domain import Domain, Point
-from derive.algebra.forms import compact, logarithm
+from derive.algebra.forms import compact, logarithm, with_split_logs
 from derive.asymptotics.breaks import Break
 from derive.asymptotics.expansion import Expansion
 from derive.asymptotics.regions import Region
@@ -30,9 +30,8 @@ def written_out(formula: sp.Expr) -> sp.Expr:
 
 
 def tidy(constant: sp.Expr, domain: Domain) -> sp.Expr:
-    """With the logarithms of products taken apart, so that like terms cancel."""
-    split = constant.xreplace({n: logarithm(n.args[0], domain) for n in constant.atoms(sp.log)})
-    split = split.replace(
+    """A sum of simple logarithms, in which like terms have cancelled."""
+    split = with_split_logs(constant, domain).replace(
         lambda n: isinstance(n, sp.loggamma) and n.args[0].is_Rational and n.args[0] < 12, _small_loggamma
     )
     return sp.expand_mul(split)

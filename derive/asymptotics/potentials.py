@@ -23,7 +23,7 @@ def power_terms(potential: sp.Expr, w: tuple[sp.Symbol, ...], domain: Domain) ->
         return [(scale * c, g, gamma) for c, g, gamma in power_terms(inner, w, domain)]
     terms = [_single(term, domain) for term in sp.Add.make_args(rest)]
     if None in terms:
-        whole = _single(factored(rest), domain)
+        whole = None if factored(rest).as_coeff_Mul()[1].is_Add else _single(factored(rest), domain)
         terms = [whole] if whole else list(_squares(rest, w, domain))
     return [(scale * term[0], term[1], term[2]) for term in terms if term]
 

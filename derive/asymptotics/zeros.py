@@ -6,13 +6,13 @@ The candidates include every zero. Whether one is a zero, and lies in the region
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import sympy as sp
 
 from derive.algebra.branches import branch_switches, is_analytic
 from derive.algebra.domain import Domain, Point
-from derive.algebra.forms import is_zero
+from derive.algebra.forms import is_zero, with_split_logs
 from derive.algebra.patience import attempt
 from derive.algebra.rank import independent, vanishes_at
 from derive.distance.features import ONE_TO_ONE, separated
@@ -57,14 +57,13 @@ class System:
             if not parts or len(independent([(list(parts), points)], len(parts))) == len(parts):
                 yield from parts.values()
                 return
-        # An analytic identity holds on the whole of its connected domain, so at any point of it.
-        if not any(r.low.free_symbols or r.high.free_symbols for r in equation.over.ranges) and not list(
-            branch_switches(difference)
-        ):
-            simple = dict.fromkeys(others, sp.S.Zero)
-            for point in points[:3]:
-                yield difference.xreplace(point)
-            if len(others) == 1 and over.holds(simple) and not over.ranges[0].parts:
+        # The identity holds at every point of its domain, if neither that nor its branches move with w.
+        fixed = not any(r.low.free_symbols or r.high.free_symbols for r in equation.over.ranges)
+        if fixed and not any(switch.free_symbols & w for switch in branch_switches(difference)):
+            simple, domain = dict.fromkeys(others, sp.S.Zero), self.unknown + self.known
+            values = [with_split_logs(difference.xreplace(point), domain) for point in points[:6]]
+            yield from dict.fromkeys([*values[:3], *(a - b for a, b in pairwise(values))])
+            if len(others) == 1 and not list(branch_switches(difference)) and over.holds(simple) and not over.ranges[0].parts:
                 for _ in range(2 * len(self.unknown.ranges) + 1):
                     if not (value := difference.xreplace(simple)).has(sp.nan, sp.zoo):
                         yield value

@@ -38,8 +38,9 @@ def smoothed_rule(
             known = c, slope
             following = _stationary(m, k, known, power)
             derivative = abs(slope / c - m * (k - 1) / (mpmath.exp(c) + k - 1))
-            gap = 2 * (derivative + energy.slope.error / c) * (abs(following - c) if following else c)
-            if gap < energy.value.error or (following and derivative < 2 * energy.slope.error / c):
+            distance, blur = abs(following - c) if following else c, energy.slope.error / c
+            if 4 * derivative * distance < energy.value.error or derivative < 2 * blur:
+                gap = (derivative + blur) * min(2 * distance, c)
                 value = m * mpmath.log1p((k - 1) * mpmath.exp(-c)) + energy.value.value
                 # With few examples, guessing (δ = 1) beats every stationary point.
                 guessing = m * mpmath.log(k)

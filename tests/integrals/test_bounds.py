@@ -116,7 +116,7 @@ def test_smoothing_a_rule_that_is_only_partly_random():
             rest, slope = -log(1 - delta / 2) / 2, log(2) + log(1 - delta / 2) - log(delta * (2 - delta)) / 2
             return 100 * rest - log(-4 * mpmath.expm1(-25 * slope) / (100 * slope))
 
-        best = mpmath.findroot(lambda delta: mpmath.diff(upper, delta), mpf("0.005"))
+        best = mpmath.findroot(lambda delta: mpmath.diff(upper, delta), (0.002, 0.05), solver="anderson", tol=1e-30)
         assert_holds(bound(asked, "upper", 100, 12), upper(best), 12)
 
 
