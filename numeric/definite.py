@@ -71,7 +71,7 @@ def _integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Ex
     def terms(rows: Indices, x: Numbers, nats: Floats) -> Values:
         return Values(at(rows, x, nats + 1)[None, :], np.full((1, len(rows)), -np.inf))
 
-    integrand = Integrand(height, terms, 1, frame.depth, thorough=frame.size <= 4)
+    integrand = Integrand(height, terms, 1, frame.depth, "fine" if frame.size <= 4 else "usual")
     panels = Panels.from_cuts(arithmetic, cuts(frame, variable, low, high, switches(function) + landmarks(function)))
     survey = integrand.survey(panels, frame.size)
     kinks = cuts(frame, variable, low, high, switches(function) + spikes(function), anchor=False)

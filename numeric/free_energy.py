@@ -26,7 +26,7 @@ from numeric.panels import Panels
 from numeric.potential import Potential
 from numeric.quadrature import Integrand, integrate
 from numeric.stable import stabilised
-from numeric.survey import Survey, heights
+from numeric.survey import Grain, Survey, heights
 from numeric.switches import Switches, irreducible, landmarks, projected, spikes, switches
 from numeric.trapezoid import Values
 
@@ -77,7 +77,7 @@ class Problem:
                 kinks = tuple(switch for switch in met if switch in hard or switch not in marks)
         return levels[::-1]
 
-    @property
+    @cached_property
     def dimension(self) -> int:
         """How many integrals are nested, those inside the potential included."""
         return len(self.axes) + len(self.average) + nesting(self.potential)
@@ -209,7 +209,9 @@ class Attempt:
             child = frame.child({axis.variable: x}, rows, np.maximum(nats, 5) if level + 1 == len(self.axes) else nats)
             return self._weighted(child, level, child.values(density))
 
-        integrand = Integrand(height, terms, 2, self.depth, thorough=frame.size <= 4 and self.problem.dimension <= 2)
+        dimension = self.problem.dimension
+        grain: Grain = "sparse" if dimension > 3 else "fine" if frame.size <= 4 and dimension < 3 else "usual"
+        integrand = Integrand(height, terms, 2, self.depth, grain)
         points = cuts(frame, axis.variable, axis.low, axis.high, sum(self.problem.switches[level], ()), axis.reach)
         survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size, rough)
         if survey.falling.any():

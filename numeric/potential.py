@@ -21,7 +21,7 @@ from numeric.survey import heights
 _ROUNDING = 5e-15
 
 
-@dataclass(frozen=True)
+@dataclass
 class Potential:
     """U as a function of the `offsets` from w*, and the terms of its Taylor polynomial in them if it has one.
 
@@ -33,48 +33,81 @@ class Potential:
     offsets: tuple[sp.Symbol, ...]
     room: sp.Expr
     taylor: tuple[sp.Expr, ...] = ()
+    _trials_left: int = 6
+    _doubles_fail: bool = False
 
     def energy(self, frame: Frame) -> Numbers:
         m = frame.value(self.m)
         frame.ceiling = float(frame.arithmetic.log_abs(m)[0])
         if isinstance(frame.arithmetic, Double):
-            return m * self._in_doubles(frame, float(m[0]))
-        return m * frame.values(self.formula)
+            return m * self._in_doubles(frame)
+        return m * self._carefully(frame)
 
-    def _in_doubles(self, frame: Frame, m: float) -> Floats:
-        tolerance = np.exp(-frame.nats - 2)
+    def _carefully(self, frame: Frame, doublings: int = 3) -> Numbers:
+        """U, with more precision wherever a ball comes out too wide, as it does beside a removable singularity."""
+        arithmetic, values = frame.arithmetic, frame.values(self.formula)
+        if not isinstance(arithmetic, Arb) or not doublings or self.formula.has(sp.Integral, sp.Sum):
+            return values
+        allowed = np.fmax(arithmetic.log_abs(values), -frame.ceiling) - frame.nats - 3
+        wide = np.flatnonzero(~(arithmetic.log_abs(arithmetic.apply("rad", values)) <= allowed))
+        if not len(wide):
+            return values
+        finer, values = arithmetic.finer(arithmetic.bits), values.copy()
+        with finer.scope():
+            values[wide] = self._carefully(frame.take(wide, finer), doublings - 1)
+        return values
+
+    def _in_doubles(self, frame: Frame) -> Floats:
         result = np.full(frame.size, np.nan)
-        offsets = np.abs([frame.values(offset) for offset in self.offsets])
-        near = offsets.max(axis=0) < tolerance * frame.values(self.room)
-        if self.taylor and near.any():
-            terms = [frame.values(term) for term in self.taylor]
-            total, size = sum(terms), sum(np.abs(term) for term in terms)
-            # The next term is smaller by the distance from w*, which in the potential's own metric is √size.
-            near &= (size * np.sqrt(size) < tolerance * total) | (total == np.inf)
-            result = np.where(near, total, np.nan)
-        rest = np.flatnonzero(np.isnan(result))
-        if len(rest):
-            part = frame if len(rest) == frame.size else frame.take(rest)
-            squares = self.formula.has(sp.Integral, sp.Sum) and not self.formula.has(cancelling)
-            part.ceiling = min(frame.ceiling, (56 if squares else 30) - frame.nats.max())
-            direct = part.values(self.formula)
-            # A sum of squared differences is off by rounding × √U, and a closed form by the rounding itself.
-            noise = _ROUNDING * np.sqrt(np.abs(direct)) + 1e-25 if squares else _ROUNDING
-            accurate = noise < tolerance[rest] * np.maximum(direct, 1 / m)
-            # w* + h may have rounded onto the wrong side of a wall.
-            accurate |= (direct == np.inf) & (offsets[:, rest].min(axis=0) > 1e-12)
-            result[rest] = np.where(accurate, direct, np.nan)
-        rest = np.flatnonzero(np.isnan(result))
-        if len(rest):
-            nearest = -math.log(max(offsets[:, rest].max(axis=0).min(), 1e-300))
-            frame.depth = max(frame.depth, nearest + 2.5 * frame.nats.max())
-            finer = Arb(math.ceil((max(math.log(m), nearest) + 2.5 * frame.nats.max()) / math.log(2)) + 40)
-            with finer.scope():
-                part = frame.take(rest, finer)
-                part.ceiling = math.log(m)
-                frame.budget.spend(5.0 * len(rest))
-                result[rest] = finer.floats(part.values(self.formula))
+        for route in (self._by_taylor, self._by_formula, self._by_arb):
+            if len(rest := np.flatnonzero(np.isnan(result))):
+                part = frame if len(rest) == frame.size else frame.take(rest)
+                result[rest] = route(part)
         return result
+
+    def _distances(self, frame: Frame) -> Floats:
+        distances: Floats = np.abs([frame.values(offset) for offset in self.offsets])
+        return distances
+
+    def _by_taylor(self, frame: Frame) -> Floats:
+        tolerance = np.exp(-frame.nats - 2)
+        near = self._distances(frame).max(axis=0) < tolerance * frame.values(self.room)
+        if not (self.taylor and near.any()):
+            return np.full(frame.size, np.nan)
+        terms = [frame.values(term) for term in self.taylor]
+        total, size = sum(terms), sum(np.abs(term) for term in terms)
+        # The next term is smaller by the distance from w*, which in the potential's own metric is √size.
+        return np.where(near & ((size * np.sqrt(size) < tolerance * total) | (total == np.inf)), total, np.nan)
+
+    def _by_formula(self, frame: Frame) -> Floats:
+        if self._doubles_fail:
+            return np.full(frame.size, np.nan)
+        log_m, summed = frame.ceiling, self.formula.has(sp.Integral, sp.Sum)
+        squares = summed and not self.formula.has(cancelling)
+        frame.ceiling = min(log_m, (56 if squares else 30) - frame.nats.max())
+        direct, frame.ceiling = frame.values(self.formula), log_m
+        # A sum of squared differences is off by rounding × √U, and a closed form by the rounding itself.
+        noise = _ROUNDING * np.sqrt(np.abs(direct)) + 1e-25 if squares else _ROUNDING
+        allowed = np.exp(-frame.nats - 2) * np.maximum(direct, math.exp(-log_m))
+        # Beside a wall, w* + h may have rounded onto the wrong side.
+        accurate = np.where(direct == np.inf, self._distances(frame).min(axis=0) > 1e-12, noise < allowed)
+        if not summed and self._trials_left and accurate.sum() >= 16:
+            # That bound on the noise fails where a formula divides two small differences.
+            self._trials_left -= 1
+            tried = np.flatnonzero(accurate)[:: 1 + accurate.sum() // 48]
+            self._doubles_fail = bool(
+                (np.abs(self._by_arb(frame.take(tried)) - direct[tried]) > 30 * allowed[tried]).any()
+            )
+        return np.where(accurate & (not self._doubles_fail), direct, np.nan)
+
+    def _by_arb(self, frame: Frame) -> Floats:
+        nearest = -math.log(max(self._distances(frame).max(axis=0).min(), 1e-300))
+        finer = Arb(math.ceil((max(frame.ceiling, nearest) + 2.5 * frame.nats.max()) / math.log(2)) + 40)
+        frame.budget.spend(5.0 * frame.size)
+        with finer.scope():
+            part = frame.take(np.arange(frame.size), finer)
+            part.depth = max(frame.depth, nearest + 2.5 * frame.nats.max())
+            return finer.floats(self._carefully(part))
 
     def audit(self, frame: Frame, excess: Floats) -> None:
         """Compare with a higher precision, at points whose height exceeds their integral's lowest by `excess`."""

@@ -89,7 +89,11 @@ def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants
                 raise
             if isinstance(failure, OverBudget):
                 break
-            depth, guard = (depth, guard + depth * 2**retry) if isinstance(failure, Noisy) else (2 * depth, guard)
+            depth, guard = (
+                (depth, guard + depth * 2**retry)
+                if isinstance(failure, Noisy)
+                else (2 * depth, guard + 2 * depth * retry)
+            )
             continue
         stalled = best is not None and result.error > best.error / 4
         best = result if best is None or result.error < best.error else best

@@ -13,7 +13,7 @@ import numpy as np
 
 from numeric.arithmetic import Floats, Indices, Mask, Numbers
 from numeric.panels import Panels
-from numeric.survey import Height, Samples, Survey, from_left, from_right
+from numeric.survey import Grain, Height, Samples, Survey, from_left, from_right
 from numeric.trapezoid import Terms, Trapezoid, Values
 
 _MOST_SPLITS = 5
@@ -28,10 +28,10 @@ class Integrand:
     terms: Terms
     components: int
     depth: float
-    thorough: bool = False
+    grain: Grain
 
     def survey(self, panels: Panels, count: int, rough: bool = False) -> Survey:
-        return Survey(panels, self.height, count, self.depth, self.thorough, rough)
+        return Survey(panels, self.height, count, self.depth, self.grain, rough)
 
 
 def integrate(

@@ -68,6 +68,8 @@ def _one_plus(sign: sp.Expr, function: sp.Expr) -> sp.Expr:
         return sp.erfc(-sign * function.args[0], evaluate=False)
     if isinstance(function, sp.tanh):
         return 2 * sigmoid(2 * sign * function.args[0])
+    if sign == -1 and function.is_Pow and function.exp == 2 and isinstance(function.base, sp.erf | sp.tanh):
+        return _one_plus(sp.S.One, function.base) * _one_plus(sp.S.NegativeOne, function.base)
     if sign == -1 and isinstance(function, sigmoid):
         return sigmoid(-function.args[0])
     if sign == -1 and isinstance(function, sp.exp):

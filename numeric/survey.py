@@ -9,6 +9,7 @@ parabolas and becomes a new cut.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from numeric.panels import Panels
 
 Height = Callable[[Indices, Numbers], Floats]
 """-ln |f| at the points x of the integrals `rows`: +∞ where f = 0, and NaN where f is unknown."""
+
+Grain = Literal["fine", "usual", "sparse"]
+"""How closely the first samples lie. The more integrals there are, the less each can afford."""
 
 _HUGE = 1e250
 _SPACING = 0.5
@@ -109,7 +113,7 @@ class Survey:
     towards a peak that the depth or the precision does not reach.
     """
 
-    def __init__(self, panels: Panels, height: Height, count: int, depth: float, thorough: bool, rough: bool) -> None:
+    def __init__(self, panels: Panels, height: Height, count: int, depth: float, grain: Grain, rough: bool) -> None:
         self._height, self._depth, self.count = height, depth, count
         # Above this height two digits will do, and soon if only an `estimate` is wanted.
         self._remote = 20 * depth if rough else 1e12
@@ -123,12 +127,14 @@ class Survey:
         for _ in range(_MOST_ROUNDS):
             if not len(panels):
                 break
-            panels = self._explore(panels, _grid(depth, thorough))
+            panels = self._explore(panels, _grid(depth, "sparse" if rough else grain))
         self.falling[panels.row] = True
         self.falling[self.panels.row[self.samples.panel[self._falling_ends(self.panels, self.samples)]]] = True
         # A sliver between two cuts that differ only by rounding may be all noise.
         sizeable = self.panels.endless | (self.panels.log_span > -depth / 4)
-        self.unknown[self.panels.row[sizeable & (np.bincount(self.samples.panel, minlength=len(self.panels)) == 0)]] = True
+        self.unknown[self.panels.row[sizeable & (np.bincount(self.samples.panel, minlength=len(self.panels)) == 0)]] = (
+            True
+        )
         self.lowest = np.full(count, np.inf)
         np.minimum.at(self.lowest, self.panels.row, self.samples.least(len(self.panels)))
 
@@ -302,8 +308,8 @@ def _appended(old: Samples, new: Samples, number: Indices) -> Samples:
     return Samples(*(np.concatenate(pair) for pair in pairs))
 
 
-def _grid(depth: float, thorough: bool) -> Floats:
-    near = np.arange(0.25, 6, 0.25) if thorough else np.array([1.0, 2.0])
-    far = 2.0 ** np.arange(2 + thorough, math.ceil(math.log2(depth)) + 1)
-    half = np.concatenate([near, far])
+def _grid(depth: float, grain: Grain) -> Floats:
+    powers = np.arange(1, math.ceil(math.log2(depth)) + 2)
+    near = {"fine": np.arange(0.25, 6, 0.25), "usual": np.array([1.0]), "sparse": np.zeros(0)}[grain]
+    half = np.union1d(near, 2.0 ** (powers[::2] if grain == "sparse" else powers))
     return np.concatenate([-half[::-1], [0.0], half])

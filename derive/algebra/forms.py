@@ -100,7 +100,11 @@ def compact(expression: sp.Expr, domain: Domain) -> sp.Expr:
         return expression
     forms = [expression, _merged(_positive_factors(factored(expression), domain), domain), sp.factor_terms(expression)]
     if expression.has(sp.sin) and expression.has(sp.cos) and is_small(expression, 100):
-        squares = {p: (1 - sp.sin(p.base.args[0]) ** 2) ** (p.exp // 2) for p in expression.atoms(sp.Pow) if isinstance(p.base, sp.cos) and p.exp.is_even}
+        squares = {
+            p: (1 - sp.sin(p.base.args[0]) ** 2) ** (p.exp // 2)
+            for p in expression.atoms(sp.Pow)
+            if isinstance(p.base, sp.cos) and p.exp.is_even
+        }
         forms.append(sp.expand(expression.xreplace(squares), power_exp=False))
     if expression.has(sp.Abs, sp.exp):
         forms += [sp.collect(expression, e, evaluate=True) for e in sorted(expression.atoms(sp.exp), key=str)[:2]]

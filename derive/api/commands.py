@@ -93,10 +93,11 @@ class Session:
         return result
 
     def run(self, m: Any, digits: int | None, arithmetic: str) -> Run:
-        sizes = jobs.run_sizes() if m is None else self._sizes(m)
+        sizes = None if m is None else self._sizes(m)
         arithmetic, digits = self._arithmetic(arithmetic), None if digits is None else self._digits(digits)
         derived = self.dimension()
         verdict = self.verify(None, arithmetic, derived)
+        sizes = sizes or self._call(jobs.run_sizes, self.question)[0] or next(jobs.run_sizes())
         if digits is None:
             found = self._call(jobs.run_table, self.question, sizes, _RUN_QUANTITIES, arithmetic)
         else:

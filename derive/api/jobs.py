@@ -9,6 +9,7 @@ import sympy as sp
 from derive.asymptotics.dimension import dimension
 from derive.distance.subject import Question, subject_of
 from derive.errors import InputError, Undecided
+from derive.integrals.growth import EXPONENTS
 from derive.integrals.quantities import Quantities
 from derive.integrals.table import table
 from derive.language import limits
@@ -22,13 +23,12 @@ from numeric.effort import OutOfReach
 from numeric.precision import Policy
 
 _WORK_FOR_A_VALUE = 40.0
-"""Nominal seconds. Integrals in three or more dimensions settle for fewer digits after this, unless given a time limit."""
+"""Nominal seconds. After this, integrals in three or more dimensions settle for fewer digits."""
 
 _RUN_POLICIES = {3: (6, 2.0), 4: (4, 2.0), 5: (2, 2.0)}
 """For the main job: digits and work for one value, by the integral's dimension. Fewer dimensions get `_RUN_DIGITS`."""
 
 _RUN_DIGITS = 10
-_RUN_EXPONENTS = (1, 2, 3, 6, 25, 50, 100)
 
 
 def read(question: Question) -> Iterator[Reading]:
@@ -91,8 +91,10 @@ def _run_policy(quantities: Quantities, arithmetic: str) -> Policy:
     return Policy(digits, arithmetic, work)
 
 
-def run_sizes() -> tuple[sp.Expr, ...]:
-    return tuple(sp.S(10) ** k for k in _RUN_EXPONENTS)
+def run_sizes(question: Question | None = None) -> Iterator[tuple[sp.Expr, ...]]:
+    """The values of m in the main job's table: fewer where each is costly."""
+    costly = question is not None and _dimension_of_integrals(_quantities(question)) > 3
+    yield tuple(sp.S(10) ** k for k in ((1, 3) if costly else (1, 2, 3, 6)) + EXPONENTS[:3])
 
 
 def run_table(

@@ -98,7 +98,7 @@ def texts(entries: Entries | None, place: str) -> dict[str, str]:
 
 
 def text_of(value: Any, place: str) -> str:
-    """In the model language. Everything goes through the one reader, and a float means the decimal that it prints as."""
+    """In the model language, so that all goes through one reader. A float means the decimal that it prints as."""
     if isinstance(value, str):
         return value
     if isinstance(value, sp.Basic) and not value.is_Matrix:

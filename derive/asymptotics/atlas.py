@@ -19,6 +19,7 @@ from derive.distance.outcomes import scenarios
 from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.model.scalars import Variable
+from numeric.effort import Budget
 from numeric.evaluate import values_at
 
 
@@ -97,10 +98,11 @@ class Atlas:
         point = w | {self.model.stars[name]: value for name, value in (star or {}).items()}
         if self.delta.closed is not None and mpmath.isfinite(values_at(self.delta.closed, [point], 12)[0]):
             return vanishes_at(self.delta.closed, point)
-        value = values_at(self.delta.definition, [point], 10, ceiling=100)[0]
+        # Put in exactly, since the integrand may then vanish identically.
+        value = values_at(self.delta.definition.xreplace(point), [{}], 10, Budget(2e7), ceiling=70)[0]
         if value != value:
             raise Undecided("Δ could not be evaluated at a point that may be one of its zeros")
-        return bool(abs(value) < 1e-35)
+        return bool(abs(value) < 1e-32)
 
     def system(self, target: Chart, home: Chart, thorough: bool) -> System:
         """Equations for the zeros in `target`, for the w* in `home`."""

@@ -63,7 +63,12 @@ class System:
             simple, domain = dict.fromkeys(others, sp.S.Zero), self.unknown + self.known
             values = [with_split_logs(difference.xreplace(point), domain) for point in points[:6]]
             yield from dict.fromkeys([*values[:3], *(a - b for a, b in pairwise(values))])
-            if len(others) == 1 and not list(branch_switches(difference)) and over.holds(simple) and not over.ranges[0].parts:
+            if (
+                len(others) == 1
+                and not list(branch_switches(difference))
+                and over.holds(simple)
+                and not over.ranges[0].parts
+            ):
                 for _ in range(2 * len(self.unknown.ranges) + 1):
                     if not (value := difference.xreplace(simple)).has(sp.nan, sp.zoo):
                         yield value

@@ -4,8 +4,6 @@ F/ln m approaches d only like 1/ln m. The slope dF/d ln m is usually there to ma
 a ln ln m term it is d + b/ln m + ..., so that doubling ln m and extrapolating removes b.
 """
 
-from dataclasses import replace
-
 import mpmath
 import sympy as sp
 from mpmath import mpf
@@ -54,7 +52,6 @@ def _has_settled(slopes: list[Approximation]) -> bool:
 
 def growth_of_upper(quantities: Quantities, policy: Policy) -> Approximation:
     """From U = d ln m + b ln ln m + c through three values. The error is what the term in b changes."""
-    policy = replace(policy, digits=min(policy.digits, 3))
     for start in range(len(EXPONENTS) - 2):
         exponents = EXPONENTS[start : start + 3]
         first, second, third = (quantities.best("upper", sp.S(10) ** k, policy).number for k in exponents)

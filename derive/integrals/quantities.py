@@ -29,7 +29,6 @@ from numeric.minimum import minimum
 from numeric.precision import Policy, free_energy, improving
 from numeric.stable import surprisal
 
-
 _BRISK = 5.0
 """A policy with less work than this is one for a table to glance at. Once a value overruns, later ones aim lower."""
 
