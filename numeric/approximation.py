@@ -45,7 +45,7 @@ class Approximation:
         with mpmath.workprec(max(self.value.bc, 53) + 4 * abs(last) + 20):
             units = int(mpmath.nint(self.value / mpf(10) ** last))
         # mpmath's printer, since Python's refuses integers of over 4,300 digits.
-        figures = mpmath.libmp.numeral(abs(units), 10)
+        figures = str(mpmath.libmp.numeral(abs(units), 10))
         sign = "-" if units < 0 else ""
         if last >= 0:
             return sign + figures + (f"e{last}" if last and units else "")

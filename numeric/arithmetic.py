@@ -131,7 +131,7 @@ class Arb(_Multiprecision):
 
     @property
     def cost(self) -> float:
-        return 0.3 + (self.bits / 1000) ** 1.5
+        return 0.3 + math.pow(self.bits / 1000, 1.5)
 
     @staticmethod
     def scalar(name: str) -> Callable[..., Any]:
@@ -204,7 +204,7 @@ class Mpmath(_Multiprecision):
 
     @property
     def cost(self) -> float:
-        return 2.5 + 4 * (self.bits / 1000) ** 1.5
+        return 2.5 + 4 * math.pow(self.bits / 1000, 1.5)
 
     @staticmethod
     def scalar(name: str) -> Callable[..., Any]:

@@ -93,7 +93,7 @@ def _sign_changes(
 ) -> tuple[Indices, Numbers, Numbers]:
     rows = np.repeat(np.arange(frame.size), grid.shape[1])
     values = _evaluate(frame, function, variable, rows, grid.ravel()).reshape(grid.shape)
-    above, below = values > 0, values <= 0
+    above, below = values > 0, values < 0
     row, column = np.nonzero((above[:, :-1] & below[:, 1:]) | (below[:, :-1] & above[:, 1:]))
     return row, grid[row, column], grid[row, column + 1]
 

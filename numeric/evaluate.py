@@ -34,7 +34,8 @@ def values_at(
 ) -> list[mpf]:
     """The expression at each point: NaN where it is undefined, or where an integral in it does not converge.
 
-    Integrals are good to `digits` relative to ∫|f| or to exp(-ceiling). The working precision is over twice that, against cancellation.
+    Integrals are good to `digits` relative to ∫|f| or to exp(-ceiling). The working precision is over twice that,
+    against cancellation.
     """
     nats, budget = digits * math.log(10) + 2, budget or Budget()
     results = [mpmath.nan] * len(points)

@@ -71,7 +71,7 @@ class Frame:
                 result = parent.value(expression)
                 result = result if len(result) == 1 else result[rows]
             else:
-                result = _rule(type(expression))(self, expression)
+                result = _rule(type(expression).__mro__)(self, expression)
                 self.budget.spend(3 + len(result) * max(1, len(expression.args)) * self.arithmetic.cost)
             self._known[expression] = result
         return result
@@ -159,7 +159,8 @@ def _cancelling(frame: Frame, node: sp.Expr) -> Numbers:
 def _root_gap(frame: Frame, node: sp.Expr) -> Numbers:
     first, second = (frame.value(sp.Pow(arg, sp.S.Half, evaluate=False)) for arg in node.args)
     gap = first - second
-    return gap * gap * frame.value(sp.S.Half) + _floor(frame, frame.value(node.args[0]))
+    result: Numbers = gap * gap * frame.value(sp.S.Half) + _floor(frame, frame.value(node.args[0]))
+    return result
 
 
 def _divergence(frame: Frame, node: sp.Expr) -> Numbers:
@@ -253,8 +254,8 @@ _RULES: dict[str, Rule] = {name: _function(name) for name in _FUNCTIONS.split()}
 
 
 @lru_cache(maxsize=256)
-def _rule(kind: type) -> Rule:
-    for base in kind.__mro__:
+def _rule(ancestry: tuple[type, ...]) -> Rule:
+    for base in ancestry:
         if base.__name__ in _RULES:
             return _RULES[base.__name__]
-    raise OutOfReach(f"{kind.__name__} cannot be evaluated numerically")
+    raise OutOfReach(f"{ancestry[0].__name__} cannot be evaluated numerically")

@@ -92,7 +92,15 @@ class _Stretches:
         linked = samples.inner() & (below[:-1] | below[1:])
         before, after = from_left(linked)[: len(below)], from_right(linked)[: len(below)]
         near, opens = before | after, after & ~before
-        numbered = Samples((np.cumsum(opens) - 1)[near], samples.y[near], samples.height[near])
+        y, height = samples.y.copy(), samples.height.copy()
+        for outer, inward in ((np.flatnonzero(opens & ~below), 1), (np.flatnonzero(before & ~after & ~below), -1)):
+            # A gentle tail is a straight line, so the stretch can end soon after that crosses the level.
+            run, rise = y[outer] - y[outer + inward], height[outer] - height[outer + inward]
+            share = np.minimum((level[row[outer]] + 1 - height[outer + inward]) / rise, 1)
+            gentle = (rise <= 4 * np.abs(run)) & (np.abs(run) > 2)
+            y[outer] = np.where(gentle, y[outer + inward] + share * run, y[outer])
+            height[outer] = np.where(gentle, height[outer + inward] + share * rise, height[outer])
+        numbered = Samples((np.cumsum(opens) - 1)[near], y[near], height[near])
         return cls(numbered, samples.panel[opens], below[near])
 
 

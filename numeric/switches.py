@@ -107,7 +107,9 @@ def switches(expression: sp.Basic) -> Switches:
             found += switches(low) + switches(high)
         return found
     inner = [switch for arg in expression.args for switch in switches(arg)]
-    own = irreducible([*branching(expression), *singular(expression)])
+    # A sum of exponentials below a line or a root is a mixture's density. Searching it for zeros is all cost.
+    poles = (s for s in irreducible(singular(expression)) if sum(term.has(sp.exp) for term in sp.Add.make_args(s)) < 2)
+    own = (*irreducible(branching(expression)), *poles)
     return tuple(dict.fromkeys([*inner, *own]))
 
 

@@ -81,7 +81,7 @@ def is_analytic(expression: sp.Expr, domain: Domain) -> bool:
 @lru_cache(maxsize=4096)
 def linear_factors(switch: sp.Expr, variable: sp.Symbol, domain: Domain) -> tuple[sp.Expr, tuple[sp.Expr, ...]]:
     """(c, roots), such that on the domain the switch has the sign of c × Π(variable - root)."""
-    constant, roots = sp.S.One, []
+    constant, roots = sp.S.One, list[sp.Expr]()
     slope = switch.diff(variable)
     for factor in [switch] if not slope.has(variable) else sp.Mul.make_args(factored(switch)):
         base, exponent = factor.as_base_exp() if factor.is_Pow and factor.exp.is_Rational else (factor, sp.S.One)

@@ -39,7 +39,7 @@ class Range:
 
     def substituted(self, values: Point) -> "Range":
         parts = tuple(tuple(end.xreplace(values) for end in part) for part in self.parts)
-        return Range(*(item.xreplace(values) for item in (self.variable, self.low, self.high)), parts)
+        return Range(self.variable.xreplace(values), self.low.xreplace(values), self.high.xreplace(values), parts)
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,8 @@ class Domain:
             low, high, step = (end.xreplace(point) for end in parts[int(which)])
             bounded = low.is_finite and high.is_finite
             origin, scale = (low, high - low) if bounded else (next((e for e in (low, high) if e.is_finite), 0), 1)
-            ends = (np.array([float((end - origin) / scale)]) for end in (low, high)) if scale != 0 else ()
-            offset = _spread(np.array([inside]), *ends, np.zeros(1))[0] if ends else 0.0
+            ends = [np.array([float((end - origin) / scale) if scale != 0 else 0.0]) for end in (low, high)]
+            offset = _spread(np.array([inside]), ends[0], ends[1], np.zeros(1))[0]
             if step != 0:
                 value = origin + step * round(offset * float(scale / step))
             elif bounded and offset > 0.5:
@@ -204,9 +204,9 @@ def _sign(f: sp.Expr, domain: Domain, strict: bool) -> int | None:
         return int(sp.sign(f))
     if not f.free_symbols:
         return _sign_of_number(f)
-    for sign in (1, -1):
-        if _scaled(sign * f) in domain.facts:
-            return sign
+    for side in (1, -1):
+        if _scaled(side * f) in domain.facts:
+            return side
     if (sign := _by_structure(f, domain, strict)) is not None:
         return sign
     low, high = enclose(f, domain.box)

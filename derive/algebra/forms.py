@@ -1,5 +1,6 @@
 """Rewritings that need signs, and the search for a form that a person would write."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
@@ -52,7 +53,18 @@ def logarithm(product: sp.Expr, domain: Domain) -> sp.Expr:
 
 def with_split_logs(expression: sp.Expr, domain: Domain) -> sp.Expr:
     """With the logarithms of products taken apart, so that like terms cancel."""
-    return expression.xreplace({node: logarithm(node.args[0], domain) for node in expression.atoms(sp.log)})
+    whole = {node: node for node in expression.atoms(sp.Integral, sp.Sum)}
+    return expression.xreplace({node: logarithm(node.args[0], domain) for node in expression.atoms(sp.log)} | whole)
+
+
+def distributed(expression: sp.Expr) -> sp.Expr:
+    """Products of sums multiplied out. Unlike `expand_mul`, it leaves denominators and integrands alone."""
+    if expression.is_Add:
+        return sp.Add(*map(distributed, expression.args))
+    if not expression.is_Mul:
+        return expression
+    sums = (sp.Add.make_args(distributed(factor)) for factor in expression.args)
+    return sp.Add(*(sp.Mul(*factors) for factors in itertools.product(*sums)))
 
 
 def is_zero(expression: sp.Expr) -> bool:

@@ -8,6 +8,7 @@ SymPy's `integrate` is slower on these by orders of magnitude, and often returns
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import sympy as sp
 
@@ -117,7 +118,7 @@ def kernel_integral(f: sp.Expr, v: sp.Symbol, low: sp.Expr, high: sp.Expr, domai
             if near.is_finite is not False and domain.nonnegative(side * (near - origin)):
                 moved = _separated(f.xreplace({v: origin + side * t}), t, domain)
                 ends = factored(side * (near - origin)), side * (far - origin)
-                routes.append(lambda g=moved, e=ends: _termwise(_from_origin, g, t, *e, domain))  # type: ignore[misc]
+                routes.append(partial(_termwise, _from_origin, moved, t, ends[0], ends[1], domain))
     if (low, high) == (-sp.oo, sp.oo):
         routes.append(lambda: _whole_line(f, v, domain))
     for route in routes:

@@ -86,7 +86,7 @@ class _Average:
             )
             yield concluded(result, None, because, (EXCHANGE,))
         else:
-            because = "the lower bound F(m) = −ln ∫dw exp(−mΔ) is averaged over w*, so d is the mean of d(w*), and c that of c(w*)"
+            because = "F is −ln ∫dw exp(−mΔ) averaged over w*, so d is the mean of d(w*), and c that of c(w*)"
             yield concluded(replace(result, steps=(*result.steps, *steps)), constant, because, (EXCHANGE,))
 
     def _leading(self) -> sp.Expr | None:

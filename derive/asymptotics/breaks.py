@@ -11,6 +11,7 @@ A jump has β = 0. At a jump in an input x, C is the input's density times the s
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import sympy as sp
 
@@ -157,10 +158,8 @@ class _Finder:
             return compact(f.xreplace({_T: sp.S.Zero}), domain)
 
         density = at_edge(self._beside(part.weight, x, position, 1, domain))
-        sides = [
-            [law.rewritten(lambda f, s=s: self._beside(f, x, position, s, domain)) for law in self.laws]
-            for s in (-1, 1)
-        ]  # type: ignore[misc]
+        beside = [partial(self._beside, variable=x, position=position, side=side, domain=domain) for side in (-1, 1)]
+        sides = [[law.rewritten(rewrite) for law in self.laws] for rewrite in beside]
         pairs = [
             (a, b)
             for left, right in zip(*sides, strict=True)

@@ -161,7 +161,7 @@ def _size(change: sp.Expr, gamma: sp.Expr, logarithmic: bool) -> sp.Expr:
 
 
 def pinned_part(powers: list[Power], region: Region) -> tuple[Expansion, dict[sp.Symbol, Point]]:
-    """The terms that pin coordinates, sharpest first, and the directions that they leave free, each by its own coordinate."""
+    """The terms that pin coordinates, sharpest first, and the directions left free, each by its own coordinate."""
     result = Expansion()
     directions: dict[sp.Symbol, Point] = {w: {w: sp.S.One} for w in region.domain.variables}
     generic = region.domain.samples(1, seed=11)[0]

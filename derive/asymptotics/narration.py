@@ -5,7 +5,7 @@ import math
 import sympy as sp
 
 from derive.algebra.domain import Domain, Point
-from derive.algebra.forms import compact, logarithm, with_split_logs
+from derive.algebra.forms import compact, distributed, logarithm, with_split_logs
 from derive.asymptotics.breaks import Break
 from derive.asymptotics.expansion import Expansion
 from derive.asymptotics.regions import Region
@@ -34,7 +34,7 @@ def tidy(constant: sp.Expr, domain: Domain) -> sp.Expr:
     split = with_split_logs(constant, domain).replace(
         lambda n: isinstance(n, sp.loggamma) and n.args[0].is_Rational and n.args[0] < 12, _small_loggamma
     )
-    return sp.expand_mul(split)
+    return distributed(split)
 
 
 def gathered_logs(constant: sp.Expr) -> sp.Expr:
@@ -120,7 +120,8 @@ def _break_step(moving: Break, truth: Point) -> Step:
         )
     else:
         gamma = moving.gamma.xreplace(truth)
-        because = f"{where}; √P goes like the distance to the power β = {display((gamma - 1) / 2)}, so a shift t costs of order |t|^(1 + 2β)"
+        beta = display((gamma - 1) / 2)
+        because = f"{where}; √P goes like the distance to the power β = {beta}, so a shift t costs |t|^(1 + 2β)"
     return step("‹break point: ›{} = {}", moving.variable, moving.position, because=because)
 
 

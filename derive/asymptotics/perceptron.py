@@ -27,9 +27,9 @@ def perceptron(subject: Subject, model: HalfSpaces) -> Dimension:
         raise Undecided("the distance between the output's laws on the two sides of the boundary has no closed form")
     n, kappa = model.n, compact(subject.delta.closed * sp.pi / ANGLE, Domain())
     if kappa == 0:
-        steps = (step("Δ(w, w*) = 0", because="the output has the same law on both sides of the boundary"),)
+        told = (step("Δ(w, w*) = 0", because="the output has the same law on both sides of the boundary"),)
         return concluded(
-            Dimension("proved", sp.S.Zero, sp.S.Zero, (), kappa, kappa, steps=steps), sp.S.Zero, "∫dw 1 = 1"
+            Dimension("proved", sp.S.Zero, sp.S.Zero, (), kappa, kappa, steps=told), sp.S.Zero, "∫dw 1 = 1"
         )
     cosine = _cosine(subject, model)
     delta = kappa * sp.acos(cosine, evaluate=False) / sp.pi

@@ -177,7 +177,8 @@ def _one_sided(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
         if side.d == 1 / side.gamma:
             told.append(exponent_step([side.gamma], side.d))
         else:
-            because = f"the prior's density goes like the distance to the power a − 1 = {display(side.d * side.gamma - 1)}, so d = a/γ"
+            power = display(side.d * side.gamma - 1)
+            because = f"the prior's density goes like the distance to the power a − 1 = {power}, so d = a/γ"
             told.append(step("γ = {},  d(w*) = {}", side.gamma, side.d, because=because))
         gammas = (side.gamma,) if side.d == 1 / side.gamma else None
         shares.append(Share(side.d, sp.S.Zero, side.log_mass, gammas, leading, tuple(told)))

@@ -12,7 +12,7 @@ import sympy as sp
 from derive.algebra.branches import branch_switches, cells, on
 from derive.algebra.calculus import integral
 from derive.algebra.domain import Domain, Point, Range
-from derive.algebra.forms import compact, is_zero
+from derive.algebra.forms import compact, distributed, is_zero
 from derive.errors import Undecided
 from derive.model.laws import Atom, Continuous, Lattice
 from derive.model.scalars import Variable
@@ -31,7 +31,7 @@ class Split(Exception):
 
 @dataclass(frozen=True)
 class Region:
-    """The parameters in `domain` have the conditional `densities`. Those in `atoms` are fixed, with probability `weight`."""
+    """The parameters in `domain` have the conditional `densities`. The `atoms` are fixed, with mass `weight`."""
 
     domain: Domain
     densities: tuple[sp.Expr, ...]
@@ -97,14 +97,14 @@ class Region:
             r, outer = self.domain.ranges[count], Domain(self.domain.ranges[:count])
             density, limits = self.rewrite(self.densities[count]), (r.variable, r.low, r.high)
             total, stubborn = sp.S.Zero, sp.S.Zero
-            for term in sp.Add.make_args(sp.expand_mul(f, deep=False)):
+            for term in sp.Add.make_args(distributed(f)):
                 scale, shape = term.as_independent(r.variable, as_Add=False)
                 closed = integral(density * shape, *limits, outer)
                 if closed is None and shape == 1:
                     closed = Integral(density, limits)
                 total, stubborn = (total, stubborn + term) if closed is None else (total + scale * closed, stubborn)
             f = total + (Integral(density * stubborn, limits) if stubborn != 0 else 0)
-        return compact(sp.expand_mul(f), Domain())
+        return compact(distributed(f), Domain())
 
 
 def components(parameters: list[Variable]) -> list[Region]:

@@ -33,7 +33,7 @@ class Equation:
 
 @dataclass(frozen=True)
 class System:
-    """Equations for the variables of `unknown`. They may hold w*, which ranges over `known` and is typically `sample`."""
+    """Equations for the variables of `unknown`. They may hold w*, which ranges over `known`, as `sample` does."""
 
     equations: tuple[Equation, ...]
     unknown: Domain
@@ -53,10 +53,10 @@ class System:
         parts = separated(difference, w)
         over = Domain(tuple(r.substituted(self.truth).substituted(self.sample) for r in equation.over.ranges))
         points = over.samples(len(parts) + 8, margin=0.02) if over.ranges else [{}]
-        if not any(shape.free_symbols & w for shape in parts):
-            if not parts or len(independent([(list(parts), points)], len(parts))) == len(parts):
-                yield from parts.values()
-                return
+        separable = not any(shape.free_symbols & w for shape in parts)
+        if separable and (not parts or len(independent([(list(parts), points)], len(parts))) == len(parts)):
+            yield from parts.values()
+            return
         # The identity holds at every point of its domain, if neither that nor its branches move with w.
         fixed = not any(r.low.free_symbols or r.high.free_symbols for r in equation.over.ranges)
         if fixed and not any(switch.free_symbols & w for switch in branch_switches(difference)):

@@ -57,7 +57,7 @@ def pair(model: Scalars, truth: Point | None) -> tuple[Point, Domain]:
 
 
 def hellinger(model: Scalars, truth: Point | None) -> Distance:
-    return _hellinger(model, truth and tuple(truth.items()))
+    return _hellinger(model, tuple(truth.items()) if truth else None)
 
 
 @lru_cache(maxsize=64)

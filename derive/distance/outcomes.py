@@ -127,7 +127,7 @@ def _mean(f: sp.Expr, x: sp.Symbol, part: Continuous | Lattice, domain: Domain) 
 @lru_cache(maxsize=64)
 def scenarios(model: Scalars) -> list[Scenario]:
     used = set[sp.Symbol]().union(*(f.free_symbols for output in model.outputs for f in output.law.formulas()))
-    inputs = []
+    inputs: list[Variable] = []
     for variable in reversed(model.inputs):
         if variable.symbol in used:
             inputs.insert(0, variable)

@@ -1,7 +1,7 @@
 """How fast each bound grows with ln m, measured from the integrals alone.
 
-F/ln m approaches d only like 1/ln m. The slope dF/d ln m is usually there to many digits by m = 1e25, and where F has
-a ln ln m term it is d + b/ln m + ..., so that doubling ln m and extrapolating removes b.
+F/ln m approaches d only like 1/ln m. The slope dF/d ln m is usually there to many digits by m = 1e30, and where F has
+a ln ln m term it is d + b/ln m + ..., so that extrapolating in 1/ln m removes b.
 """
 
 import mpmath
@@ -13,7 +13,7 @@ from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.precision import Policy
 
-EXPONENTS = (25, 50, 100, 200, 400, 800)
+EXPONENTS = (30, 60, 100, 200, 400, 800)
 """log₁₀ m. The first three are always used, and the rest while the slope has not settled."""
 
 _SETTLED = mpf("2e-4")
@@ -34,10 +34,10 @@ def growth_of_lower(quantities: Quantities, policy: Policy) -> Approximation:
 
 
 def _extrapolated(slopes: list[Approximation]) -> Approximation:
-    first, second, third = slopes[-3:]
+    (i, first), (j, second), (k, third) = list(zip(EXPONENTS, slopes, strict=False))[-3:]
     with mpmath.workdps(40):
-        earlier, later = 2 * second.value - first.value, 2 * third.value - second.value
-        return Approximation(later, abs(later - earlier) + 2 * third.error + second.error)
+        earlier, later = (j * second.value - i * first.value) / (j - i), (k * third.value - j * second.value) / (k - j)
+        return Approximation(later, abs(later - earlier) + (k * third.error + j * second.error) / (k - j))
 
 
 def _is_waking(slopes: list[Approximation]) -> bool:
@@ -54,15 +54,13 @@ def growth_of_upper(quantities: Quantities, policy: Policy) -> Approximation:
     """From U = d ln m + b ln ln m + c through three values. The error is what the term in b changes."""
     for start in range(len(EXPONENTS) - 2):
         exponents = EXPONENTS[start : start + 3]
-        first, second, third = (quantities.best("upper", sp.S(10) ** k, policy).number for k in exponents)
+        _, second, third = bounds = [quantities.best("upper", sp.S(10) ** k, policy).number for k in exponents]
         with mpmath.workdps(40):
-            span = exponents[0] * mpmath.log(10)
-            fitted, secant = (
-                (third.value - 2 * second.value + first.value) / span,
-                (third.value - second.value) / (2 * span),
-            )
-            noise = (first.error + 2 * second.error + third.error) / span
-            growth = Approximation(fitted, abs(fitted - secant) + noise)
+            logs = [k * mpmath.log(10) for k in exponents]
+            weights = (mpmath.matrix([[size, mpmath.log(size), 1] for size in logs]) ** -1)[0, :]
+            fitted = mpmath.fdot(weights, [bound.value for bound in bounds])
+            noise = mpmath.fdot(map(abs, weights), [bound.error for bound in bounds])
+            growth = Approximation(fitted, abs(fitted - (third.value - second.value) / (logs[2] - logs[1])) + noise)
         if growth.error < max(fitted, 1) / 50 and third.value > 1e-20:
             break
     return growth

@@ -126,7 +126,7 @@ class Interpreter:
             raise InputError("a loop runs over range(n) or over a vector")
         outer, self._repeats = self._repeats, self._repeats * max(1, values.shape[0])
         self._spend(values.shape[0])
-        self.names, items = self.names.new_child(), []
+        self.names, items = self.names.new_child(), list[Any]()
         for i in range(values.shape[0]):
             self.names[node.text] = values.at((i,))
             item = self.value(body)

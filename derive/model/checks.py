@@ -49,8 +49,8 @@ def _laws(entry: Entry) -> list[Law]:
         return [Law((), tuple(Requirement(weight, True, weight, rule) for weight in set(law.weights)))]
     if isinstance(law, Independent) and not law.common:
         return list(dict.fromkeys(map(law.laws.element, islice(law.laws.indices(), _MOST_LAWS_CHECKED))))
-    law = law.common if isinstance(law, Independent) else law
-    return [law] if isinstance(law, Law) else []
+    one = law.common if isinstance(law, Independent) else law
+    return [one] if isinstance(one, Law) else []
 
 
 def _region(model: Elaborated, *formulas: sp.Basic) -> tuple[list[sp.Basic], Domain]:

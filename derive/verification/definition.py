@@ -42,11 +42,6 @@ def check_delta(subject: Subject) -> tuple[bool | None, str]:
         for point, a, b in zip(points, closed, direct, strict=True):
             if not abs(a - b) <= mpmath.mpf(10) ** -digits * abs(b) + 1e-25:
                 where = ", ".join(f"{name} = {sp.N(value, 6)}" for name, value in point.items())
-                return (
-                    False,
-                    f"The closed form of Δ gives {mpmath.nstr(a, 8)} at {where}, but its definition gives {mpmath.nstr(b, 8)}.",
-                )
-    return (
-        True,
-        f"The closed form of Δ agrees with direct quadrature of its definition to {digits} digits at {len(points)} points.",
-    )
+                found, wanted = mpmath.nstr(a, 8), mpmath.nstr(b, 8)
+                return False, f"The closed form of Δ gives {found} at {where}, but its definition gives {wanted}."
+    return True, f"The closed Δ agrees with quadrature of its definition to {digits} digits at {len(points)} points."

@@ -1,5 +1,7 @@
 """Δ and D_P against SciPy's own densities, summed or integrated by `scipy.integrate.quad`."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -33,7 +35,7 @@ def total(f, p, q):
     if hasattr(p, "pmf"):
         return f(p.pmf(np.arange(300)), q.pmf(np.arange(300))).sum()
     ends = sorted({*p.support(), *q.support(), p.median(), q.median()})
-    return sum(integrate.quad(lambda y: f(p.pdf(y), q.pdf(y)), a, b)[0] for a, b in zip(ends, ends[1:], strict=False))
+    return sum(integrate.quad(lambda y: f(p.pdf(y), q.pdf(y)), a, b)[0] for a, b in pairwise(ends))
 
 
 @pytest.mark.parametrize(("law", "scipy_law", "closed"), FAMILIES)
