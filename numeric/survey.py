@@ -190,7 +190,7 @@ class Survey:
         """Whether a valley that may still fall by about `fall` must stay far above its integrand's lowest."""
         # The lowest sample may sit on a needle, whose mass is smaller by as much as exp(-depth).
         above = height - self._lowest[rows] - 2 * self._depth
-        settled = (fall < 0.02 * height) & (height > self._remote)
+        settled = (fall < 0.004 * height) & (height > self._remote)
         hopeless: Mask = ((50 * fall < above) | settled) & (height < _HUGE)
         return hopeless | (fall < 1e-9 * height)
 
@@ -249,9 +249,8 @@ class Survey:
             np.minimum.at(self._lowest, rows, bottom)
             fall = height[live].max(axis=1) - bottom
             log_width = arithmetic.log_abs(y[live, 2] - y[live, 0])
-            sides = np.diff(np.take_along_axis(places, chosen, axis=1), axis=1)
-            lopsided = np.minimum(sides.max(axis=1) / sides.min(axis=1), 1e3)
-            hopeless = self._hopeless(rows, bottom, fall * lopsided)
+            # All eight points count, since a lopsided bracket can be level and still hold a valley.
+            hopeless = self._hopeless(rows, bottom, np.nanmax(table, axis=1) - bottom)
             resolved, blurred = fall < 2, log_width < finest[live]
             self.falling[rows[blurred & ~resolved & ~hopeless & (fall < np.inf)]] = True
             wanted[live] = (resolved & (log_width < -0.7)) | (blurred & (fall == np.inf))
@@ -262,7 +261,7 @@ class Survey:
         """The outermost gaps across which the height falls outwards: a peak may lie beyond them."""
         last, before = samples.ends()
         fall, rows = samples.height[before] - samples.height[last], panels.row[samples.panel[last]]
-        falling = (fall > 1e-3) & (fall < np.inf) & ~self._hopeless(rows, samples.height[last], fall / 5)
+        falling = (fall > 1e-3) & (fall < np.inf) & ~self._hopeless(rows, samples.height[last], fall / 25)
         return np.minimum(last, before)[falling]
 
     def estimate(self) -> Floats:

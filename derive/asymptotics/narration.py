@@ -19,7 +19,7 @@ from numeric.approximation import Approximation
 from numeric.stable import cancelling, root_gap
 
 _LONGEST_SHOWN = 240
-EXCHANGE = "the limit m → ∞ may be exchanged with the average over w* (the paper's footnote 19)"
+EXCHANGE = "the limit m → ∞ may be exchanged with the average over w* (footnote 19)"
 _REGULARITY = "√P is differentiable in w in quadratic mean, as it is for the usual regular models"
 
 
@@ -113,15 +113,13 @@ def _break_step(moving: Break, truth: Point) -> Step:
     if moving.gamma is None:
         because = f"{where}; √P has a square-integrable derivative across it, so it does no harm"
     elif moving.logarithmic:
-        because = f"{where}; √P goes like the square root of the distance, so a shift t costs of order t² ln(1/|t|)"
+        because = f"{where}; √P goes like the square root of the distance from it, which brings in a logarithm"
     elif moving.gamma == 1:
-        because = (
-            f"{where}; a shift t changes P by a finite amount on a stretch of length |t|, and so costs of order |t|"
-        )
+        because = f"{where}; P changes by a finite amount on the stretch that it sweeps, so Δ is linear in its shift"
     else:
         gamma = moving.gamma.xreplace(truth)
         beta = display((gamma - 1) / 2)
-        because = f"{where}; √P goes like the distance to the power β = {beta}, so a shift t costs |t|^(1 + 2β)"
+        because = f"{where}; √P goes like the distance to the power β = {beta}, so Δ goes like |shift|^(1 + 2β)"
     return step("‹break point: ›{} = {}", moving.variable, moving.position, because=because)
 
 
@@ -166,7 +164,7 @@ def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_
 
 
 def exponent_step(gammas: list[sp.Expr], d: sp.Expr, exact: bool = True, flat: int = 0) -> Step:
-    because = "the set Δ ≤ ε has width ε^(1/γ) in each direction, so its volume goes like ε^d with d = Σ 1/γ"
+    because = "the set Δ ≤ ε has width ε^(1/γ) in each direction, so its volume is of order ε^(Σ 1/γ)"
     if flat:
         because += f"; in {flat} more direction{'s' * (flat > 1)} Δ does not grow"
     relation = "=" if exact else "≤"

@@ -99,7 +99,7 @@ def _bounds(bounds: Bounds, width: int) -> Iterator[RenderableType]:
                     cell(row, quantity, bounds.digits),
                 )
     yield Padding(table, (0, 0, 1, 2), expand=False)
-    slope = " The slope is d(lower)/d ln m, which tends to d." * ("slope" in bounds.quantities)
+    slope = " The slope of lower in ln m tends to d." * ("slope" in bounds.quantities)
     for note in (f"Every digit shown is supported by the error estimate.{slope}", *footnotes(bounds)):
         yield _indented(note, style="dim")
 
