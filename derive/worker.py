@@ -19,12 +19,13 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from typing import IO, Any, Generic, TypeVar
 
 from derive.errors import InputError
 
 T = TypeVar("T")
-_START = "import sys; sys.path[:] = sys.argv[1:]; from derive.worker import serve; serve()"
+_START = "import sys; sys.path[:] = sys.argv[2:]; from derive.worker import serve; serve(sys.argv[1])"
 _PR_SET_PDEATHSIG = 1
 
 
@@ -38,7 +39,8 @@ class Outcome(Generic[T]):
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, module: str = __name__) -> None:
+        self.module = module
         self.replies: queue.Queue[bytes | OSError | None] = queue.Queue()
         self.owner = os.getpid()
         started = threading.Event()
@@ -53,7 +55,7 @@ class _Worker:
         environment = os.environ | {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
         try:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, *map(os.path.abspath, sys.path)],
+                [sys.executable, "-P", "-c", _START, self.module, *map(os.path.abspath, sys.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=environment,
@@ -82,9 +84,9 @@ _idle: list[_Worker] = []
 _lock = threading.Lock()
 
 
-def warm_up() -> None:
-    """Start a worker now, so that it loads its libraries while the caller loads its own."""
-    _release(_acquire())
+def warm_up(module: str) -> None:
+    """Start a worker now, so that it imports the module of its jobs while the caller does."""
+    _release(_Worker(module))
 
 
 def _acquire() -> _Worker:
@@ -155,7 +157,7 @@ def _receive(pipe: IO[bytes]) -> bytes:
     return message if len(message) == size else b""
 
 
-def serve() -> None:
+def serve(module: str) -> None:
     """The worker's whole life."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":
@@ -166,16 +168,15 @@ def serve() -> None:
     sys.setrecursionlimit(20_000)
     sys.set_int_max_str_digits(0)
     threading.stack_size(128 << 20)
-    threading.Thread(target=_work, args=(requests, replies), daemon=True).start()
+    threading.Thread(target=_work, args=(module, requests, replies), daemon=True).start()
     while request := _receive(sys.stdin.buffer):
         requests.put(request)
     os._exit(0)
 
 
-def _work(requests: "queue.Queue[bytes]", replies: IO[bytes]) -> None:
+def _work(module: str, requests: "queue.Queue[bytes]", replies: IO[bytes]) -> None:
     try:
-        import sympy  # noqa: F401  (while the parent is still starting)
-
+        import_module(module)
         while True:
             _send(replies, _answer(requests.get(), replies))
     finally:

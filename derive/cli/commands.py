@@ -160,7 +160,7 @@ def _perform(
     with _refusals(as_json):
         from derive import worker
 
-        worker.warm_up()
+        worker.warm_up("derive.api.jobs")
         from rich.console import Console
 
         from derive.api.commands import Session

@@ -139,9 +139,12 @@ class Quantities:
             except Infinite:
                 self._plain_is_infinite = True
         if (count := label_count(model)) and is_deterministic(model):
+
+            def energy_at(size: sp.Expr, digits: int) -> FreeEnergy:
+                return self._energy(self.lower, size, replace(policy, digits=digits))
+
             # The search for δ adds to the error, so digits that are owed need one to spare.
-            policy = replace(policy, digits=policy.digits + (policy.work >= _BRISK))
-            number, delta = smoothed_rule(lambda size: self._energy(self.lower, size, policy), m, count, policy.digits)
+            number, delta = smoothed_rule(energy_at, m, count, policy.digits + (policy.work >= _BRISK))
             yield Found(number, f"Q = (1 − δ) P + δ/{count}, with the best δ = {mpmath.nstr(delta, 4)}")
             return
         for repaired, problem in self._repairs:

@@ -23,23 +23,28 @@ _MOST_STEPS = 60
 
 
 def smoothed_rule(
-    energy_at: Callable[[sp.Expr], FreeEnergy], size: sp.Expr, k: int, digits: int
+    energy_at: Callable[[sp.Expr, int], FreeEnergy], size: sp.Expr, k: int, digits: int
 ) -> tuple[Approximation, mpf]:
-    """The least U, and its δ. `energy_at(m)` is F(m) with its slope."""
+    """The least U, and its δ. `energy_at(m, digits)` is F(m) with its slope."""
     with mpmath.workdps(digits + 25):
         (m,) = values_at(size, [{}], digits + 25)
-        known, power = (mpf(1), energy_at(size).slope.value), mpf(0)
+        known, power = (mpf(1), energy_at(size, digits).slope.value), mpf(0)
         c = _stationary(m, k, known, power) or mpf(1)
+        # U needs c to only half its own digits. The first c is off by about 1/m, so at large m it needs no rehearsal.
+        wanted = digits if m > 10 ** (digits // 2) else min(digits // 2 + 2, digits)
         for _ in range(_MOST_STEPS):
-            energy = energy_at(exact(m * c))
+            energy = energy_at(exact(m * c), wanted)
             slope = energy.slope.value
-            if c != known[0] and min(slope, known[1]) > 0:
+            if abs(c - known[0]) > 100 * c * energy.slope.error and min(slope, known[1]) > 0:
                 power = min(max(mpmath.log(slope / known[1]) / mpmath.log(c / known[0]), 0), 1)
             known = c, slope
             following = _stationary(m, k, known, power)
             derivative = abs(slope / c - m * (k - 1) / (mpmath.exp(c) + k - 1))
             distance, blur = abs(following - c) if following else c, energy.slope.error / c
-            if 4 * derivative * distance < energy.value.error or derivative < 2 * blur:
+            settled = 4 * derivative * distance < energy.value.error or derivative < 2 * blur
+            if settled and wanted < digits:
+                wanted = digits
+            elif settled:
                 gap = (derivative + blur) * min(2 * distance, c)
                 value = m * mpmath.log1p((k - 1) * mpmath.exp(-c)) + energy.value.value
                 # With few examples, guessing (δ = 1) beats every stationary point.
