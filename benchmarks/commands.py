@@ -2,8 +2,8 @@
 
     python benchmarks/commands.py
 
-The peer of `derive run` is a Python that only imports SymPy, NumPy and mpmath, which no such tool can beat. The peer
-of `derive --help` is a Python that does nothing. The exit status is 1 if a target is missed.
+The peer of `derive run`, and of a refusal, is a Python that only imports SymPy, NumPy and mpmath. The peer of
+`derive --help` is a Python that does nothing. The exit status is 1 if a target is missed.
 """
 
 import os
@@ -18,15 +18,16 @@ IMPORTS = [sys.executable, "-c", "import sympy, numpy, mpmath"]
 NOTHING = [sys.executable, "-c", "pass"]
 MODELS = ("gaussian-mean", "bernoulli", "threshold", "perceptron")
 CASES = [*((["run", model], IMPORTS, 5.0) for model in MODELS), (["--help"], NOTHING, 0.3)]
+CASES.append((["dimension", "perceptron", "--set", "N=9^9^9"], IMPORTS, 2.0))
 
 
 def measured(command):
     """Seconds, and the megabytes of the largest process."""
     start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
+    if child.returncode != (2 if "N=9^9^9" in command else 0):
         sys.exit(f"{' '.join(command)} ended with status {child.returncode}")
     return time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 

@@ -22,7 +22,7 @@ def independent(blocks: Sequence[tuple[Sequence[sp.Expr], Sequence[Point]]], cou
 
     Each block gives a row of functions and the points at which to take it. A pivot counts only if its ball excludes 0.
     """
-    arithmetic = Arb(300 + 30 * count)
+    arithmetic = Arb(300 + 10 * count)
     with arithmetic.scope():
         rows: list[list[arb]] = []
         for functions, points in blocks:

@@ -19,6 +19,8 @@ from derive.model.scalars import Scalars, Variable
 from numeric.inert import Integral, Sum
 
 _MOST_SCENARIOS = 256
+_FIELD, _SPREAD = sp.Dummy("u", real=True), sp.Dummy("variance", positive=True)
+_FIELD_LAW = Continuous(sp.exp(-(_FIELD**2) / 2) / sp.sqrt(2 * sp.pi), -sp.oo, sp.oo)
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,11 @@ class Scenario:
 
     def average(self, f: sp.Expr, domain: Domain) -> sp.Expr | None:
         """weight × ⟨f⟩ over the inputs in closed form, on the domain of the other variables, or None."""
+        if (projection := self._projected(f)) is not None:
+            g, variance = projection
+            mean = _mean(g, _FIELD, _FIELD_LAW, domain.extended(_SPREAD, sp.S.Zero, sp.oo))
+            if mean is not None:
+                return self.weight * mean.xreplace({_SPREAD: variance})
         for count in reversed(range(len(self.inputs))):
             (x, part), around = self.inputs[count], domain + Domain(self.domain.ranges[:count])
             mean = _mean(f, x, part, around)
@@ -95,6 +102,23 @@ class Scenario:
                 return None
             f = mean
         return self.weight * f
+
+    def _projected(self, f: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+        """If f sees several independent Gaussian inputs through one linear form: f in that form, and its variance."""
+        xs = [(x, part) for x, part in self.inputs if f.has(x)]
+        if len(xs) < 2 or any(
+            (part.low, part.high) != (-sp.oo, sp.oo) or part.weight.free_symbols != {x} for x, part in xs
+        ):
+            return None
+        scores = {x: sp.cancel(part.weight.diff(x) / part.weight) for x, part in xs}
+        sums = (n for n in sp.preorder_traversal(f) if n.is_Add and all(n.has(x) for x in scores))
+        line = next((n for n in sums if not any(n.diff(x).has(*scores) for x in scores)), None)
+        if line is None or any(score.diff(x).has(x) for x, score in scores.items()):
+            return None
+        centre = line.xreplace({x: sp.expand(x - score / score.diff(x)) for x, score in scores.items()})
+        g = f.xreplace({line: centre + sp.sqrt(_SPREAD) * _FIELD})
+        variance = sp.Add(*(-(line.diff(x) ** 2) / score.diff(x) for x, score in scores.items()))
+        return None if g.has(*scores) else (g, variance)
 
     def average_by_quadrature(self, f: sp.Expr, domain: Domain) -> sp.Expr:
         """The same as an integral. An input that f does not depend on is left out."""

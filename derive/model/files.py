@@ -132,7 +132,7 @@ def _repaired(text: str, place: str) -> tuple[str, dict[tuple[str, str], int]]:
     table, at = "", 0
     while at < len(lines):
         line, here, used = lines[at].strip().strip(_BLANK), f"{place}:{at + 1}", 1
-        if not line or line.startswith("#"):
+        if not line or line.startswith(("#", "```")):
             line = ""
         elif line.startswith("["):
             if not (header := _HEADER.fullmatch(line)):

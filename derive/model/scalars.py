@@ -15,7 +15,7 @@ from derive.model.elaboration import Elaborated, Entry
 from derive.model.families import FAMILIES
 from derive.model.laws import VALUE, Atom, Continuous, Dirichlet, Independent, Lattice, Law, Part, Sphere
 
-MOST_COMPONENTS = 200
+MOST_COMPONENTS = 64
 _MOST_ATOMS = 64
 
 

@@ -41,6 +41,11 @@ BY_HAND = [
         "log(2*sqrt(2)/(18*pi))",
     ),
     (question(SQUARE, "y = Normal(a*x + b, 1)", "x = Normal(1, 2)"), "1", "-log(pi)"),
+    (
+        question("w = Normal(0, 1, size=3)", "y = Normal(dot(w, x), 1)", "x = Normal(0, 1, size=3)"),
+        "3/2",
+        "3/2 - log(8)",
+    ),
     (question("p = Dirichlet([1, 1, 1])", "y = Categorical(p)", at="p=1/3"), "1", "log(27)/2 - log(16*pi)"),
     (question(SYMMETRIC, "y = Normal(w^2, 1)", at="w=1/2"), "1/2", "-log(8*pi)/2"),
     (question(SYMMETRIC, "y = Normal(w^2, 1)"), "1/2", "log(2) - 1 - log(8*pi)/2"),
@@ -127,6 +132,7 @@ def test_the_leading_term_against_quadrature_of_the_definition(asked):
     "asked",
     [
         question("w = Gamma(2, 1)", "y = Poisson(w)"),
+        question("w = Normal(0, 1)", "y = Bernoulli((1 + erf(x - w))/2)", GAUSSIAN_INPUT, at="w=0.3"),
         question("w = Uniform(-1, 2)", "y = Normal(w^2, 1)"),
         question("w = Normal(0, 1)", "y = sign(x - w)", UNIT_INPUT),
         question("w = Mixture([1/3, 2/3], [0, Uniform(-1, 1)])", "y = Normal(w, 1)"),

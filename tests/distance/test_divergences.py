@@ -83,3 +83,12 @@ def test_discrete_inputs_and_several_outputs_by_enumeration():
 )
 def test_only_labels_that_can_occur_are_counted(output, count):
     assert label_count(subject_of(question(UNIT, output, UNIT_INPUT)).scalars) == count
+
+
+def test_gaussian_inputs_enter_through_one_linear_form():
+    """(w - w*)·x is Gaussian with mean 1/2 and variance 2, which SciPy averages over."""
+    asked = question(
+        "a = Uniform(0, 1); b = Uniform(0, 2)", "y = Normal(a*u + b*v, 1)", "u = Normal(1, 2); v = Normal(0, 1)"
+    )
+    delta = value(subject_of(asked).delta.closed, a="3/4", a_star="1/4", b="3/2", b_star="1/2")
+    assert float(delta) == pytest.approx(1 - stats.norm(0.5, np.sqrt(2)).expect(lambda t: np.exp(-(t**2) / 8)))

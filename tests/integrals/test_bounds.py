@@ -184,3 +184,20 @@ def test_what_does_not_apply_has_a_reason():
     assert bounds.complete
     assert row.lower is not None
     assert (row.annealed, row.upper, sorted(row.notes)) == (None, None, ["annealed", "upper"])
+
+
+@pytest.mark.parametrize("digits", [6, 12])
+def test_a_closed_form_with_a_removable_singularity(digits, precise):
+    """Δ for two Laplace laws divides by the difference of their scales. J = diag(1, 1)/b², so F → ln(m/(8π b²))."""
+    asked = question("a = Uniform(0, 1); b = Uniform(1, 2)", "y = Laplace(a, b)", at="a=1/2,b=3/2")
+    assert_holds(bound(asked, "lower", 10**40, digits), log(10**40 / (18 * pi)), digits)
+
+
+def test_a_mixture_whose_tails_underflow():
+    """At large m, F = ln(m J/(8π))/2, with the Fisher information J by mpmath.quad."""
+    asked = question(UNIT, "y = Mixture([w, 1 - w], [Normal(0, 1), Normal(3, 1)])", at="w=1/2")
+    fisher = quad(
+        lambda y: 2 * (mpmath.npdf(y) - mpmath.npdf(y, 3)) ** 2 / (mpmath.npdf(y) + mpmath.npdf(y, 3)),
+        range(-12, 16, 3),
+    )
+    assert_holds(bound(asked, "lower", 10**30, 6), log(1e30 * fisher / (8 * pi)) / 2, 6)

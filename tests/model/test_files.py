@@ -19,6 +19,7 @@ SAVED = {
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
     "CRLF": CLEAN.replace("\n", "\r\n").encode(),
+    "pasted from Markdown": f"```toml\n{CLEAN}```\n".encode(),
     "CR": CLEAN.replace("\n", "\r").encode(),
     "letter case": CLEAN.replace("[prior]", "[PRIOR]").replace("Normal", "nORMAL").replace("name", "Name").encode(),
     "spaces": CLEAN.replace("[prior]", " [ prior ]\t").replace(" = ", "\u00a0=  ").replace('"Uni', '" Uni').encode(),
