@@ -11,8 +11,7 @@ from numeric.effort import Budget, Noisy, OverBudget, Unresolved
 from numeric.evaluate import Point
 from numeric.free_energy import Attempt, FreeEnergy, Problem
 
-_MOST_DIGITS_IN_DOUBLES = {2: 7, 3: 8, 4: 8, 5: 8}
-"""By the dimension of the integral. One dimension is always cheap in multiple precision."""
+_MOST_DIGITS_IN_DOUBLES = 8
 
 _MOST_RETRIES = 5
 _LEAST_PATIENCE = 60.0
@@ -73,7 +72,7 @@ def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants
     # A peak is about 1/m wide at the narrowest unless U has a cusp, and its tail must be followed for `nats`.
     depth, guard = log_m + 1.2 * nats + 15, 20.0
     best = None
-    if arithmetic == "arb" and digits <= _MOST_DIGITS_IN_DOUBLES.get(problem.dimension, -1) and log_m < 240:
+    if arithmetic == "arb" and problem.dimension > 1 and digits <= _MOST_DIGITS_IN_DOUBLES and log_m < 240:
         try:
             best = Attempt(problem, m, Double(), depth + nats, budget).run(constants, nats)
             if best.reaches(digits - (problem.dimension > 2)):

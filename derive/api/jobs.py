@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 import sympy as sp
@@ -101,7 +102,11 @@ def run_table(
     question: Question, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], arithmetic: str
 ) -> Iterator[Bounds]:
     quantities = _quantities(question)
-    return table(quantities, sizes, wanted, _run_policy(quantities, arithmetic), digits_are_owed=False)
+    policy = _run_policy(quantities, arithmetic)
+    if _dimension_of_integrals(quantities) == 2:
+        # Doubles give eight digits at small m ten times as fast. The verdict keeps to multiple precision.
+        policy = replace(policy, digits=8)
+    return table(quantities, sizes, wanted, policy, digits_are_owed=False)
 
 
 def verdict(question: Question, d: sp.Expr | None, why_none: str, arithmetic: str) -> Iterator[Verification]:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from itertools import islice, product
 from typing import Any
 
 import sympy as sp
+from sympy.core.relational import Relational
 
 from derive.algebra.domain import Domain, Point
-from derive.errors import InputError
+from derive.errors import InputError, Undecided
 from derive.language.meaning import Interpreter, likely
 from derive.language.printing import display
 from derive.language.syntax import parse
@@ -16,6 +18,7 @@ from derive.model.elaboration import Elaborated, Entry, placed, real_number
 from derive.model.laws import VALUE, Atom, Continuous, Dirichlet, Independent, Law, Part, Sphere
 from derive.model.scalars import Scalars, polar_angle
 from numeric.evaluate import values_at
+from numeric.switches import branching
 
 Truth = dict[str, Any]
 """For each entry of the prior, a number or an array."""
@@ -107,4 +110,19 @@ def coordinates(model: Elaborated, flat: Scalars, truth: Truth) -> Point:
                     rest = sp.sqrt(sp.Add(*(t**2 for t in x[i + 1 :]))) if i < len(x) - 2 else x[-1]
                     angle = sp.atan2(rest, x[i]) if (rest, x[i]) != (0, 0) else sp.S.Zero
                     point[polar_angle(component(entry.symbol, index), i)] = angle
-    return {w: point[w] for w in flat.symbols}
+    free = {w: point[w] for w in flat.symbols}
+    if not flat.domain.holds(free):
+        _refuse_steps_at(model, flat, point)
+    return free
+
+
+def _refuse_steps_at(model: Elaborated, flat: Scalars, point: Point) -> None:
+    """Branches were settled for the inside of the prior. On its edge, a step may take its other value."""
+    laws = [law for y in model.outputs for law in (y.law.laws.flat() if isinstance(y.law, Independent) else [y.law])]
+    formulas = sp.Tuple(*(f for law in laws if isinstance(law, Law) for f in law.formulas()))
+    values = [[(x.symbol, part.value if isinstance(part, Atom) else x.symbol) for part in x.parts] for x in flat.inputs]
+    for node in spelled_out(formulas).atoms(sp.sign, Relational):
+        (switch,) = branching(node)
+        choices = islice(product(*values), 256) if switch.has(*point) else ()
+        if any(switch.xreplace(point | dict(choice)) == 0 for choice in choices):
+            raise Undecided(f"w* lies on the edge of the prior, just where the model steps at {display(switch)} = 0")

@@ -216,6 +216,12 @@ def test_a_trap_is_declined_or_answered_rightly(asked, true_d):
         assert result.d is None or result.d >= sp.Rational(true_d)
 
 
+def test_a_step_on_the_edge_of_the_prior_is_not_smoothed_over():
+    """At w* = 0 the mean is 0, and for every other w it is over 1, so F grows like m and there is no d."""
+    result = derived(question(UNIT, "y = Normal(where(w > 0, 1 + w, 0), 1)", at="w=0"))
+    assert (result.status, result.d) == ("undecided", None)
+
+
 def test_an_infinite_amount_of_information_is_not_given_a_d():
     result = derived(question(UNIT, "y = w*x", GAUSSIAN_INPUT))
     assert (result.status, result.d) == ("undecided", None)
