@@ -83,7 +83,7 @@ def distance_steps(model: Scalars, distance: Distance) -> list[Step]:
         written_out(distance.formula),
     )
     if len(display(formula)) > _LONGEST_SHOWN:
-        return [*steps, step("Δ(w, w*) = ½ ⟨∫(P^½ − P*^½)²⟩ ‹by quadrature›", because=because)]
+        return [*steps, step("Δ(w, w*) = ½ ⟨∫(√P − √P*)²⟩ ‹by quadrature›", because=because)]
     return [*steps, step("Δ(w, w*) = {}", formula, because=because)]
 
 
@@ -131,7 +131,7 @@ def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_
         return [*steps, step("Δ = 0 ‹near› w*,  d(w*) = 0", because="P does not depend on w here")]
     where = " along the directions that leave the break points in place" if pinned else ""
     if smooth.matrix is not None:
-        matrix = smooth.matrix.xreplace(truth).applyfunc(lambda entry: compact(entry, Domain()))
+        matrix = smooth.matrix.xreplace(truth).applyfunc(lambda f: compact(f, Domain()) if f.is_number else f)
         if len(display(matrix)) < 2 * _LONGEST_SHOWN:
             shown = matrix[0] if matrix.rows == 1 else sp.ImmutableMatrix(matrix)
             steps.append(

@@ -6,10 +6,10 @@ import sympy as sp
 
 from derive.algebra.calculus import integral_of, summation
 from derive.algebra.domain import Domain
-from derive.algebra.forms import compact
+from derive.algebra.forms import compact, shortest
 from derive.distance.outcomes import Outcome, Scenario
 from numeric.inert import Integral, Sum
-from numeric.switches import derivative
+from numeric.switches import derivative, factored
 
 Direction = Mapping[sp.Symbol, sp.Expr]
 
@@ -60,4 +60,4 @@ def fisher(model: Iterable[tuple[Scenario, Iterable[Outcome]]], u: Direction, v:
         local = sp.Add(*(_local(law, u, v, domain + scenario.domain) for law in laws))
         mean = scenario.average(local, domain)
         total += scenario.average_by_quadrature(local, domain) if mean is None else mean
-    return compact(total, domain)
+    return shortest(compact(factored(total), domain), compact(total, domain))

@@ -21,6 +21,8 @@ _NOTATION = {
     "∫": r"\int ",
     "⟨": r"\langle ",
     "⟩": r"\rangle ",
+    "√": r"\surd ",
+    "·": r"\cdot ",
     "½": r"\tfrac12 ",
     "²": "^2",
     "*": "^*",
