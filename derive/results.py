@@ -49,8 +49,30 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Hypothesis:
+    """One of the paper's conditions. `holds` is None if it could be neither shown nor refuted."""
+
+    name: str
+    holds: bool | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class WideLimit:
+    """A network as its number of units h → ∞. Below the mean angle `crossover`, a finite one has γ = 1 again."""
+
+    delta: sp.Expr
+    gamma: sp.Expr
+    d: sp.Expr
+    crossover: sp.Expr
+
+
+@dataclass(frozen=True)
 class Dimension(Typeset):
-    """F(m) = d ln m + loglog ln ln m + constant + o(1). With the status `bound`, d is an upper bound."""
+    """F(m) = d ln m + loglog ln ln m + constant + o(1). With the status `bound`, d is an upper bound.
+
+    For a smooth model, I_m = d ln m + information_constant + o(1). `sides` says from where I_m ≈ d ln m is proved.
+    """
 
     status: Status
     d: sp.Expr | None = None
@@ -62,6 +84,13 @@ class Dimension(Typeset):
     constant_value: Approximation | None = None
     steps: tuple[Step, ...] = ()
     reason: str = ""
+    information_constant: sp.Expr | None = None
+    information_constant_value: Approximation | None = None
+    series: sp.Expr | None = None
+    d_symbolic: sp.Expr | None = None
+    wide_limit: WideLimit | None = None
+    hypotheses: tuple[Hypothesis, ...] = ()
+    sides: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

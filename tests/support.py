@@ -3,7 +3,7 @@
 import mpmath
 import sympy as sp
 
-from derive.asymptotics.dimension import dimension
+from derive.asymptotics import derivation
 from derive.distance.subject import Question, subject_of
 from derive.integrals.quantities import Quantities
 from derive.language.meaning import Interpreter
@@ -34,8 +34,8 @@ def perceptron(n, output="y = sign(dot(w, x))", prior="w = Sphere(N)", at=""):
     return question(prior, output, "x = Normal(0, 1, size=N)", at, constants=f"N = {n}")
 
 
-def derived(asked, local=False):
-    *_, result = dimension(subject_of(asked), local)
+def derived(asked, local=False, order=None, symbolic=()):
+    *_, result = derivation.derived(subject_of(asked), local, order, symbolic)
     return result
 
 

@@ -17,7 +17,7 @@ from derive.errors import InputError
 from derive.integrals.table import PENDING, empty_table
 from derive.language import limits
 from derive.language.meaning import likely
-from derive.model.source import assignments
+from derive.model.source import assignments, checked_name
 from derive.results import DEFAULT_QUANTITIES, QUANTITIES, Bounds, Dimension, Run, Verification
 from numeric.arithmetic import ARITHMETICS
 
@@ -64,8 +64,11 @@ class Session:
     def _out_of_time(self, seconds: float | None) -> str:
         return f"the time limit of {seconds:g} s was reached"
 
-    def dimension(self, local: bool = False) -> Dimension:
-        result, stopped = self._call(jobs.derivation, self.question, local, seconds=_SECONDS_TO_DERIVE)
+    def dimension(
+        self, local: bool = False, order: int | None = None, symbolic: Iterable[str] | str | None = None
+    ) -> Dimension:
+        args = (local, self._order(order), self._constant_names(symbolic))
+        result, stopped = self._call(jobs.derivation, self.question, *args, seconds=_SECONDS_TO_DERIVE)
         result = result or Dimension("undecided")
         return replace(result, reason=stopped) if stopped else result
 
@@ -125,6 +128,19 @@ class Session:
                 raise InputError(f"unknown quantity `{name[:40]}`", hint, self._place("only"))
         return tuple(dict.fromkeys(names))
 
+    def _order(self, order: int | None) -> int | None:
+        if order is not None and (not isinstance(order, int) or not 1 <= order <= limits.ORDER):
+            cause = f"the order must be a whole number from 1 to the limit of {limits.ORDER}"
+            raise InputError(cause, place=self._place("order"))
+        return order
+
+    def _constant_names(self, names: Iterable[str] | str | None) -> tuple[str, ...]:
+        place = self._place("symbolic")
+        given = names.split(",") if isinstance(names, str) else names or ()
+        found = tuple(dict.fromkeys(checked_name(str(name), place) for name in given))
+        self.question.source.require_constants(found, place)
+        return found
+
     def _digits(self, digits: int) -> int:
         if not isinstance(digits, int) or not 1 <= digits <= limits.DIGITS:
             cause = f"the number of digits must be a whole number from 1 to the limit of {limits.DIGITS:,}"
@@ -160,16 +176,19 @@ def dimension(
     at: Entries | None = None,
     constants: Entries | None = None,
     local: bool = False,
+    order: int | None = None,
+    symbolic: Iterable[str] | str | None = None,
     time_limit: float | None = None,
 ) -> Dimension:
     """Derive Δ, its expansion, γ, d and the constant: at the w* given by `at`, or else averaged over the prior.
 
-    `constants` overrides the model's own. With `local`, only a small neighbourhood of w* counts.
+    `constants` overrides the model's own. With `local`, only a small neighbourhood of w* counts. `order` asks for
+    the series of Δ up to that power of w − w*, and `symbolic` names constants that d is to be a formula in.
 
     >>> dimension("perceptron", constants={"N": 100}).d
     99
     """
-    return Session(model, at, constants, time_limit).dimension(local)
+    return Session(model, at, constants, time_limit).dimension(local, order, symbolic)
 
 
 def bounds(

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import sympy as sp
 
-from derive.asymptotics.dimension import dimension
+from derive.asymptotics.derivation import derived
 from derive.distance.subject import Question, subject_of
 from derive.errors import InputError, Undecided
 from derive.integrals.growth import EXPONENTS
@@ -63,8 +63,8 @@ def read_claim(question: Question, text: str, place: str) -> Iterator[sp.Expr]:
     yield d
 
 
-def derivation(question: Question, local: bool) -> Iterator[Dimension]:
-    return dimension(subject_of(question), local)
+def derivation(question: Question, local: bool, order: int | None, symbolic: tuple[str, ...]) -> Iterator[Dimension]:
+    return derived(subject_of(question), local, order, symbolic)
 
 
 @lru_cache(maxsize=8)

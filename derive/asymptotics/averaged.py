@@ -78,16 +78,17 @@ class _Average:
         yield result
         if not exact:
             return
+        regular = not self.atlas.is_potential and all(len(e.gammas) == e.smooth.rank for e in found)
         try:
             steps, constant = self._constant()
         except Undecided as why:
             because = (
                 f"for almost every w*, all zeros of Δ have this d (Sard's theorem). There is no constant, since {why}"
             )
-            yield concluded(result, None, because, (EXCHANGE,))
+            yield concluded(result, None, because, (EXCHANGE,), regular)
         else:
             because = "F is −ln ∫dw exp(−mΔ) averaged over w*, so d is the mean of d(w*), and c that of c(w*)"
-            yield concluded(replace(result, steps=(*result.steps, *steps)), constant, because, (EXCHANGE,))
+            yield concluded(replace(result, steps=(*result.steps, *steps)), constant, because, (EXCHANGE,), regular)
 
     def _leading(self) -> sp.Expr | None:
         forms = {chart: found.leading for chart, found in self.found.items()}

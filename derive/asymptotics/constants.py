@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import mpmath
 import sympy as sp
 
 from derive.algebra.domain import Domain
-from derive.asymptotics.narration import conclusion, tidy
+from derive.asymptotics.narration import conclusion, information_step, tidy
 from derive.results import Dimension, Step
 from numeric.approximation import Approximation
 from numeric.effort import Budget, OutOfReach
@@ -34,8 +35,10 @@ def value_of(constant: sp.Expr) -> Approximation | None:
     return None
 
 
-def concluded(result: Dimension, constant: sp.Expr | None, because: str, assuming: tuple[str, ...] = ()) -> Dimension:
-    """The result with its constant, and with the last step."""
+def concluded(
+    result: Dimension, constant: sp.Expr | None, because: str, assuming: tuple[str, ...] = (), regular: bool = False
+) -> Dimension:
+    """The result with its constant and its last steps. It is `regular` if Δ ≈ hᵀJh/8 at zeros inside the prior."""
     assert result.d is not None and result.loglog is not None
     constant = None if constant is None else tidy(constant, Domain())
     value = None if constant is None else value_of(constant)
@@ -43,5 +46,28 @@ def concluded(result: Dimension, constant: sp.Expr | None, because: str, assumin
     if constant is not None and value is None:
         because += "; the integral for the constant diverges, or is out of reach"
     last: Step = conclusion(result.d, result.loglog, closed, value, because, assuming)
-    precise = value if value and value.reaches(_FEWEST_REPORTED) else None
-    return replace(result, constant=closed, constant_value=precise, steps=(*result.steps, last))
+    result = replace(result, constant=closed, constant_value=_precise(value), steps=(*result.steps, last))
+    return _with_information(result, value) if regular and result.d != 0 else result
+
+
+def _precise(value: Approximation | None) -> Approximation | None:
+    return value if value and value.reaches(_FEWEST_REPORTED) else None
+
+
+def _with_information(result: Dimension, value: Approximation | None) -> Dimension:
+    """Clarke and Barron's constant has √(2πe/J) in each direction where that of F has √(8π/J)."""
+    assert result.d is not None
+    gap = result.d * (2 * sp.log(2) - 1)
+    constant = None if result.constant is None else tidy(result.constant + gap, Domain())
+    shift = None if value is None else value_of(gap)
+    if value is not None and shift is not None:
+        with mpmath.workdps(2 * _DIGITS):
+            value = value_of(constant) if constant is not None else _sum(value, shift)
+    told = information_step(result.d, constant, value)
+    return replace(
+        result, information_constant=constant, information_constant_value=_precise(value), steps=(*result.steps, told)
+    )
+
+
+def _sum(a: Approximation, b: Approximation) -> Approximation:
+    return Approximation(a.value + b.value, a.error + b.error)

@@ -14,7 +14,7 @@ from derive.results import Dimension
 from numeric.effort import OutOfReach
 
 
-def dimension(subject: Subject, local: bool = False) -> Iterator[Dimension]:
+def dimension(subject: Subject, local: bool = False, symbolic: tuple[str, ...] = ()) -> Iterator[Dimension]:
     """Ever fuller results, each of which is true as it stands."""
     result = Dimension("undecided")
     try:

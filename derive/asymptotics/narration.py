@@ -186,17 +186,29 @@ def conclusion(
     value: Approximation | None,
     because: str,
     assuming: tuple[str, ...],
+    names: tuple[str, str] = ("F(m)", "c"),
 ) -> Step:
+    quantity, letter = names
     terms = [(c, growth) for c, growth in ((d, "ln m"), (loglog, "ln ln m")) if c != 0 or growth == "ln m"]
-    template = "F(m) = " + " + ".join(
+    template = f"{quantity} = " + " + ".join(
         ("" if c == 1 else "{} " if c.is_Integer and c >= 0 else "({}) ") + g for c, g in terms
     )
     formulas = [c for c, _ in terms if c != 1]
     if value is None:
         return step(template + " + O(1)", *formulas, because=because, assuming=assuming)
+    template += f" + {letter} + o(1),  {letter}"
     decimal = value.supported(12).replace("-", "−")
     constant = None if constant is None else gathered_logs(constant)
     if constant is None or len(display(constant)) > _LONGEST_SHOWN:
-        return step(f"{template} + c + o(1),  c ≈ {decimal}", *formulas, because=because, assuming=assuming)
+        return step(f"{template} ≈ {decimal}", *formulas, because=because, assuming=assuming)
     ending = "" if constant.is_Integer else f" ≈ {decimal}"
-    return step(f"{template} + c + o(1),  c = {{}}{ending}", *formulas, constant, because=because, assuming=assuming)
+    return step(f"{template} = {{}}{ending}", *formulas, constant, because=because, assuming=assuming)
+
+
+def information_step(d: sp.Expr, constant: sp.Expr | None, value: Approximation | None) -> Step:
+    because = (
+        "the expansion of Clarke and Barron. In each direction it has √(2πe/J) where Laplace's method for F has "
+        "√(8π/J), so that b = c + d ln(4/e)"
+    )
+    assuming = ("the posterior is asymptotically normal about each zero of Δ, in the mean",)
+    return conclusion(d, sp.S.Zero, constant, value, because, assuming, ("I_m", "b"))

@@ -67,11 +67,15 @@ def dimension(
     at: At = None,
     constants: Set = None,
     local: Annotated[bool, typer.Option("--local", help="Count only a small neighbourhood of w*.")] = False,
+    order: Annotated[int | None, typer.Option(metavar="N", help="Expand the distance to this power of w - w*.")] = None,
+    symbolic: Annotated[
+        str | None, typer.Option(metavar="NAME,...", help="Give d as a formula in these constants too, as in N,h.")
+    ] = None,
     time_limit: TimeLimit = None,
     as_json: Json = False,
 ) -> None:
     """Derive the Hellinger distance, its expansion, and d."""
-    _perform(model, at, constants, time_limit, as_json, lambda s: s.dimension(local))
+    _perform(model, at, constants, time_limit, as_json, lambda s: s.dimension(local, order, symbolic))
 
 
 @app.command()

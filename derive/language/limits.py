@@ -10,3 +10,4 @@ DIGITS = 10**4
 M_DIGITS = 10**4
 """m is at most 10 to this power."""
 M_COUNT = 10**4
+ORDER = 100

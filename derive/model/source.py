@@ -1,6 +1,6 @@
 """A model as it was written: names and formulas, each with the place it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from derive.errors import InputError
@@ -30,13 +30,16 @@ class Source:
     def table(self, table: str) -> list[Line]:
         return [line for line in self.lines if line.table == table]
 
-    def with_constants(self, values: Mapping[str, str], place: str) -> "Source":
-        """With other values for some of its constants."""
+    def require_constants(self, names: Iterable[str], place: str) -> None:
         known = [line.name for line in self.table("constants")]
-        for name in values:
+        for name in names:
             if name not in known:
                 listed = f"Its constants are {', '.join(known)}" if known else "It has no [constants] table"
                 raise InputError(f"the model has no constant `{name}`", likely(name, known) or listed, place)
+
+    def with_constants(self, values: Mapping[str, str], place: str) -> "Source":
+        """With other values for some of its constants."""
+        self.require_constants(values, place)
         lines = (
             replace(line, text=values[line.name], place=place)
             if line.table == "constants" and line.name in values

@@ -45,6 +45,14 @@ def as_json(result: Dimension | Bounds | Verification | Run) -> dict[str, Any]:
         "leading": _formula(result.leading),
         "constant": _formula(result.constant),
         "constant_value": result.constant_value and result.constant_value.supported(25),
+        "information_constant": _formula(result.information_constant),
+        "information_constant_value": result.information_constant_value
+        and result.information_constant_value.supported(25),
+        "series": _formula(result.series),
+        "d_symbolic": _formula(result.d_symbolic),
+        "wide_limit": result.wide_limit and {key: formula(value) for key, value in vars(result.wide_limit).items()},
+        "hypotheses": [vars(hypothesis) for hypothesis in result.hypotheses],
+        "sides": list(result.sides),
         "steps": [
             {"statement": step.statement, "latex": step.latex, "reason": step.reason, "assuming": list(step.assuming)}
             for step in result.steps

@@ -61,7 +61,8 @@ def exact_text(number: sp.Expr) -> str:
 def headline(result: Dimension) -> str:
     if result.d is None:
         return f"undecided: {result.reason}"
-    text = f"d {'≤' if result.status == 'bound' else '='} {exact_text(result.d)}  ({result.status})"
+    general = "" if result.d_symbolic is None else f"{display(result.d_symbolic)} = "
+    text = f"d {'≤' if result.status == 'bound' else '='} {general}{exact_text(result.d)}  ({result.status})"
     return f"{text}: {result.reason}" if result.reason else text
 
 
