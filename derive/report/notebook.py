@@ -3,7 +3,17 @@
 import re
 
 from derive.language.latex import latex
-from derive.report.wording import HEADINGS, cell, footnotes, harmless, headline, measured_text, size_text
+from derive.report.wording import (
+    HEADINGS,
+    cell,
+    conditions,
+    consequence,
+    footnotes,
+    harmless,
+    headline,
+    measured_text,
+    size_text,
+)
 from derive.results import Bounds, Dimension, Reading, Run, Step, Verification, typeset
 
 
@@ -27,7 +37,9 @@ def _step(step: Step) -> str:
 
 @typeset.register
 def _dimension(result: Dimension) -> str:
-    return "\n\n".join([*map(_step, result.steps), f"**{_text(headline(result))}**"])
+    items = "\n".join(f"- *{answer}* — {_text(condition)}" for answer, condition in conditions(result))
+    known = ["The paper's conditions:", items, _text(consequence(result))] if items else []
+    return "\n\n".join([*map(_step, result.steps), *filter(None, known), f"**{_text(headline(result))}**"])
 
 
 @typeset.register

@@ -8,7 +8,18 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from derive.report.wording import HEADINGS, cell, exact_text, footnotes, harmless, headline, measured_text, size_text
+from derive.report.wording import (
+    HEADINGS,
+    cell,
+    conditions,
+    consequence,
+    exact_text,
+    footnotes,
+    harmless,
+    headline,
+    measured_text,
+    size_text,
+)
 from derive.results import Bounds, Dimension, Reading, Verification
 
 _WIDEST = 100
@@ -67,6 +78,14 @@ def _derivation(result: Dimension) -> Iterator[RenderableType]:
             grid.add_row("", _indented(f"Assuming that {hypothesis}.", 2, "dim"))
     if result.steps:
         yield Padding(grid, (0, 0, 1, 1), expand=False)
+    if known := conditions(result):
+        yield _indented("The paper's conditions")
+        grid = _grid(2)
+        for answer, condition in known:
+            grid.add_row(answer.ljust(4), Text(harmless(condition), style="dim"))
+        yield Padding(grid, (0, 0, 0, 4), expand=False)
+        yield from [_indented(consequence(result))] * bool(consequence(result))
+        yield Text()
     yield _indented(headline(result), style="bold " + _COLOURS.get(result.status, "yellow"))
 
 

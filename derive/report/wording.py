@@ -66,6 +66,27 @@ def headline(result: Dimension) -> str:
     return f"{text}: {result.reason}" if result.reason else text
 
 
+def conditions(result: Dimension) -> list[tuple[str, str]]:
+    """The paper's conditions, each with yes, no or open. There are none if nothing is known of any."""
+    if all(hypothesis.holds is None for hypothesis in result.hypotheses):
+        return []
+    return [({True: "yes", False: "no", None: "open"}[h.holds], f"{h.name}: {h.reason}") for h in result.hypotheses]
+
+
+def consequence(result: Dimension) -> str:
+    """What the paper's argument makes of them."""
+    if result.d is None:
+        return ""
+    return {
+        ("lower", "upper"): "So the paper's argument proves I_m ≈ d ln m from both sides.",
+        ("lower",): "So the paper's argument proves I_m ≈ d ln m from below only.",
+        ("upper",): "So the paper's argument proves that I_m/ln m is in the end no more than this bound on d.",
+        (): "This is about F(m) only. I_m needs outputs, and d averaged over the prior."
+        if result.status == "proved"
+        else "",
+    }[result.sides]
+
+
 def measured_text(number: Approximation) -> str:
     value, error = number.decimals()
     return f"{value} ± {error}".replace("-", "−")
