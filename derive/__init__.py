@@ -4,9 +4,11 @@ The names in `__all__` are the public interface. The modules beneath are not.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # `typing` takes as long to import as Python takes to start
 if TYPE_CHECKING:
+    from typing import Any
+
     from derive.api.commands import bounds, dimension, run, verify
     from derive.api.model import Model, load
     from derive.errors import InputError
@@ -32,7 +34,7 @@ __all__ = [
 _HOMES = ("derive.errors", "derive.api.model", "derive.api.commands", "derive.results")
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     # On first use, so that `derive --help` need not load SymPy.
     if name in __all__:
         return next(getattr(home, name) for home in map(import_module, _HOMES) if hasattr(home, name))

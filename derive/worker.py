@@ -3,11 +3,14 @@
 Neither a signal nor a thread can stop a call into FLINT or GMP, so a time limit needs a process. The worker is a plain
 subprocess that reads pickled calls from a pipe. Unlike `multiprocessing`, it starts from a notebook, from a script with
 no `__main__` guard, and from a daemon. It is kept between calls, and it ends when its parent does.
+
+A program that owns its process can `fork` the worker instead, and so import SymPy once for both.
 """
 
 import atexit
 import contextlib
 import ctypes
+import gc
 import os
 import pickle
 import queue
@@ -20,7 +23,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any, Generic, NoReturn, TypeVar
 
 from derive.errors import InputError
 
@@ -38,28 +41,66 @@ class Outcome(Generic[T]):
     fault: str = ""
 
 
+class _Fork:
+    """A copy of this process that serves as the worker, with as much of `Popen`'s interface as is needed."""
+
+    def __init__(self) -> None:
+        requests, replies = os.pipe(), os.pipe()
+        self._status: int | None = None
+        self.pid = os.fork()
+        if not self.pid:
+            try:
+                os.close(requests[1])
+                os.close(replies[0])
+                _serve(os.fdopen(requests[0], "rb"), os.fdopen(replies[1], "wb"))
+            finally:
+                os._exit(1)
+        os.close(requests[0])
+        os.close(replies[1])
+        self.stdin, self.stdout = os.fdopen(requests[1], "wb"), os.fdopen(replies[0], "rb")
+
+    def poll(self) -> int | None:
+        return self.wait(os.WNOHANG)
+
+    def wait(self, options: int = 0) -> int | None:
+        if self._status is None:
+            try:
+                ended, status = os.waitpid(self.pid, options)
+            except ChildProcessError:
+                # Where SIGCHLD is ignored, the system has reaped it.
+                ended, status = self.pid, 0
+            self._status = status if ended else None
+        return self._status
+
+    def kill(self) -> None:
+        if self.poll() is None:
+            os.kill(self.pid, signal.SIGKILL)
+
+
+def _spawned(module: str) -> subprocess.Popen[bytes]:
+    # A fixed hash seed makes SymPy's choices, and so the printed formulas, the same in every run.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", _START, module, *map(os.path.abspath, sys.path)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"},
+    )
+
+
 class _Worker:
-    def __init__(self, module: str = __name__) -> None:
-        self.module = module
+    def __init__(self, start: Callable[[], subprocess.Popen[bytes] | _Fork]) -> None:
         self.replies: queue.Queue[bytes | OSError | None] = queue.Queue()
         self.owner = os.getpid()
         started = threading.Event()
-        threading.Thread(target=self._listen, args=(started,), daemon=True).start()
+        threading.Thread(target=self._listen, args=(start, started), daemon=True).start()
         started.wait()
         if not hasattr(self, "process"):
             raise RuntimeError("the worker process could not be started") from self.replies.get()  # type: ignore[misc]
 
-    def _listen(self, started: threading.Event) -> None:
+    def _listen(self, start: Callable[[], subprocess.Popen[bytes] | _Fork], started: threading.Event) -> None:
         # Linux ties a child to the thread that started it, so that must be this one, which lasts as long.
-        # A fixed hash seed makes SymPy's choices, and so the printed formulas, the same in every run.
-        environment = os.environ | {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
         try:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, self.module, *map(os.path.abspath, sys.path)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=environment,
-            )
+            self.process = start()
         except OSError as failure:
             self.replies.put(failure)
             return
@@ -85,17 +126,43 @@ _lock = threading.Lock()
 
 
 def warm_up(module: str) -> None:
-    """Start a worker now, so that it imports the module of its jobs while the caller does."""
-    _release(_Worker(module))
+    """Import the module of the jobs, both here and in a worker. Call it from the main thread.
+
+    Forking shares that work. It is safe only on Linux with no other thread, and needs the hash seed fixed already.
+    """
+    if not _may_fork():
+        _release(_Worker(lambda: _spawned(module)))
+    _load(module)
+    if not _idle and _may_fork():
+        # Without the memory to fork there may still be enough to spawn, which the first call will try.
+        with contextlib.suppress(OSError):
+            copy = _Fork()
+            _release(_Worker(lambda: copy))
 
 
-def _acquire() -> _Worker:
+def _may_fork() -> bool:
+    with contextlib.suppress(OSError):
+        return sys.platform == "linux" and not sys.flags.hash_randomization and len(os.listdir("/proc/self/task")) == 1
+    return False
+
+
+def _load(module: str) -> None:
+    """A third of SymPy's import is the collector walking objects that will never die."""
+    gc.disable()
+    try:
+        import_module(module)
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
+def _acquire(module: str) -> _Worker:
     with _lock:
         while _idle:
             worker = _idle.pop()
             if worker.owner == os.getpid() and worker.process.poll() is None:
                 return worker
-    return _Worker()
+    return _Worker(lambda: _spawned(module))
 
 
 def _release(worker: _Worker) -> None:
@@ -114,7 +181,7 @@ def call(job: Callable[..., Iterator[T]], *args: object, seconds: float | None =
     """Run a generator of ever fuller results in the worker, for at most `seconds`."""
     deadline = None if seconds is None else time.monotonic() + seconds
     request = pickle.dumps((job, args))
-    worker, latest, reusable = _acquire(), None, False
+    worker, latest, reusable = _acquire(job.__module__), None, False
     try:
         assert worker.process.stdin is not None
         with contextlib.suppress(BrokenPipeError):
@@ -157,26 +224,31 @@ def _receive(pipe: IO[bytes]) -> bytes:
     return message if len(message) == size else b""
 
 
-def serve(module: str) -> None:
-    """The worker's whole life."""
+def serve(module: str) -> NoReturn:
+    """A spawned worker's whole life."""
+    _serve(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"), module)
+
+
+def _serve(pipe: IO[bytes], replies: IO[bytes], module: str = __name__) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     requests: queue.Queue[bytes] = queue.Queue()
     sys.setrecursionlimit(20_000)
     sys.set_int_max_str_digits(0)
+    # Algebra makes millions of small objects and few cycles.
+    gc.set_threshold(50_000, 20)
     threading.stack_size(128 << 20)
     threading.Thread(target=_work, args=(module, requests, replies), daemon=True).start()
-    while request := _receive(sys.stdin.buffer):
+    while request := _receive(pipe):
         requests.put(request)
     os._exit(0)
 
 
 def _work(module: str, requests: "queue.Queue[bytes]", replies: IO[bytes]) -> None:
     try:
-        import_module(module)
+        _load(module)
         while True:
             _send(replies, _answer(requests.get(), replies))
     finally:

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -165,22 +165,30 @@ def _perform(
         from derive import worker
 
         worker.warm_up("derive.api.jobs")
-        from rich.console import Console
-
         from derive.api.commands import Session
-        from derive.report import data, terminal
+        from derive.report import data
         from derive.results import Run
 
-        with Console(stderr=True).status("working") if sys.stderr.isatty() else nullcontext():
+        with _spinner():
             session = Session(model, ",".join(at or ()), ",".join(constants or ()), time_limit, flags=True)
             result = command(session)
         parts = (result.dimension, result.bounds, result.verify) if isinstance(result, Run) else (result,)
         if as_json:
             print(json.dumps(data.as_json(result), indent=2))
         else:
+            from derive.report import terminal
+
             terminal.page(session.reading, *parts)
     statuses = [_status(part, needs_digits) for part in parts]
     raise typer.Exit(CONTRADICTED if CONTRADICTED in statuses else max(statuses))
+
+
+def _spinner() -> AbstractContextManager[object]:
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+
+    return Console(stderr=True).status("working")
 
 
 def _status(result: "Dimension | Bounds | Verification", needs_digits: bool) -> int:
