@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from derive.asymptotics.dimension import dimension
 from derive.asymptotics.hypotheses import hypotheses_of, with_hypotheses
+from derive.asymptotics.series_steps import with_series
 from derive.distance.subject import Subject
 from derive.results import Dimension, Hypothesis
 
@@ -19,3 +20,5 @@ def derived(subject: Subject, local: bool, order: int | None, symbolic: tuple[st
                 continue
             found = hypotheses_of(subject)
         yield (result := with_hypotheses(result, subject, found))
+    if order is not None and result.series is None:
+        yield with_series(result, subject, order)

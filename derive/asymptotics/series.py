@@ -1,0 +1,192 @@
+"""The series of Δ in h = w − w*, to any order.
+
+Each side of a kink is expanded on its own, and the two are then joined into powers of h and |h|. Where the branch
+depends on w*, or on several components of h at once, the series has cases.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+import sympy as sp
+
+from derive.algebra.branches import cells
+from derive.algebra.domain import Domain, Point, Range
+from derive.algebra.forms import compact, shortest
+from derive.algebra.power_series import Ring
+from derive.algebra.rank import vanishes_at
+from derive.algebra.taylor import Fork
+from derive.algebra.termwise import Termwise
+from derive.asymptotics.shifted_gamma import shifted_gamma
+from derive.distance.subject import Subject
+from derive.errors import Undecided
+from derive.model.laws import Continuous
+from numeric.inert import nesting
+from numeric.switches import factored
+
+_MOST_CASES = 64
+_MOST_NESTING = 2
+
+Terms = dict[tuple[Fraction, sp.Expr], sp.Expr]
+"""Coefficients, by degree and by shape. A shape is a function of the steps h and their sizes |h|."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """The terms hold for w* in `stars`, and for those w at which each of `switches` is positive."""
+
+    stars: Domain
+    switches: tuple[sp.Expr, ...]
+    terms: Terms
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One parameter. `side` is ±1 if w* lies on an edge of its range, and otherwise 0."""
+
+    w: sp.Symbol
+    star: sp.Expr
+    h: sp.Symbol
+    size: sp.Symbol
+    side: int
+
+
+class DeltaSeries:
+    """Up to the degree `order`, with the terms of up to one degree more, which tell the size of the remainder."""
+
+    def __init__(self, subject: Subject, order: int) -> None:
+        self.model, self.order = subject.scalars, order
+        self.star = subject.point or (self.model.stars if self.model.uses_truth else self._origin(subject))
+        continuous = {w.symbol for w in self.model.parameters if any(isinstance(p, Continuous) for p in w.parts)}
+        self.held = {w: self.star[w] for w in self.model.symbols if w not in continuous}
+        if not continuous:
+            raise Undecided("the prior is discrete, so w cannot come near w*")
+        self.delta = subject.delta.formula.xreplace(self.held)
+        if nesting(self.delta) > _MOST_NESTING:
+            raise Undecided(f"Δ nests {nesting(self.delta)} integrals, too many for a series to be checked against")
+        self.axes = [self._axis(w) for w in self.model.symbols if w in continuous and self.delta.has(w)]
+
+    def _origin(self, subject: Subject) -> Point:
+        origin = dict.fromkeys(self.model.symbols, sp.S.Zero)
+        if not (self.allows(origin) and vanishes_at(subject.delta.formula, origin)):
+            raise Undecided("the potential has no zero at the origin. Give the point to expand about with --at")
+        return origin
+
+    def _gaps(self) -> list[sp.Expr]:
+        return [
+            gap for r in self.model.domain.ranges for gap in (r.variable - r.low, r.high - r.variable) if gap != sp.oo
+        ]
+
+    def allows(self, point: Point) -> bool:
+        return all(Domain().sign(gap.xreplace(point)) in (0, 1) for gap in self._gaps())
+
+    def _axis(self, w: sp.Symbol) -> Axis:
+        walls = (g for g in self._gaps() if g.free_symbols == {w} and g.xreplace(self.star) == 0)
+        side = next((int(g.diff(w)) for g in walls if g.diff(w) in (1, -1)), 0)
+        return Axis(w, self.star[w], sp.Dummy("h", real=True), sp.Dummy("size", positive=True), side)
+
+    @cached_property
+    def stars(self) -> Domain:
+        """Of w*, leaving out the atoms of a parameter that also has a density."""
+        ranges = (
+            r if r.variable in self.held else replace(r, parts=tuple(p for p in r.parts if p[0] != p[1] and not p[2]))
+            for r in self.model.domain.ranges
+        )
+        return Domain(tuple(r.substituted(self.star) for r in ranges if self.star[r.variable].is_Symbol))
+
+    @cached_property
+    def _formula(self) -> sp.Expr:
+        closed = shifted_gamma(self.model, self.star, self.order + 1) if nesting(self.delta) else None
+        return self.delta if closed is None else closed.xreplace(self.held)
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        return self._cases(self.stars, {axis: axis.side for axis in self.axes}, {})
+
+    def _cases(self, stars: Domain, sides: dict[Axis, int], signs: dict[sp.Expr, int]) -> list[Case]:
+        try:
+            return [Case(stars, tuple(side * s for s, side in signs.items()), self._terms(stars, sides, signs))]
+        except Fork as fork:
+            switch = fork.switch
+        if axis := next((axis for axis in self.axes if axis.h == switch), None):
+            found = self._both_sides(axis, *(self._cases(stars, sides | {axis: side}, signs) for side in (1, -1)))
+        elif switch.has(*(axis.w for axis in self.axes)):
+            found = [case for side in (1, -1) for case in self._cases(stars, sides, signs | {switch: side})]
+        elif switch.free_symbols <= set(stars.variables):
+            found = []
+            for cell in cells(stars, switch):
+                if not (sign := Domain().sign(switch.xreplace(cell.samples(1, seed=7)[0]))):
+                    raise Undecided("the prior could not be cut where Δ changes its form")
+                found += self._cases(cell.given(sign * switch), sides, signs)
+        else:
+            raise Undecided("a branch of Δ depends on w − w* in a way that could not be taken apart")
+        if len(found) > _MOST_CASES:
+            raise Undecided(f"it would have more than {_MOST_CASES} cases")
+        if all(case.terms == found[0].terms for case in found):
+            return [Case(stars, tuple(side * s for s, side in signs.items()), found[0].terms)]
+        return found
+
+    def _both_sides(self, axis: Axis, above: list[Case], below: list[Case]) -> list[Case]:
+        if [(c.stars.ranges, c.switches) for c in above] == [(c.stars.ranges, c.switches) for c in below]:
+            return [
+                replace(a, terms=_joined(axis, a.terms, b.terms, a.stars)) for a, b in zip(above, below, strict=True)
+            ]
+        halves = ((1, above), (-1, below))
+        return [replace(c, switches=(side * (axis.w - axis.star), *c.switches)) for side, half in halves for c in half]
+
+    def _terms(self, stars: Domain, sides: dict[Axis, int], signs: dict[sp.Expr, int]) -> Terms:
+        moves = {a.w: (a.star, side * a.size if side else a.h) for a, side in sides.items()}
+        steps = (
+            Range(a.size, sp.S.Zero, sp.S.One) if side else Range(a.h, -sp.S.One, sp.S.One) for a, side in sides.items()
+        )
+        domain, reach = stars + Domain(tuple(steps)), self.order + 1
+        # A root or a quotient of small quantities loses some of the reach.
+        for working in (reach, reach + 2, 2 * reach + 4, 4 * reach + 12):
+            ring = Ring(64 + 8 * len(moves) + 4 * reach + (256 if nesting(self._formula) else 0))
+            expander = Termwise(ring, moves, domain, signs, working, wanted=self.order)
+            if (found := expander.series(self._formula)).reach >= reach:
+                break
+        else:
+            raise Undecided("too many of its terms cancel")
+        terms = {}
+        for degree, p in found.cut(reach).terms.items():
+            for shape, c in ring.split(p, expander.steps).items():
+                if not _vanishes(c, stars, degree <= self.order):
+                    if degree <= 0 or any(f.exp.is_negative for f in shape.atoms(sp.Pow)):
+                        raise Undecided("Δ is not a sum of positive powers of w − w* here")
+                    terms[degree, shape] = _neat(c, stars) if degree <= self.order else c
+        return terms
+
+
+def _vanishes(c: sp.Expr, stars: Domain, thorough: bool = True) -> bool:
+    if c.is_Number or nesting(c) > thorough:
+        return bool(c == 0)
+    return all(vanishes_at(c, point) for point in stars.samples(2 if c.free_symbols else 1, seed=13))
+
+
+def _neat(c: sp.Expr, stars: Domain) -> sp.Expr:
+    if c.is_Rational or nesting(c):
+        return c
+    c = c.xreplace({g: sp.expand_func(g) for g in c.atoms(sp.gamma) if g.args[0].is_Rational})
+    product = compact(factored(c), stars)
+    return product if product.is_Mul and c.free_symbols else shortest(product, compact(c, stars))
+
+
+def _joined(axis: Axis, above: Terms, below: Terms, stars: Domain) -> Terms:
+    """The parts that are even and odd in h, from the two sides, each of which is written in |h|."""
+    joined: Terms = defaultdict(lambda: sp.S.Zero)
+    for degree, shape in above | below:
+        plus, minus = (side.get((degree, shape), sp.S.Zero) for side in (above, below))
+        rest, k = _power_of(axis.size, shape)
+        even = axis.h**k if k.is_even else axis.size**k
+        odd = axis.h**k if k.is_odd else sp.sign(axis.h) * axis.size**k if k < 1 else axis.h * axis.size ** (k - 1)
+        for c, power in (((plus + minus) / 2, even), ((plus - minus) / 2, odd)):
+            if not _vanishes(c, stars):
+                joined[degree, rest * power] += plus if plus in (minus, -minus) else _neat(c, stars)
+    return dict(joined)
+
+
+def _power_of(size: sp.Symbol, shape: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    k = sp.S(shape.as_powers_dict().get(size, 0))
+    return shape / size**k, k

@@ -1,0 +1,129 @@
+"""A checked series of Δ as one formula and as steps, in ascending order and with its O(...)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+
+import mpmath
+import sympy as sp
+
+from derive.algebra.domain import Point
+from derive.asymptotics.remainder import check, remainder
+from derive.asymptotics.series import Case, DeltaSeries
+from derive.distance.subject import Subject
+from derive.errors import Undecided
+from derive.language.printing import display
+from derive.language.steps import series_step, step
+from derive.language.vectors import component, split_name
+from derive.results import Dimension, Step
+from numeric.effort import Budget, OutOfReach
+from numeric.evaluate import values_at
+from numeric.inert import nesting
+
+_LONGEST_INLINE = 90
+_LONGEST_SHOWN = 480
+
+
+def with_series(result: Dimension, subject: Subject, order: int) -> Dimension:
+    try:
+        found = DeltaSeries(subject, order)
+        check(found)
+    except (Undecided, OutOfReach) as why:
+        reason = f"there is no series of Δ to order {order}: {why}"
+        return replace(result, reason=f"{result.reason}; and {reason}" if result.reason else reason)
+    steps = _Page(found, {line.name for line in subject.model.source.lines}).steps()
+    return replace(result, series=_formula(found), steps=(*result.steps, *steps))
+
+
+def _condition(found: DeltaSeries, case: Case) -> sp.Basic:
+    ends = []
+    for r, whole in zip(case.stars.ranges, found.stars.ranges, strict=True):
+        ends += [r.variable > r.low] * (r.low != whole.low) + [r.variable < r.high] * (r.high != whole.high)
+    return sp.And(*ends, *(switch > 0 for switch in case.switches))
+
+
+def _shown(found: DeltaSeries, case: Case) -> list[tuple[sp.Expr, sp.Expr]]:
+    """(shape, coefficient), largest first."""
+    variables = [(a.h, a.size) for a in found.axes]
+
+    def place(key: tuple[Fraction, sp.Expr]) -> tuple[object, ...]:
+        powers = key[1].as_powers_dict()
+        logs = sum(k for base, k in powers.items() if isinstance(base, sp.log))
+        return key[0], -logs, [-powers.get(h, 0) - powers.get(size, 0) for h, size in variables], str(key[1])
+
+    return [(key[1], case.terms[key]) for key in sorted(case.terms, key=place) if key[0] <= found.order]
+
+
+def _in_steps(found: DeltaSeries, steps: list[sp.Expr]) -> Point:
+    """What to put for the steps and their sizes."""
+    values: Point = {}
+    for axis, h in zip(found.axes, steps, strict=True):
+        values |= {axis.h: h, axis.size: h if axis.side == 1 else sp.Abs(h)}
+        values |= {axis.size**k: h**k for k in range(2, found.order + 1, 2)}
+    return values
+
+
+def _formula(found: DeltaSeries) -> sp.Expr:
+    values = _in_steps(found, [axis.w - axis.star for axis in found.axes])
+    branches = [
+        (sp.Add(*(c * shape.xreplace(values) for shape, c in _shown(found, case))), _condition(found, case))
+        for case in found.cases
+    ]
+    return sp.Piecewise(*branches[:-1], (branches[-1][0], True))
+
+
+class _Page:
+    def __init__(self, found: DeltaSeries, taken: set[str]) -> None:
+        self.found, self.named = found, dict[sp.Expr, sp.Symbol]()
+        self.letter, self.constant = (
+            next(name for name in (*names, names[0] * 2) if not any(t.partition("_")[0] == name for t in taken))
+            for names in ("hδuξ", "CABK")
+        )
+        # Not declared real, so that |h|³ is left as it is.
+        self.hs = [sp.Symbol(axis.w.name if axis.star == 0 else self._name(axis.w)) for axis in found.axes]
+
+    def _name(self, w: sp.Symbol) -> str:
+        stem, index = split_name(w.name)
+        if len(self.found.axes) == 1:
+            return self.letter
+        alone = all(split_name(axis.w.name)[0] == stem for axis in self.found.axes)
+        return str(component(sp.Symbol(self.letter if alone else f"{self.letter}_{stem}"), index).name)
+
+    def steps(self) -> Iterator[Step]:
+        for case in self.found.cases:
+            yield self._series(case)
+        for c, name in self.named.items():
+            if len(display(c)) < _LONGEST_SHOWN:
+                yield step("{} = {}", name, c, because="a coefficient of that series")
+        if long := [name for c, name in self.named.items() if len(display(c)) >= _LONGEST_SHOWN]:
+            because = "the JSON output and the Python result have them in full"
+            yield step(", ".join(["{}"] * len(long)) + " ‹: too long to print›", *long, because=because)
+
+    def _coefficient(self, c: sp.Expr) -> sp.Expr:
+        if not nesting(c) and len(display(c)) <= _LONGEST_INLINE:
+            return c
+        if not c.free_symbols:
+            digits = 12 if nesting(c) < 2 else 8
+            (value,) = values_at(c, [{}], digits, Budget())
+            return sp.Float(mpmath.nstr(value, digits - 2), digits - 2)
+        return self.named.setdefault(c, sp.Symbol(f"{self.constant}_{len(self.named) + 1}"))
+
+    def _series(self, case: Case) -> Step:
+        found, values = self.found, _in_steps(self.found, self.hs)
+        terms = [(self._coefficient(c), shape.xreplace(values)) for shape, c in _shown(found, case)]
+        degree, logs = remainder(found, case)
+        power = sp.Rational(degree.numerator, degree.denominator)
+        h = self.hs[0] if len(self.hs) == 1 else sp.Symbol(self.letter if any(a.star != 0 for a in found.axes) else "w")
+        size = h if len(self.hs) == 1 and found.axes[0].side == 1 else sp.Abs(h)
+        rest = (h if len(self.hs) == 1 and power.is_Integer else size) ** power * sp.log(size) ** logs
+        notes = [
+            sp.Eq(h, a.w - a.star, evaluate=False) for a, h in zip(found.axes, self.hs, strict=True) if a.star != 0
+        ]
+        walls = [a.w > a.star if a.side == 1 else a.w < a.star for a in found.axes if a.side]
+        because = "the closed Δ, expanded" if not nesting(found.delta) else "the integrand of Δ, expanded"
+        if found.held:
+            because += f" with {', '.join(map(display, found.held))} at the true value"
+        because += f" to order {found.order}; the remainder was checked numerically to shrink at this rate"
+        if any(c.is_Float for c, _ in terms):
+            because += ". The decimals stand for exact coefficients, which the JSON output has"
+        return series_step("Δ", terms, rest, notes, sp.And(_condition(found, case), *walls), because)
