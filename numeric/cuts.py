@@ -17,33 +17,46 @@ if TYPE_CHECKING:
 _FINEST_SCAN = 1 << 13
 
 
-def cuts(
-    frame: "Frame",
-    variable: sp.Symbol,
-    low: sp.Expr,
-    high: sp.Expr,
-    functions: Switches,
-    reach: float = 1e30,
-    anchor: bool = True,
-) -> Numbers:
-    """A sorted row of cuts, from `low` to `high`, for each point of the frame. Rows may repeat a cut.
+class Cuts:
+    """The cuts of one range. Each function's zeros are found once, whichever sets of switches it is asked for in.
 
-    Zeros that have no formula are searched for within `reach` of the origin. With `anchor`, the whole line gets
-    at least one finite cut to hang its two panels on.
+    Zeros that have no formula are searched for within `reach` of the origin.
     """
-    arithmetic = frame.arithmetic
-    lows, highs = (arithmetic.centres(frame.values(end)) for end in (low, high))
-    highs = np.where(highs > lows, highs, lows)
-    formulas, unsolved = _plan(functions, variable)
-    columns = [arithmetic.centres(frame.values(formula)) for formula in formulas]
-    for function in unsolved:
-        columns += list(_zeros(frame, function, variable, (lows, highs), reach).T)
-    inside = [(column > lows) & (column < highs) for column in columns]
-    columns = [np.where(keep, column, lows) for column, keep in zip(columns, inside, strict=True) if keep.any()]
-    if anchor and low == -sp.oo and high == sp.oo:
-        anchored = np.any(inside, axis=0) if inside else np.zeros(frame.size, dtype=bool)
-        columns.append(np.where(anchored, lows, arithmetic.constant(0)))
-    return np.sort(np.stack([lows, *columns, highs], axis=1), axis=1)
+
+    def __init__(self, frame: "Frame", variable: sp.Symbol, low: sp.Expr, high: sp.Expr, reach: float = 1e30) -> None:
+        self._frame, self._variable, self._reach = frame, variable, reach
+        self._lows, highs = (frame.arithmetic.centres(frame.values(end)) for end in (low, high))
+        self._highs = np.where(highs > self._lows, highs, self._lows)
+        self._whole_line = low == -sp.oo and high == sp.oo
+        self._at_formula: dict[sp.Expr, list[Numbers]] = {}
+        self._searched: dict[sp.Expr, list[Numbers]] = {}
+
+    def of(self, functions: Switches, anchor: bool = False) -> Numbers:
+        """A sorted row of cuts, from the low end to the high one, for each point of the frame. Rows may repeat a cut.
+
+        With `anchor`, the whole line gets at least one finite cut to hang its two panels on.
+        """
+        frame, lows, highs = self._frame, self._lows, self._highs
+        formulas, unsolved = _plan(functions, self._variable)
+        columns = []
+        for formula in formulas:
+            if formula not in self._at_formula:
+                self._at_formula[formula] = self._inside([frame.arithmetic.centres(frame.values(formula))])
+            columns += self._at_formula[formula]
+        for function in unsolved:
+            if function not in self._searched:
+                zeros = _zeros(frame, function, self._variable, (lows, highs), self._reach)
+                self._searched[function] = self._inside(list(zeros.T))
+            columns += self._searched[function]
+        if anchor and self._whole_line:
+            anchored = np.any([column > lows for column in columns], axis=0) if columns else np.zeros(frame.size, bool)
+            columns.append(np.where(anchored, lows, frame.arithmetic.constant(0)))
+        return np.sort(np.stack([lows, *columns, highs], axis=1), axis=1)
+
+    def _inside(self, columns: list[Numbers]) -> list[Numbers]:
+        """With the low end in place of every cut that is out of range, and without columns that hold no other."""
+        inside = ((column, (column > self._lows) & (column < self._highs)) for column in columns)
+        return [np.where(keep, column, self._lows) for column, keep in inside if keep.any()]
 
 
 @lru_cache(maxsize=1024)

@@ -1,7 +1,6 @@
 """The integrals and sums inside an expression, at every point of a frame. One that does not converge is NaN."""
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -9,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from numeric.arithmetic import Floats, Indices, Numbers
-from numeric.cuts import cuts
+from numeric.cuts import Cuts
 from numeric.dense import dense_integral
 from numeric.inert import Integral, Sum
 from numeric.panels import Panels
@@ -20,9 +19,6 @@ from numeric.trapezoid import Values
 if TYPE_CHECKING:
     from numeric.frames import Frame
 
-BATCH = 512
-"""Integrals done at once: enough to hide Python's overhead, and few enough to stay in the cache."""
-
 _MOST_TERMS = 1 << 21
 
 
@@ -32,33 +28,29 @@ def _outermost(node: sp.Integral | sp.Sum) -> tuple[sp.Expr, sp.Symbol, sp.Expr,
     return node.func(node.function, *inner) if inner else node.function, variable, low, high
 
 
-def _in_batches(frame: "Frame", compute: Callable[["Frame"], Numbers]) -> Numbers:
-    if frame.size <= BATCH:
-        return compute(frame)
-    parts = np.array_split(np.arange(frame.size), math.ceil(frame.size / BATCH))
-    return np.concatenate([compute(frame.child({}, rows, frame.nats[rows])) for rows in parts])
-
-
 def definite_integral(frame: "Frame", node: sp.Integral) -> Numbers:
     """The integral, to the frame's accuracy relative to ∫|f|. It is 0 where the limits are in the wrong order."""
-    return _in_batches(frame, lambda part: _either_way(part, *_outermost(node)))
+    return np.concatenate([_either_way(part, *_outermost(node)) for part in frame.batches()])
 
 
 def _either_way(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
-    if frame.arithmetic.bits > 53 or frame.size < 16 or _has_kinks(frame, function, variable, low, high):
-        return _integral(frame, function, variable, low, high)
-    result = dense_integral(frame, function, variable, low, high)
-    if len(rest := np.flatnonzero(np.isnan(result))):
-        result[rest] = _integral(frame.child({}, rest, frame.nats[rest]), function, variable, low, high)
+    cuts, hard = Cuts(frame, variable, low, high), switches(function)
+    result, rest = np.tile(frame.arithmetic.constant(math.nan), frame.size), np.arange(frame.size)
+    if frame.arithmetic.bits <= 53 and frame.size >= 16 and _is_one_piece(cuts.of(hard)):
+        result = dense_integral(frame, function, variable, low, high)
+        if not len(rest := np.flatnonzero(np.isnan(result))):
+            return result
+        frame = frame.child({}, rest, frame.nats[rest])
+    points, kinks = cuts.of(hard + landmarks(function), anchor=True), cuts.of(hard + spikes(function))
+    result[rest] = _surveyed(frame, function, variable, points[rest], kinks[rest])
     return result
 
 
-def _has_kinks(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> bool:
-    kinks = cuts(frame, variable, low, high, switches(function), anchor=False)
-    return kinks.shape[1] > 2 or bool((kinks[:, 0] == kinks[:, 1]).any())
+def _is_one_piece(cuts: Numbers) -> bool:
+    return cuts.shape[1] == 2 and not (cuts[:, 0] == cuts[:, 1]).any()
 
 
-def _integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
+def _surveyed(frame: "Frame", function: sp.Expr, variable: sp.Symbol, points: Numbers, kinks: Numbers) -> Numbers:
     arithmetic = frame.arithmetic
 
     def at(rows: Indices, x: Numbers, nats: Floats) -> Numbers:
@@ -72,9 +64,7 @@ def _integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Ex
         return Values(at(rows, x, nats + 1)[None, :], np.full((1, len(rows)), -np.inf))
 
     integrand = Integrand(height, terms, 1, frame.depth, "fine" if frame.size <= 4 else "usual")
-    panels = Panels.from_cuts(arithmetic, cuts(frame, variable, low, high, switches(function) + landmarks(function)))
-    survey = integrand.survey(panels, frame.size)
-    kinks = cuts(frame, variable, low, high, switches(function) + spikes(function), anchor=False)
+    survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size)
     result = integrate(integrand, survey, frame.nats + 2, frame.ceiling, kinks)
     allowed = np.maximum(-survey.lowest, arithmetic.log_abs(result.numbers[0]))
     converged = (result.log_errors[0] <= np.maximum(allowed, -frame.ceiling) - frame.nats) | survey.infinite
@@ -83,7 +73,7 @@ def _integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Ex
 
 def definite_sum(frame: "Frame", node: sp.Sum) -> Numbers:
     """The sum over the integers from a finite lower limit."""
-    return _in_batches(frame, lambda part: _sum(part, *_outermost(node)))
+    return np.concatenate([_sum(part, *_outermost(node)) for part in frame.batches()])
 
 
 def _sum(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:

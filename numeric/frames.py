@@ -6,7 +6,7 @@ whatever does not depend on the innermost variable stays out of the innermost lo
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, reduce
 from operator import add, mul
 from typing import Any
@@ -18,6 +18,9 @@ from numeric.arithmetic import Arithmetic, Floats, Indices, Numbers
 from numeric.definite import definite_integral, definite_sum
 from numeric.effort import Budget, OutOfReach
 from numeric.stable import cancelling, divergence, precisely, root_gap, surprisal
+
+_BATCH = 512
+"""Integrals done at once: enough to hide Python's overhead, and few enough to stay in the cache."""
 
 
 class Frame:
@@ -47,6 +50,14 @@ class Frame:
         frame = Frame(self.arithmetic, values, nats, self.depth, self.budget, self.ceiling)
         frame._parent = self, rows
         return frame
+
+    def batches(self) -> Iterator["Frame"]:
+        """The points in order, in frames of a size that suits an integral at each."""
+        if self.size <= _BATCH:
+            yield self
+            return
+        for rows in np.array_split(np.arange(self.size), math.ceil(self.size / _BATCH)):
+            yield self.child({}, rows, self.nats[rows])
 
     def take(self, rows: Indices, arithmetic: Arithmetic | None = None) -> "Frame":
         """Some of the points, as a frame of their own, in this arithmetic or a finer one."""

@@ -6,8 +6,8 @@ kinks and boundaries need no special treatment. Nothing is assumed of how U grow
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import mpmath
 import numpy as np
@@ -16,12 +16,13 @@ from mpmath import mpf
 
 from numeric.approximation import Approximation
 from numeric.arithmetic import Arithmetic, Double, Floats, Indices, Numbers
-from numeric.cuts import cuts
-from numeric.definite import BATCH
+from numeric.cuts import Cuts
 from numeric.effort import Budget, OutOfReach, Unresolved
 from numeric.evaluate import Point, frame_at
 from numeric.frames import Frame
 from numeric.inert import nesting
+from numeric.interpolation import Table
+from numeric.offset import Curve, as_curve
 from numeric.panels import Panels
 from numeric.potential import Potential
 from numeric.quadrature import Integrand, integrate
@@ -61,6 +62,25 @@ class Problem:
     marks: Switches = ()
     taylor: Callable[[], tuple[sp.Expr, ...]] = tuple
     centred: bool = False
+    tables: dict[tuple[Curve, type], Table] = field(default_factory=dict, compare=False, repr=False)
+
+    def curve(self, constants: Point) -> Curve | None:
+        """U as a function of the one axis alone, if it is one and a table pays: U is costly, and many w* share it."""
+        if len(self.axes) > 1 or not self.average or not nesting(self.potential):
+            return None
+        found = as_curve(self.potential, self.axes[0].variable, self.marks)
+        if found is None and constants:
+            return as_curve(self.potential.xreplace(constants), self.axes[0].variable, self.marks)
+        return found
+
+    def lookup(self, constants: Point, arithmetic: Arithmetic, nats: float) -> Callable[[Frame], Numbers] | None:
+        """Reads U from its table. Each kind of multiple precision has its own, so that they stay independent."""
+        if (curve := self.curve(constants)) is None:
+            return None
+        if (key := (curve, type(arithmetic.finer(0)))) not in self.tables:
+            self.tables[key] = Table(curve, arithmetic)
+        # Each level of the integral asks the next for a little more.
+        return partial(self.tables[key].values, usual=nats + 3 + math.log(nats))
 
     @cached_property
     def switches(self) -> list[tuple[Switches, Switches]]:
@@ -112,6 +132,7 @@ class Attempt:
 
     def run(self, constants: Point, nats: float) -> FreeEnergy:
         arithmetic = self.arithmetic
+        self.potential.lookup = self.problem.lookup(constants, arithmetic, nats)
         with arithmetic.scope():
             root = frame_at(arithmetic, [constants], nats, self.depth, self.budget)
             result = self._values(root, 0)
@@ -135,7 +156,7 @@ class Attempt:
             weight = self.arithmetic.apply("exp", -energy)
             moment = np.where(self.arithmetic.floats(energy) > 1e15, self.arithmetic.constant(0), weight * energy)
             return Values(np.stack([weight, moment]), np.full((2, frame.size), -np.inf))
-        parts = [self._line(part, level) for part in _batches(frame)]
+        parts = [self._line(part, level) for part in frame.batches()]
         result = Values(np.hstack([p.numbers for p in parts]), np.hstack([p.log_errors for p in parts]))
         return self._logarithm(frame, result) if level == self.outer else result
 
@@ -171,7 +192,7 @@ class Attempt:
         if level == len(self.axes):
             return heights(self.arithmetic, self.potential.energy(frame))
         results = []
-        for part in _batches(frame):
+        for part in frame.batches():
             estimate = self._survey(part, level, rough=True)[1].estimate()
             for child, mass in self._atoms(part, level):
                 estimate = -np.logaddexp(-estimate, self.arithmetic.log_abs(mass) - self._height(child, level + 1))
@@ -185,7 +206,7 @@ class Attempt:
             for place, mass in ((place, frame.values(mass)) for place, mass in axis.atoms)
         ]
 
-    def _survey(self, frame: Frame, level: int, rough: bool = False) -> tuple[Integrand, Survey]:
+    def _survey(self, frame: Frame, level: int, rough: bool = False) -> tuple[Integrand, Survey, Cuts]:
         arithmetic, axis = self.arithmetic, self.axes[level]
         density = stabilised(axis.density)
         overhead = 0.1 + 8 * arithmetic.cost
@@ -212,11 +233,12 @@ class Attempt:
         dimension = self.problem.dimension
         grain: Grain = "sparse" if dimension > 3 else "fine" if frame.size <= 4 and dimension < 3 else "usual"
         integrand = Integrand(height, terms, 2, self.depth, grain)
-        points = cuts(frame, axis.variable, axis.low, axis.high, sum(self.problem.switches[level], ()), axis.reach)
+        cuts = Cuts(frame, axis.variable, axis.low, axis.high, axis.reach)
+        points = cuts.of(sum(self.problem.switches[level], ()), anchor=True)
         survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size, rough)
         if survey.falling.any():
             raise Unresolved("the integrand is still growing as close to a cut as can be looked")
-        return integrand, survey
+        return integrand, survey, cuts
 
     def _rarest(self, frame: Frame, axis: Axis) -> Floats:
         """The height of the density beyond which a point cannot matter, since energies are not negative."""
@@ -234,13 +256,10 @@ class Attempt:
         return Values(inner.numbers * weight, log_errors)
 
     def _line(self, frame: Frame, level: int) -> Values:
-        integrand, survey = self._survey(frame, level)
+        integrand, survey, cuts = self._survey(frame, level)
         if level + 1 == len(self.axes):
             self._audit(frame, survey)
-        axis = self.axes[level]
-        kinks = cuts(
-            frame, axis.variable, axis.low, axis.high, self.problem.switches[level][0], axis.reach, anchor=False
-        )
+        kinks = cuts.of(self.problem.switches[level][0])
         result = integrate(integrand, survey, frame.nats, 0.0 if level < self.outer else math.inf, kinks)
         for child, mass in self._atoms(frame, level):
             atom = self._weighted(child, level, mass)
@@ -259,10 +278,3 @@ class Attempt:
             rows = panels.row[which]
             child = frame.child({self.axes[-1].variable: x}, rows, frame.nats[rows] + 2)
             self.potential.audit(child, samples.height[best] - survey.lowest[rows])
-
-
-def _batches(frame: Frame) -> list[Frame]:
-    if frame.size <= BATCH:
-        return [frame]
-    parts = np.array_split(np.arange(frame.size), math.ceil(frame.size / BATCH))
-    return [frame.child({}, rows, frame.nats[rows]) for rows in parts]

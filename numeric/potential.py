@@ -4,9 +4,12 @@ Near its zero U is a difference of nearly equal numbers, and loses as many digit
 that many guard digits. Doubles cannot, so each point takes the cheapest of three routes that is accurate there: the
 formula itself, its second-order Taylor polynomial, or Arb. Either way, sample points are computed again from the plain
 formula at a higher precision, and any disagreement ends the attempt.
+
+A potential that holds integrals but depends on a single number is read from a table, wherever that has it.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +36,7 @@ class Potential:
     offsets: tuple[sp.Symbol, ...]
     room: sp.Expr
     taylor: tuple[sp.Expr, ...] = ()
+    lookup: Callable[[Frame], Numbers] | None = None
     _trials_left: int = 6
     _doubles_fail: bool = False
 
@@ -41,7 +45,12 @@ class Potential:
         frame.ceiling = float(frame.arithmetic.log_abs(m)[0])
         if isinstance(frame.arithmetic, Double):
             return m * self._in_doubles(frame)
-        return m * self._carefully(frame)
+        if self.lookup is None:
+            return m * self._carefully(frame)
+        values = self.lookup(frame)
+        if len(rest := np.flatnonzero(np.isnan(frame.arithmetic.floats(values)))):
+            values[rest] = self._carefully(frame.take(rest))
+        return m * values
 
     def _carefully(self, frame: Frame, doublings: int = 3) -> Numbers:
         """U, with more precision wherever a ball comes out too wide, as it does beside a removable singularity."""
@@ -59,7 +68,7 @@ class Potential:
 
     def _in_doubles(self, frame: Frame) -> Floats:
         result = np.full(frame.size, np.nan)
-        for route in (self._by_taylor, self._by_formula, self._by_arb):
+        for route in filter(None, (self._by_taylor, self.lookup, self._by_formula, self._by_arb)):
             if len(rest := np.flatnonzero(np.isnan(result))):
                 part = frame if len(rest) == frame.size else frame.take(rest)
                 result[rest] = route(part)

@@ -12,6 +12,7 @@ from numeric.evaluate import Point
 from numeric.free_energy import Attempt, FreeEnergy, Problem
 
 _MOST_DIGITS_IN_DOUBLES = 8
+_DEEPEST_IN_DOUBLES = 640.0
 
 _MOST_RETRIES = 5
 _LEAST_PATIENCE = 60.0
@@ -19,11 +20,15 @@ _LEAST_PATIENCE = 60.0
 
 @dataclass(frozen=True)
 class Policy:
-    """Aim for `digits`. Past `work` nominal seconds, settle for the digits in hand."""
+    """Aim for `digits`. Past `work` nominal seconds, settle for the digits in hand.
+
+    The digits are `owed` if someone asked for them. If not, once a value overruns its work, later ones may aim lower.
+    """
 
     digits: int
     arithmetic: str = "arb"
     work: float = math.inf
+    owed: bool = True
 
 
 def free_energy(problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None) -> FreeEnergy:
@@ -73,12 +78,9 @@ def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants
     depth, guard = log_m + 1.2 * nats + 15, 20.0
     best = None
     if arithmetic == "arb" and problem.dimension > 1 and digits <= _MOST_DIGITS_IN_DOUBLES and log_m < 240:
-        try:
-            best = Attempt(problem, m, Double(), depth + nats, budget).run(constants, nats)
-            if best.reaches(digits - (problem.dimension > 2)):
-                return best
-        except (Unresolved, Noisy):
-            pass
+        best = _in_doubles(problem, m, depth + nats, nats, constants, budget)
+        if best is not None and best.reaches(digits - (problem.dimension > 2)):
+            return best
     for retry in range(_MOST_RETRIES + 1):
         numbers = ARITHMETICS[arithmetic](math.ceil((depth + guard) / math.log(2)))
         try:
@@ -102,3 +104,17 @@ def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants
         depth, nats = depth + nats + (0 if result.reaches(digits - 1) else depth), nats + 3
     assert best is not None
     return best
+
+
+def _in_doubles(
+    problem: Problem, m: sp.Expr, depth: float, nats: float, constants: Point, budget: Budget
+) -> FreeEnergy | None:
+    try:
+        return Attempt(problem, m, Double(), depth, budget).run(constants, nats)
+    except Noisy:
+        return None
+    except Unresolved:
+        # A table is as accurate at any depth, so doubles can follow a cusp to the end of their range.
+        if depth >= _DEEPEST_IN_DOUBLES or problem.curve(constants) is None:
+            return None
+    return _in_doubles(problem, m, min(2 * depth, _DEEPEST_IN_DOUBLES), nats, constants, budget)

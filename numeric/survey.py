@@ -25,6 +25,7 @@ Grain = Literal["fine", "usual", "sparse"]
 _HUGE = 1e250
 _SPACING = 0.5
 _SHARP = 8.0
+_WIDEST_CORNER = 8.0
 _MOST_ROUNDS = 8
 
 
@@ -276,13 +277,17 @@ class Survey:
         return np.where(self.infinite, -np.inf, np.where(self.unknown & (result == np.inf), np.nan, result))
 
     def sharpen(self, level: Floats) -> None:
-        """Add samples until it is plain where each integrand's height crosses its `level`."""
+        """Add samples until it is plain where each integrand's height crosses its `level`, and bends below it."""
         while True:
             samples = self.samples
             below = samples.height < level[self.panels.row[samples.panel]]
             width, rise = np.diff(samples.y), np.abs(np.diff(samples.height))
             crossing = samples.inner() & (below[:-1] != below[1:]) & (width > _SPACING * 1.01)
-            gaps = np.flatnonzero(crossing & (rise > 4 * width))
+            # The corner of a long plateau, such as that of 1/x, can lie anywhere in a wide gap.
+            bent = np.zeros(len(below), dtype=bool)
+            bent[samples.bends()] = True
+            cornered = ((bent & below)[:-1] | (bent & below)[1:]) & (width > _WIDEST_CORNER)
+            gaps = np.flatnonzero((crossing & (rise > 4 * width)) | cornered)
             if not len(gaps):
                 return
             self.samples = self._bisected(self.panels, samples, gaps)

@@ -89,7 +89,7 @@ def bounds(
 
 def _run_policy(quantities: Quantities, arithmetic: str) -> Policy:
     digits, work = _RUN_POLICIES.get(_dimension_of_integrals(quantities), (_RUN_DIGITS, 1.0))
-    return Policy(digits, arithmetic, work)
+    return Policy(digits, arithmetic, work, owed=False)
 
 
 def run_sizes(question: Question | None = None) -> Iterator[tuple[sp.Expr, ...]]:
@@ -106,7 +106,7 @@ def run_table(
     if _dimension_of_integrals(quantities) == 2:
         # Doubles give eight digits at small m ten times as fast. The verdict keeps to multiple precision.
         policy = replace(policy, digits=8)
-    return table(quantities, sizes, wanted, policy, digits_are_owed=False)
+    return table(quantities, sizes, wanted, policy)
 
 
 def verdict(question: Question, d: sp.Expr | None, why_none: str, arithmetic: str) -> Iterator[Verification]:

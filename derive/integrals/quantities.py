@@ -29,9 +29,6 @@ from numeric.minimum import minimum
 from numeric.precision import Policy, free_energy, improving
 from numeric.stable import surprisal
 
-_BRISK = 5.0
-"""A policy with less work than this is one for a table to glance at. Once a value overruns, later ones aim lower."""
-
 _FEWEST_AFFORDED = 4
 
 
@@ -121,7 +118,7 @@ class Quantities:
         for energy in improving(problem, m, replace(policy, digits=digits), constants, budget):
             yield energy
         self._kept[key] = policy, energy
-        if policy.work < _BRISK and budget.spent > 1e6 * policy.work and digits > _FEWEST_AFFORDED:
+        if not policy.owed and budget.spent > 1e6 * policy.work and digits > _FEWEST_AFFORDED:
             self._affordable[policy] = max(digits - 3, _FEWEST_AFFORDED)
 
     def _energy(self, problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None) -> FreeEnergy:
@@ -144,7 +141,7 @@ class Quantities:
                 return self._energy(self.lower, size, replace(policy, digits=digits))
 
             # The search for δ adds to the error, so digits that are owed need one to spare.
-            number, delta = smoothed_rule(energy_at, m, count, policy.digits + (policy.work >= _BRISK))
+            number, delta = smoothed_rule(energy_at, m, count, policy.digits + policy.owed)
             yield Found(number, f"Q = (1 − δ) P + δ/{count}, with the best δ = {mpmath.nstr(delta, 4)}")
             return
         for repaired, problem in self._repairs:

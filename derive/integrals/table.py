@@ -25,7 +25,6 @@ def table(
     sizes: tuple[sp.Expr, ...],
     wanted: tuple[str, ...],
     policy: Policy,
-    digits_are_owed: bool = True,
 ) -> Iterator[Bounds]:
     bounds = empty_table(sizes, wanted, policy.digits)
     rows, complete = list(bounds.rows), True
@@ -33,7 +32,7 @@ def table(
         for quantity in wanted:
             try:
                 for found in quantities.improving(quantity, m, policy):
-                    short = digits_are_owed and not found.number.reaches(policy.digits)
+                    short = policy.owed and not found.number.reaches(policy.digits)
                     notes = [found.note, f"fewer than {policy.digits} digits were within reach" * short]
                     rows[i] = _filled(rows[i], quantity, found.number, "; ".join(filter(None, notes)))
                     yield replace(bounds, rows=tuple(rows))

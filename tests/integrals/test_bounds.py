@@ -201,3 +201,11 @@ def test_a_mixture_whose_tails_underflow():
         range(-12, 16, 3),
     )
     assert_holds(bound(asked, "lower", 10**30, 6), log(1e30 * fisher / (8 * pi)) / 2, 6)
+
+
+@pytest.mark.slow
+def test_an_average_read_from_a_table():
+    """Two Cauchy laws h apart have D = ln(1 + h²/4). The rest is mpmath's quadrature."""
+    with mpmath.workdps(20):
+        truth = -quad(lambda w: log(quad(lambda h: (1 + h**2 / 4) ** -30, [-w, 0, 1 - w])), [0, 1])
+    assert_holds(bound(question(UNIT, "y = Cauchy(w, 1)"), "upper", 30, digits=12), truth, 12)

@@ -74,3 +74,12 @@ def test_integrals_and_sums_against_textbook_values(node, truth, precise):
 )
 def test_a_divergent_integral_has_no_value(node):
     assert mpmath.isnan(values_at(node, [{}], 10)[0])
+
+
+def test_the_corner_of_a_long_plateau_is_found(precise):
+    """By hand, ∫ dt/((t + x)(t + 1)) = ln(1/x)/(1 - x). In ln t the integrand is level from ln x to 0."""
+    point = {x: sp.Rational(1, 10**85)}
+    with (arithmetic := Arb(500)).scope():
+        frame = frame_at(arithmetic, [point], 25, 300, Budget())
+        found = arithmetic.to_mpf(frame.values(Integral(1 / ((t + x) * (t + 1)), (t, 0, sp.oo)))[0])
+    assert abs(found / (85 * mpmath.log(10)) - 1) < mpmath.exp(-25)

@@ -1,4 +1,7 @@
-"""The true d of each model is the paper's: half the parameters if it is regular, and their number for a rule."""
+"""The true d of each model is the paper's: half the parameters if it is regular, and their number for a rule.
+
+A shifted Gamma(k) with k < 2 has d = 1/k: the shift uncovers a mass h^k.
+"""
 
 import pytest
 import sympy as sp
@@ -25,6 +28,7 @@ def verdict(asked, d):
         (question(UNIT, "y = Uniform(w, w + 1)", at="w=1/2"), "1"),
         (question(UNIT, "y = sign(x - w)", UNIT_INPUT), "1"),
         (question(SYMMETRIC, "y = Cauchy(w, 1)"), "1/2"),
+        (question(UNIT, "y = w + Gamma(1/2, 1)"), "2"),
         (perceptron(100), "99"),
     ],
 )
@@ -63,6 +67,13 @@ def test_a_log_log_term_is_extrapolated_away():
     result = verdict(question(SQUARE, distance="a^2*b^2"), "1/2")
     assert result.verdict == "confirmed"
     assert result.measured.error < 1e-3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("law", "d"), [("Gamma(3/2, 1)", "2/3"), ("Gamma(2, 1)", "1/2"), ("Beta(1/2, 2)", "2")])
+def test_cusps_are_confirmed_from_a_table(law, d):
+    result = verdict(question(UNIT, f"y = w + {law}"), d)
+    assert (result.verdict, result.sides) == ("confirmed", ("lower", "upper"))
 
 
 @pytest.mark.parametrize("asked", [question(POSITIVE, "y = Exponential(w)"), perceptron(5)])
