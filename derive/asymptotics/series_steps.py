@@ -126,4 +126,4 @@ class _Page:
         because += f" to order {found.order}; the remainder was checked numerically to shrink at this rate"
         if any(c.is_Float for c, _ in terms):
             because += ". The decimals stand for exact coefficients, which the JSON output has"
-        return series_step("Δ", terms, rest, notes, sp.And(_condition(found, case), *walls), because)
+        return series_step(terms, rest, notes, sp.And(_condition(found, case), *walls), because)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import sympy as sp
 
@@ -50,45 +51,50 @@ def step(template: str, *formulas: sp.Basic, because: str, assuming: tuple[str, 
     )
 
 
+@dataclass(frozen=True)
+class _Style:
+    show: Callable[[sp.Basic], str]
+    times: str
+    brackets: str = "({})"
+    comma: str = ",  "
+    where: str = "for "
+
+    def product(self, factors: list[sp.Expr]) -> str:
+        shown = (self.brackets.format(self.show(f)) if f.is_Add else self.show(f) for f in factors if f != 1)
+        return self.times.join(shown)
+
+    def term(self, c: sp.Expr, shape: sp.Expr) -> str:
+        """With its sign, and with the shape last above the line."""
+        number, rest = c.as_coeff_Mul() if c.is_Float else c.as_content_primitive()
+        sign, rest = rest.as_coeff_Mul()
+        top, bottom = ([part] for part in abs(number * sign).as_numer_denom())
+        for f in rest.as_ordered_factors():
+            bottom.append(1 / f) if f.is_Pow and f.exp.is_Rational and f.exp < 0 else top.append(f)
+        above, below = self.product([*top, shape]), self.product(bottom)
+        if below and self.show is latex:
+            above = rf"\frac{{{above}}}{{{below}}}"
+        elif below:
+            above += f"/({below})" if sum(f != 1 for f in bottom) > 1 else f"/{below}"
+        return (" - " if number * sign < 0 else " + ") + above
+
+
+_STYLES = (
+    _Style(formula, "*"),
+    _Style(display, " "),
+    _Style(latex, r" \, ", r"\left({}\right)", r",\quad ", r"\text{for }"),
+)
+
+
 def series_step(
-    name: str,
-    terms: list[tuple[sp.Expr, sp.Expr]],
-    remainder: sp.Expr,
-    notes: list[sp.Basic],
-    condition: sp.Basic,
-    because: str,
+    terms: list[tuple[sp.Expr, sp.Expr]], remainder: sp.Expr, notes: list[sp.Eq], condition: sp.Basic, because: str
 ) -> Step:
-    """name = Σ coefficient × shape + O(remainder), in the order given. The notes are equations that define symbols."""
+    """Δ = Σ coefficient × shape + O(remainder), in the order given. The notes define symbols."""
 
-    def written(show: Callable[[sp.Basic], str], times: str, brackets: str, gap: str, words: str) -> str:
-        text = ""
-        for c, shape in terms:
-            negative = c.could_extract_minus_sign() and not c.is_Add
-            size = -c if negative else c
-            if size.is_Rational or size.is_Float:
-                term = show(sp.Mul(size, shape))
-            elif size.is_Add:
-                term = brackets.format(show(size)) + times + show(shape)
-            else:
-                # The shape goes last, or above the line if nothing else is there.
-                top, bottom = sp.fraction(size)
-                grouped = (brackets.format(show(f)) if f.is_Add else show(f) for f in (top, shape) if f != 1)
-                term = times.join(grouped)
-                if bottom != 1:
-                    below = show(bottom) if bottom.is_Atom or bottom.is_Pow else brackets.format(show(bottom))
-                    term = rf"\frac{{{term}}}{{{show(bottom)}}}" if show is latex else f"{term}/{below}"
-            text += (" - " if negative else " + ") + term
-        text += " + O" + brackets.format(show(remainder))
-        parts = [
-            "= " + (text[3:] if text[1] == "+" else "-" + text[3:]),
-            *(f"{show(n.lhs)} = {show(n.rhs)}" for n in notes),
-        ]
-        return gap.join(parts + [words + show(condition)] * (condition is not sp.true))
+    def written(style: _Style) -> str:
+        total = "".join(style.term(*term) for term in terms) + " + O" + style.brackets.format(style.show(remainder))
+        parts = ["-" * total.startswith(" -") + total[3:], *(" = ".join(map(style.show, n.args)) for n in notes)]
+        return style.comma.join(parts + [style.where + style.show(condition)] * (condition is not sp.true))
 
-    return Step(
-        statement=f"{name} " + written(formula, "*", "({})", ",  ", "for "),
-        display=f"{name} " + written(display, " ", "({})", ",  ", "for ").replace("-", "−"),
-        latex=_NOTATION.get(name, name) + written(latex, r" \, ", r"\left({}\right)", r",\quad ", r"\text{for }"),
-        reason=because,
-        formulas=(sp.Add(*(c * shape for c, shape in terms)), remainder),
-    )
+    statement, shown, typeset = map(written, _STYLES)
+    formulas = (sp.Add(*(c * shape for c, shape in terms)), remainder)
+    return Step(f"Δ = {statement}", f"Δ = {shown}".replace("-", "−"), rf"\Delta = {typeset}", because, (), formulas)
