@@ -65,6 +65,10 @@ def test_json_has_the_fixed_keys_and_only_strings_for_numbers():
         (["verify", "perceptron", "--claim-d", "N"], 1),
         (["dimension", "bernoulli", "--at", "w=2"], 2),
         (["dimension", "bernoulli", "--time-limit", "0"], 2),
+        (["dimension", "bernoulli", "--order", "0"], 2),
+        (["dimension", "bernoulli", "--order", "101"], 2),
+        (["dimension", "bernoulli", "--order", "2.5"], 2),
+        (["dimension", "two-coins", "--order", "2"], 3),
         (["bounds", "bernoulli"], 2),
         (["models", "nothing"], 2),
         (["bounds", "perceptron", "--m", "10", "--only", "gibbs"], 3),
@@ -73,6 +77,23 @@ def test_json_has_the_fixed_keys_and_only_strings_for_numbers():
 )
 def test_exit_status(args, status):
     assert derive(*args).returncode == status
+
+
+def test_the_page_has_the_series_and_the_papers_conditions():
+    """Δ = 1 − (1 + |h|/2) exp(−|h|/2), and the likelihood ratio is least, exp(−2), at the two ends of the prior."""
+    done = derive("dimension", "laplace-location", "--order", "4", COLUMNS="100")
+    assert done.returncode == 0
+    assert "Δ = h²/8 − |h|³/24 + h⁴/128 + O(h⁵),  h = w − w*" in done.stdout
+    assert "yes  bounded likelihood ratio: P_w/P_w* ≥ 0.135" in done.stdout
+    assert "from both sides" in done.stdout
+
+
+def test_json_has_the_series_and_the_papers_conditions():
+    """Δ = 1 − exp(−w²/8). A Gaussian has infinitely many outputs and an unbounded ratio."""
+    found = json.loads(derive("dimension", "gaussian-mean", "--at", "w=0", "--order", "4", "--json").stdout)
+    assert found["series"] == "w^2/8 - w^4/128"
+    assert [hypothesis["holds"] for hypothesis in found["hypotheses"]] == [False, False, None]
+    assert found["sides"] == []
 
 
 def test_input_is_not_run(tmp_path):
@@ -154,8 +175,24 @@ def test_the_readmes_page_is_what_the_command_prints():
     assert all(line in printed for line in shown[2].splitlines() if line.strip() != "...")
 
 
+# Those that the numeric half reaches in a few seconds.
+CONFIRMED = """
+    bernoulli bernoulli-beta cauchy-location dead-zone edge exponential finite-rules gaussian-mean hinge
+    laplace-location logistic-regression mean-and-scale noisy-perceptron noisy-threshold own-density perceptron poisson
+    quartic-potential shifted-exponential spike-and-slab student-location threshold two-coins uniform-endpoint
+    uniform-location uniform-pareto
+""".split()  # noqa: SIM905
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", catalogue())
+@pytest.mark.parametrize("name", [name for name in catalogue() if name not in CONFIRMED])
+def test_every_other_catalogue_model_is_proved(name):
+    done = derive("dimension", name, "--json", "--time-limit", "600")
+    assert (json.loads(done.stdout)["status"], done.returncode) == ("proved", 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CONFIRMED)
 def test_every_catalogue_model_is_confirmed(name):
     """The two halves are each other's independent route."""
     found = json.loads(derive("run", name, "--json").stdout)
