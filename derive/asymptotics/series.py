@@ -19,6 +19,7 @@ from derive.algebra.rank import vanishes_at
 from derive.algebra.taylor import Fork
 from derive.algebra.termwise import Termwise
 from derive.asymptotics.shifted_gamma import shifted_gamma
+from derive.distance.divergences import hellinger
 from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.model.laws import Continuous
@@ -66,6 +67,7 @@ class DeltaSeries:
         if nesting(self.delta) > _MOST_NESTING:
             raise Undecided(f"Δ nests {nesting(self.delta)} integrals, too many for a series to be checked against")
         self.axes = [self._axis(w) for w in self.model.symbols if w in continuous and self.delta.has(w)]
+        self._formula, self.method = self._source()
 
     def _origin(self, subject: Subject) -> Point:
         origin = dict.fromkeys(self.model.symbols, sp.S.Zero)
@@ -95,10 +97,17 @@ class DeltaSeries:
         )
         return Domain(tuple(r.substituted(self.star) for r in ranges if self.star[r.variable].is_Symbol))
 
-    @cached_property
-    def _formula(self) -> sp.Expr:
-        closed = shifted_gamma(self.model, self.star, self.order + 1) if nesting(self.delta) else None
-        return self.delta if closed is None else closed.xreplace(self.held)
+    def _source(self) -> tuple[sp.Expr, str]:
+        """What to expand, and the method in words."""
+        if not nesting(self.delta):
+            return self.delta, "from its closed form"
+        if (bessel := shifted_gamma(self.model, self.star, self.order + 1)) is not None:
+            return bessel.xreplace(self.held), "from that of the Bessel function K, since 1 − Δ is its integral"
+        if self.delta.has(sp.Sum) and (general := hellinger(self.model, None).closed) is not None:
+            # On an edge, such as a rate of 0, the sum can be closed only before w* is put in.
+            values = {self.model.stars[w]: x for w, x in self.star.items()}
+            return general.xreplace(values | self.held), "from its closed form at a general w*"
+        return self.delta, "term by term under the integral or sum"
 
     @cached_property
     def cases(self) -> list[Case]:

@@ -120,10 +120,10 @@ class _Page:
             sp.Eq(h, a.w - a.star, evaluate=False) for a, h in zip(found.axes, self.hs, strict=True) if a.star != 0
         ]
         walls = [a.w > a.star if a.side == 1 else a.w < a.star for a in found.axes if a.side]
-        because = "the closed Δ, expanded" if not nesting(found.delta) else "the integrand of Δ, expanded"
+        because = f"the series of Δ to order {found.order}"
         if found.held:
-            because += f" with {', '.join(map(display, found.held))} at the true value"
-        because += f" to order {found.order}; the remainder was checked numerically to shrink at this rate"
+            because += f", with {', '.join(map(display, found.held))} at the true value"
+        because += f", {found.method}. Its remainder was checked numerically"
         if any(c.is_Float for c, _ in terms):
             because += ". The decimals stand for exact coefficients, which the JSON output has"
         return series_step(terms, rest, notes, sp.And(_condition(found, case), *walls), because)

@@ -78,9 +78,9 @@ def consequence(result: Dimension) -> str:
     if result.d is None:
         return ""
     return {
-        ("lower", "upper"): "So the paper's argument proves I_m ≈ d ln m from both sides.",
-        ("lower",): "So the paper's argument proves I_m ≈ d ln m from below only.",
-        ("upper",): "So the paper's argument proves that I_m/ln m is in the end no more than this bound on d.",
+        ("lower", "upper"): "From these, the paper's argument proves I_m ≈ d ln m from both sides.",
+        ("lower",): "From these, the paper's argument proves I_m ≈ d ln m from below only.",
+        ("upper",): "From these, the paper's argument proves that lim sup I_m/ln m is at most this bound.",
         (): "This is about F(m) only. I_m needs outputs, and d averaged over the prior."
         if result.status == "proved"
         else "",

@@ -42,6 +42,8 @@ def expanded(asked, order):
         # 1 − √(1 − w), and its mirror image
         (question(UNIT, "y = Bernoulli(w)", at="w=0"), 3, "w/2 + w²/8 + w³/16 + O(w⁴),  for w > 0"),
         (question(UNIT, "y = Bernoulli(w)", at="w=1"), 2, "|h|/2 + h²/8 + O(h³),  h = w − 1,  for w < 1"),
+        # 1 − exp(−w/2)
+        (question(UNIT, "y = Poisson(w)", at="w=0"), 2, "w/2 − w²/8 + O(w³),  for w > 0"),
         # (1 − 2√(η(1 − η))) θ/π
         (perceptron(5, "y = Flip(sign(dot(w, x)), 1/10)"), 3, "2 θ/(5 π) + O(θ⁴),  for θ > 0"),
         # ⟨(a tanh bx)²⟩/8 with tanh² u = u² − 2u⁴/3 and ⟨x⁴⟩ = 3

@@ -202,7 +202,7 @@ def test_every_catalogue_model_is_confirmed(name):
         found["dimension"]["constant_value"]
     )
     assert abs(Fraction(last["value"]) - predicted) <= Fraction(last["error"])
-    assert all(
-        row["upper"] is None or float(row["lower"]["value"]) < float(row["upper"]["value"])
-        for row in found["bounds"]["rows"]
-    )
+    for lower, upper in ((row["lower"], row["upper"]) for row in found["bounds"]["rows"] if row["upper"]):
+        # With d = 0 both bounds tend to the same entropy, and meet within their errors.
+        slack = float(lower["error"]) + float(upper["error"]) if found["dimension"]["d"] == "0" else 0
+        assert float(lower["value"]) < float(upper["value"]) + slack
