@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -31,7 +32,9 @@ def attempt(call: Callable[[], T], seconds: float) -> T | None:
             with lock:
                 running = False
             timer.cancel()
-            # An interruption that was sent but has not landed must not land later.
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, None)
+            # An interruption that was sent must land here and not later, and a loop is sure to look for one.
+            # Withdrawing it would leave Python 3.11 looking for ever: slower, and stuck under a debugger.
+            for _ in range(3):
+                time.sleep(0)
     except (_TimeUp, Exception):
         return None
