@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import sympy as sp
 from sympy.core.relational import Relational
 
 from derive.algebra.domain import Domain, Point, Range
 from derive.errors import Undecided
-from numeric.switches import branching, derivative, factored, singular, solutions
+from numeric.switches import branching, derivative, factored, irreducible, singular, solutions
 
 _MOST_CASES = 400
 Sign = Callable[[sp.Expr], int | None]
@@ -92,6 +92,16 @@ def linear_factors(switch: sp.Expr, variable: sp.Symbol, domain: Domain) -> tupl
         repeats = 1 if exponent.is_odd else 2
         constant, roots = constant * c**repeats, roots + list(own) * repeats
     return constant, tuple(roots)
+
+
+def parabola(f: sp.Expr, variable: sp.Symbol) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+    """(a, c, s), if f = a ((variable - c)² - s)."""
+    slope = f.diff(variable)
+    if not f.is_polynomial(variable) or (a := factored(slope.diff(variable) / 2)).has(variable) or a == 0:
+        return None
+    centre = factored(-slope.xreplace({variable: sp.S.Zero}) / (2 * a))
+    square = -f.xreplace({variable: centre}) / a
+    return a, centre, min(square, factored(square), key=sp.count_ops)
 
 
 def _simple_factors(f: sp.Expr, variable: sp.Symbol, domain: Domain) -> tuple[sp.Expr, tuple[sp.Expr, ...]]:
@@ -180,11 +190,26 @@ def cells(domain: Domain, switch: sp.Expr) -> list[Domain]:
     if not ranges:
         raise Undecided("the sign of a constant cannot be decided")
     variable = ranges[-1].variable
+    if len(factors := irreducible([switch])) > 1:
+        return reduce(lambda parts, f: [cell for part in parts for cell in cells(part, f)], factors, [domain])
+    if factors and (curve := parabola(factors[0], variable)) and not all(map(domain.sign, curve[::2])):
+        return _about_parabola(domain, variable, *curve)
     constant, roots = linear_factors(switch, variable, domain)
     parts = cells(domain, constant) if constant.free_symbols else [domain]
     for root in dict.fromkeys(roots):
         parts = [cell for part in parts for cell in _cut(part, variable, root)]
     return parts
+
+
+def _about_parabola(domain: Domain, variable: sp.Symbol, a: sp.Expr, centre: sp.Expr, square: sp.Expr) -> list[Domain]:
+    found = []
+    for part in (cell for each in cells(domain, a) for cell in cells(each, square)):
+        sign = Domain().sign(square.xreplace(part.samples(1)[0]))
+        parts = [part.given(sign * square) if sign else part]
+        for side in (-1, 1) if sign == 1 else ():
+            parts = [cell for each in parts for cell in _cut(each, variable, centre + side * sp.sqrt(square))]
+        found += parts
+    return found
 
 
 def _cut(domain: Domain, variable: sp.Symbol, root: sp.Expr) -> list[Domain]:

@@ -10,10 +10,13 @@ from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import is_zero
 from derive.algebra.rank import vanishes_at
 from derive.asymptotics.breaks import Structure, structure
-from derive.asymptotics.expansion import Expansion, Power, expansion, pinned_part
+from derive.asymptotics.expansion import Expansion, expansion, pinned_part
 from derive.asymptotics.invariants import invariants
+from derive.asymptotics.matching import Option, matchings, of_faces, of_terms, paired
 from derive.asymptotics.potentials import Term, power_terms
+from derive.asymptotics.powers import Power
 from derive.asymptotics.regions import Region, components, refined
+from derive.asymptotics.superpositions import terms
 from derive.asymptotics.zeros import Equation, System, candidates
 from derive.distance.outcomes import scenarios
 from derive.distance.subject import Subject
@@ -89,10 +92,7 @@ class Atlas:
                     raise Undecided("the potential is not made of differences g(w) − g(w*). Give one w* with --at")
                 g = own
             powers.append(Power((g,), gamma, region.rewrite(coefficient).xreplace(on_diagonal)))
-        found, directions = pinned_part(powers, region)
-        found.flat = len(directions)
-        found.log_volume = None if directions else found.log_volume
-        return found
+        return pinned_part(powers, region)
 
     def is_zero_of_delta(self, w: Point, star: Point | None = None) -> bool:
         point = w | {self.model.stars[name]: value for name, value in (star or {}).items()}
@@ -104,30 +104,55 @@ class Atlas:
             raise Undecided("Δ could not be evaluated at a point that may be one of its zeros")
         return bool(abs(value) < 1e-32)
 
-    def system(self, target: Chart, home: Chart, thorough: bool) -> System:
-        """Equations for the zeros in `target`, for the w* in `home`."""
-        truth = {w: self.model.stars[w] if self.truth is None else home.region.point[w] for w in home.region.free}
-        generic = self.truth is None and self.model.uses_truth
-        known = Domain(tuple(r.substituted(truth) for r in home.region.domain.ranges)) if generic else Domain()
-        sample = {truth[w]: value for w, value in home.region.point.items()} if generic else {}
+    def systems(self, target: Chart, home: Chart, thorough: bool = False, generic: bool = False) -> list[System]:
+        """Equations for the zeros in `target`, one set of which each obeys. With `generic`, they are in w*."""
+        region, generic = home.region, (generic or self.truth is None) and self.model.uses_truth
+        truth = region.stars if generic else region.point
+        near = region if region.centre is None else region.around(region.point)
+        known = Domain(tuple(r.substituted(truth) for r in near.domain.ranges)) if generic else Domain()
+        sample = {truth[w]: value for w, value in region.point.items()} if generic else {}
+        parts: list[list[Option]] = []
         if self.is_potential:
-            atoms = {self.model.stars[w]: value.xreplace(truth) for w, value in home.region.atoms}
-            equations = [Equation(target.region.rewrite(g).xreplace(atoms), sp.S.Zero) for _, g, _ in self.terms]
+            atoms = {self.model.stars[w]: value.xreplace(truth) for w, value in region.atoms}
+            common = tuple(Equation(target.region.rewrite(g).xreplace(atoms), sp.S.Zero) for _, g, _ in self.terms)
         else:
             there, here = (invariants(chart.structures, chart.region, thorough) for chart in (target, home))
-            equations = [
-                Equation(there[key].function, here[key].function.xreplace(truth), here[key].over)
-                for key in there
-                if key in here
-            ]
+            common = paired(there, here, truth)
+            for other, own in zip(target.structures, home.structures, strict=True):
+                parts += of_faces(other, target.region, own, region, truth)
+            sums = (
+                terms(f.function, f.over, region.domain, region.point) for k, f in here.items() if there.get(k) == f
+            )
+            parts += of_terms(next(filter(None, sums), []), truth)
         # Monotonicity shows w* to be the only solution only in a region that holds w*.
-        own = target is home or (self.truth is not None and target.region.walls_at(self.truth) is not None)
-        return System(tuple(equations), target.region.domain, known, sample, truth, own and self.model.uses_truth)
+        own_region = target is home or (self.truth is not None and target.region.walls_at(self.truth) is not None)
+        holds_truth = own_region and self.model.uses_truth and target.region.free <= region.free
+        return [
+            System((*equations, *common), target.region.domain, known, sample, truth, holds_truth)
+            for equations in matchings(parts, target.region.domain, sample)
+        ]
 
-    def zeros(self, target: Chart, home: Chart) -> list[Point]:
+    def zeros(self, target: Chart, home: Chart, generic: bool = False) -> list[Point]:
         """Candidates, as functions of w* unless that is given."""
+
+        def solved(thorough: bool) -> list[Point]:
+            return [zero for system in self.systems(target, home, thorough, generic) for zero in candidates(system)]
+
         try:
-            found = candidates(self.system(target, home, thorough=False))
+            found = solved(thorough=False)
         except Undecided:
-            found = candidates(self.system(target, home, thorough=True))
+            found = solved(thorough=True)
         return [zero | {w: value.xreplace(zero) for w, value in target.region.atoms} for zero in found]
+
+    def stretch(self, chart: Chart, image: Point) -> sp.Expr | None:
+        """|det ∂φ/∂w|, if the map w → φ(w) leaves the law exactly as it is."""
+        w = chart.region.domain.variables
+        formulas = [f for structure in chart.structures for law in structure.laws for f in law.formulas()]
+        if not formulas or any(f != (g := f.xreplace(image)) and _plain(f) != _plain(g) for f in formulas):
+            return None
+        return sp.Abs(sp.Matrix([[image[u].diff(v) for v in w] for u in w]).det())
+
+
+def _plain(f: sp.Expr) -> sp.Expr:
+    """With squares of sums turned one way."""
+    return f.replace(lambda n: n.is_Pow and n.exp.is_even and n.base.is_Add, sp.signsimp)

@@ -12,13 +12,16 @@ A jump has β = 0. At a jump in an input x, C is the input's density times the s
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 
 import sympy as sp
 
-from derive.algebra.branches import branch_switches, cases, linear_factors, on, resolved, singular_switches
+from derive.algebra.branches import branch_switches, linear_factors, on, resolved, singular_switches
 from derive.algebra.calculus import leading_term
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, is_zero, raised
+from derive.algebra.witnesses import points_where
+from derive.asymptotics.faces import Face, faces, pieces
 from derive.asymptotics.regions import Region
 from derive.distance.divergences import squared_hellinger
 from derive.distance.outcomes import Outcome, Scenario, range_of
@@ -35,7 +38,8 @@ _T = sp.Dummy("t", positive=True)
 class Break:
     """At variable = position. It adds ⟨coefficient × |t|^gamma⟩ to Δ, averaged over the inputs of `rest`.
 
-    A break with no `gamma` is harmless: a kink, or an end that the density meets gently.
+    It is there for the inputs at which the `facts` are positive. A break with no `gamma` is harmless: a kink, or an end
+    that the density meets gently.
     """
 
     variable: sp.Symbol
@@ -45,15 +49,17 @@ class Break:
     gamma: sp.Expr | None = None
     coefficient: sp.Expr = sp.S.Zero
     logarithmic: bool = False
+    facts: tuple[sp.Expr, ...] = ()
 
 
 @dataclass(frozen=True)
 class Structure:
-    """One scenario in one region: its laws with the branches in w settled, and its moving breaks."""
+    """One scenario in one region: its laws with the branches in w settled, and its moving breaks and faces."""
 
     scenario: Scenario
     laws: tuple[Outcome, ...]
     breaks: tuple[Break, ...]
+    faces: tuple[Face, ...] = ()
 
 
 def structure(scenario: Scenario, region: Region) -> Structure:
@@ -78,8 +84,13 @@ class _Finder:
         return f
 
     def structure(self) -> Structure:
-        breaks = [*self._in_inputs(), *(found for law in self.laws for found in self._in_output(law))]
-        return Structure(self.scenario, self.laws, tuple(breaks))
+        places = self._places()
+        breaks = [found for law in self.laws for found in self._in_output(law)]
+        surfaces = faces(self.laws, self.scenario, self.region) if places is None else []
+        breaks = [*self._in_input(places or []), *breaks]
+        for a, b in combinations({moving.gamma for moving in breaks if moving.gamma} | {sp.S.One for _ in surfaces}, 2):
+            self.region.sign(a - b)
+        return Structure(self.scenario, self.laws, tuple(breaks), tuple(surfaces))
 
     def _sign(self, f: sp.Expr, domain: Domain) -> int | None:
         f = factored(f)
@@ -120,35 +131,34 @@ class _Finder:
             raise Undecided("a break point crosses the end of a range as the inputs vary")
         return all(sign == 1 or (closed and sign == 0) for sign in signs)
 
-    def _in_inputs(self) -> Iterator[Break]:
-        formulas = [f for law in self.laws for f in law.formulas()]
+    def _places(self) -> list[tuple[sp.Symbol, sp.Expr]] | None:
+        """Where the laws are not analytic in the inputs, if that is at values of one input that w alone gives."""
         ys = {law.y for law in self.laws}
-        poles = self._moving((s for f in formulas for s in singular_switches(f) if not s.has(*ys)), self.domain)
-        if poles:
-            raise Undecided(f"the model has a pole or a cusp at {display(poles[0])} = 0, which moves among the inputs")
+        found = (s for law in self.laws for f in law.formulas() for s in (*singular_switches(f), *branch_switches(f)))
+        moving = self._moving((s for s in found if not s.has(*ys)), self.domain)
+        if not moving:
+            return []
+        x, *others = set[sp.Symbol]().union(*(s.free_symbols for s in moving)) - self.w
+        needed = any(f.has(x) for z, other in self.inputs.items() if z != x for f in other.formulas())
+        if others or needed or not isinstance(self.inputs[x], Continuous):
+            return None
         places: dict[tuple[sp.Symbol, sp.Expr], None] = {}
-        for switch in self._moving((s for f in formulas for s in branch_switches(f)), self.domain):
-            if not switch.has(*ys):
-                x, roots = self._solved(switch)
-                places |= {(x, factored(root)): None for root in roots if root.free_symbols & self.w}
+        for switch in moving:
+            try:
+                constant, roots = linear_factors(switch, x, self.domain)
+            except Undecided:
+                return None
+            if not self._sign(constant, self.domain):
+                return None
+            places |= {(x, factored(root)): None for root in roots if root.free_symbols & self.w}
+        return list(places)
+
+    def _in_input(self, places: list[tuple[sp.Symbol, sp.Expr]]) -> Iterator[Break]:
         for x, position in places:
             part = self.inputs[x]
             assert isinstance(part, Continuous)
             if self._inside(position, part, self.domain, closed=False) and (found := self._across(x, position, part)):
                 yield found
-
-    def _solved(self, switch: sp.Expr) -> tuple[sp.Symbol, tuple[sp.Expr, ...]]:
-        """A continuous input, and the values of it at which the switch vanishes."""
-        for x, part in reversed(self.inputs.items()):
-            others = [f for z, other in self.inputs.items() if z != x for f in other.formulas()]
-            if switch.has(x) and isinstance(part, Continuous) and not any(f.has(x) for f in others):
-                try:
-                    constant, roots = linear_factors(switch, x, self.domain)
-                except Undecided:
-                    continue
-                if self._sign(constant, self.domain):
-                    return x, roots
-        raise Undecided(f"the boundary {display(switch)} = 0 cannot be solved for one continuous input")
 
     def _across(self, x: sp.Symbol, position: sp.Expr, part: Continuous) -> Break | None:
         rest = replace(self.scenario, inputs=tuple(pair for pair in self.scenario.inputs if pair[0] != x))
@@ -197,29 +207,13 @@ class _Finder:
                 raise Undecided(f"the mass function of {y.name} has a break point that moves with the parameters")
         if law.density is None or not self._candidates(y, law.density, self.domain):
             return
-        pieces = [((), sp.Tuple(*law.density.formulas()))]
-        for x in self.inputs:
-            pieces = [
-                (facts + more, f)
-                for facts, whole in pieces
-                for more, f in _cases_in(whole, self.domain.given(*facts), x, y)
-            ]
-        for facts, formulas in pieces:
-            part, domain = Continuous(*formulas), self.domain.given(*facts)
-            points = (
-                (self.region.domain + self.scenario.domain).given(*facts).samples(1, seed=3)
-                if facts
-                else [self._point()]
-            )
-            for position in self._candidates(y, part, domain):
-                if points and self._inside(position, part, domain, closed=True):
-                    found = self._at_output(replace(law, density=part), position, domain, points[0])
-                    if found and found.gamma is not None and len(pieces) > 1:
-                        raise Undecided(f"the support of {y.name} moves in different ways for different inputs")
-                    yield from [found] if found else []
-
-    def _point(self) -> Point:
-        return self.region.point | self.scenario.domain.samples(1, seed=3)[0]
+        for facts, (piece,) in pieces((law,), self.domain):
+            assert piece.density is not None
+            domain, points = self.domain.given(*facts), points_where(facts, self.scenario.domain, self.region.point, 1)
+            for position in self._candidates(y, piece.density, domain) if points else ():
+                if self._inside(position, piece.density, domain, closed=True):
+                    found = self._at_output(piece, position, domain, points[0])
+                    yield from [replace(found, facts=facts)] if found else []
 
     def _candidates(self, y: sp.Symbol, part: Continuous, domain: Domain) -> list[sp.Expr]:
         """Where the density may fail to be analytic in y, at places that move."""
@@ -280,15 +274,3 @@ class _Finder:
         if abs(values_at(a - b, [point], 30)[0]) < 1e-40:
             raise Undecided("whether the density jumps at a break point could not be decided")
         return False
-
-
-def _cases_in(
-    formulas: sp.Tuple, domain: Domain, x: sp.Symbol, y: sp.Symbol
-) -> list[tuple[tuple[sp.Expr, ...], sp.Tuple]]:
-    """The cases of the branches in x, leaving those in which y takes part."""
-    branching = formulas.atoms(sp.Piecewise, sp.Abs, sp.Max, sp.Min, sp.sign)
-    nodes = sorted((node for node in branching if node.has(x) and not node.has(y)), key=sp.default_sort_key)
-    if not nodes:
-        return [((), formulas)]
-    found = cases(sp.Tuple(*nodes), domain, x)
-    return [(facts, formulas.xreplace(dict(zip(nodes, values, strict=True)))) for facts, values in found]

@@ -1,5 +1,6 @@
 """The constant of F(m) as a formula and as a number."""
 
+import math
 from dataclasses import replace
 
 import mpmath
@@ -7,10 +8,11 @@ import sympy as sp
 
 from derive.algebra.domain import Domain
 from derive.asymptotics.narration import conclusion, information_step, tidy
+from derive.asymptotics.volumes import log_determinant
 from derive.results import Dimension, Step
 from numeric.approximation import Approximation
 from numeric.effort import Budget, OutOfReach
-from numeric.evaluate import evaluate
+from numeric.evaluate import evaluate, exact, values_at
 from numeric.inert import nesting
 
 _DIGITS = 25
@@ -26,12 +28,39 @@ def log_sum(logs: list[sp.Expr], domain: Domain) -> sp.Expr:
 
 def value_of(constant: sp.Expr) -> Approximation | None:
     """To 25 digits, or where integrals nest too deeply for that, to a few."""
+    for node in constant.atoms(log_determinant):
+        if (value := _log_determinant(node)) is None:
+            return None
+        constant = constant.xreplace({node: value})
     depth = nesting(constant)
     for digits in {0: [_DIGITS], 1: [_DIGITS], 2: [_FEWEST_REPORTED + 1, 3], 3: [3]}.get(depth, []):
         try:
             return evaluate(constant, digits, Budget(1.2e7 if digits > 3 else 3e6))
         except OutOfReach:
             continue
+    return None
+
+
+def _log_determinant(node: log_determinant) -> sp.Expr | None:
+    """To more digits than are reported. The entries need as many again as the condition number has."""
+    n, digits = math.isqrt(len(node.args)), _DIGITS + 9
+    if node.free_symbols or nesting(node) > 1:
+        return None
+    for _ in range(3):
+        budget = Budget(2e7)
+        try:
+            values = {entry: values_at(entry, [{}], digits, budget)[0] for entry in set(node.args)}
+        except OutOfReach:
+            return None
+        with mpmath.workdps(2 * digits):
+            matrix = mpmath.matrix([[values[node.args[n * i + j]] for j in range(n)] for i in range(n)])
+            if not (determinant := mpmath.det(matrix)) > 0:
+                return None
+            inverse = matrix**-1
+            lost = math.ceil(mpmath.log10(n * sum(matrix[i, i] * inverse[i, i] for i in range(n))))
+            if digits - lost >= _DIGITS + 3:
+                return exact(mpmath.log(determinant))
+        digits = _DIGITS + 5 + lost
     return None
 
 
@@ -42,7 +71,9 @@ def concluded(
     assert result.d is not None and result.loglog is not None
     constant = None if constant is None else tidy(constant, Domain())
     value = None if constant is None else value_of(constant)
-    closed = None if constant is None or value is None or nesting(constant) else constant
+    closed = (
+        None if constant is None or value is None or nesting(constant) or constant.has(log_determinant) else constant
+    )
     if constant is not None and value is None:
         because += "; the integral for the constant diverges, or is out of reach"
     last: Step = conclusion(result.d, result.loglog, closed, value, because, assuming)

@@ -9,12 +9,15 @@ from derive.algebra.branches import branch_switches, is_analytic, resolved
 from derive.algebra.calculus import integral, summation
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import is_zero, logarithm
+from derive.algebra.rank import vanishes_at
 from derive.asymptotics.breaks import Break, Structure
+from derive.asymptotics.faces import Face
 from derive.asymptotics.regions import Region
+from derive.distance.fisher import score
 from derive.distance.outcomes import Outcome, range_of
 from derive.model.laws import Continuous, Law
 from numeric.evaluate import values_at
-from numeric.switches import factored
+from numeric.switches import derivative, factored, is_small
 
 
 @dataclass(frozen=True)
@@ -38,18 +41,34 @@ def invariants(structures: list[Structure], region: Region, thorough: bool) -> I
         for k, moving in enumerate(ordered):
             found[i, "break", moving.variable, k] = Invariant(moving.position, inputs)
         for k, x in enumerate(_pieces([b for b in ordered if b.variable in inputs.variables], point)):
+            near = {} if structure.faces else _near(structure, region, point | x, thorough)
+            found |= {(i, k, key): invariant for key, invariant in near.items()}
+    return found
 
-            def settled(f: sp.Expr, at: Point = point | x, region: Region = region) -> sp.Expr:
-                def sign(switch: sp.Expr) -> int | None:
-                    moving = switch.free_symbols & region.free and switch.free_symbols <= set(at)
-                    return Domain().sign(switch.xreplace(at)) if moving else None
 
-                return resolved(region.rewrite(f), sign)
+def beside(structure: Structure, face: Face, region: Region) -> tuple[Invariants, Invariants]:
+    """Those of the laws on the two sides of a face."""
+    point = face.points[0]
+    step = {x: derivative(face.switch, x).xreplace(point) / 10**14 for x in face.inputs}
+    above, below = (point | {x: point[x] + side * step[x] for x in step} for side in (1, -1))
+    return _near(structure, region, above, False), _near(structure, region, below, False)
 
-            for output, law in zip(structure.scenario.outputs, structure.laws, strict=True):
-                named = output.law.rewritten(settled) if output.law.arguments else None
-                for key, invariant in _of_law(named, law.rewritten(settled), region, inputs, thorough):
-                    found[i, k, law.y, key] = invariant
+
+def _near(structure: Structure, region: Region, at: Point, thorough: bool) -> Invariants:
+    """Those of the laws as they are about one value of the inputs."""
+
+    def sign(switch: sp.Expr) -> int | None:
+        moving = (structure.faces or switch.free_symbols & region.free) and switch.free_symbols <= set(at)
+        return Domain().sign(switch.xreplace(at)) if moving else None
+
+    def settled(f: sp.Expr) -> sp.Expr:
+        return resolved(region.rewrite(f), sign)
+
+    found: Invariants = {}
+    for output, law in zip(structure.scenario.outputs, structure.laws, strict=True):
+        named = output.law.rewritten(settled) if output.law.arguments else None
+        own = _of_law(named, law.rewritten(settled), region, structure.scenario.domain, thorough)
+        found |= {(law.y, key): invariant for key, invariant in own}
     return found
 
 
@@ -67,6 +86,8 @@ def _pieces(breaks: list[Break], point: Point) -> list[Point]:
 def _of_law(
     named: Law | None, law: Outcome, region: Region, inputs: Domain, thorough: bool
 ) -> Iterator[tuple[Hashable, Invariant]]:
+    if len(law.labels) > 2 and region.domain.sign((first := law.labels[0][1]).xreplace(inputs.samples(1)[0])):
+        yield from ((("odds", label), Invariant(factored(p / first), inputs)) for label, p in law.labels[1:])
     if named is not None:
         yield from ((("argument", j), Invariant(f, inputs)) for j, f in enumerate(named.arguments))
         return
@@ -81,6 +102,8 @@ def _of_law(
         ):
             yield ("log", continuous), Invariant(logarithm(part.weight, domain + own), inputs + own)
         if isinstance(part, Continuous):
+            pearson = _rational_score(law.y, part, region.point | inputs.samples(1)[0])
+            yield from ((("score", len(pearson), j), Invariant(f, inputs)) for j, f in enumerate(pearson))
             yield from (
                 (("affine", j), Invariant(f, inputs)) for j, f in enumerate(_location_and_scale(law.y, part, region))
             )
@@ -88,6 +111,17 @@ def _of_law(
             moment = (integral if continuous else summation)(law.y**n * part.weight, law.y, part.low, part.high, domain)
             if moment is not None:
                 yield ("moment", continuous, n), Invariant(moment, inputs)
+
+
+def _rational_score(y: sp.Symbol, part: Continuous, point: Point) -> list[sp.Expr]:
+    """The coefficients of ∂ ln p/∂y, if that is a ratio of polynomials in y that have no common root at the point."""
+    slope = factored(score(part.weight, {y: sp.S.One}))
+    if list(branch_switches(slope)) or not slope.is_rational_function(y) or not is_small(slope, 100):
+        return []
+    top, bottom = (sp.Poly(f, y) for f in slope.as_numer_denom())
+    if any(vanishes_at(f, point) for f in (bottom.LC(), sp.resultant(top.as_expr(), bottom.as_expr(), y))):
+        return []
+    return [factored(c / bottom.LC()) for c in (*bottom.all_coeffs()[1:], *top.all_coeffs())]
 
 
 def _location_and_scale(y: sp.Symbol, part: Continuous, region: Region) -> list[sp.Expr]:
@@ -107,6 +141,8 @@ def _location_and_scale(y: sp.Symbol, part: Continuous, region: Region) -> list[
             if region.domain.sign(scale) == 1:
                 standard = scale * part.weight.xreplace({y: centre + scale * u})
                 standard = standard.replace(lambda n: n.is_Add and n.has(u), factored)
-                if all(is_zero(standard.diff(w)) for w in region.free):
+                changes = [standard.diff(w) for w in region.free]
+                probe = region.point | dict.fromkeys(standard.free_symbols - region.free, sp.Rational(3, 7))
+                if all(vanishes_at(f, probe) for f in changes) and all(map(is_zero, changes)):
                     return [centre, scale**2]
     return []

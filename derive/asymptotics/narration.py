@@ -8,7 +8,9 @@ from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, distributed, logarithm, with_split_logs
 from derive.asymptotics.breaks import Break
 from derive.asymptotics.expansion import Expansion
+from derive.asymptotics.faces import Face
 from derive.asymptotics.regions import Region
+from derive.asymptotics.volumes import log_determinant
 from derive.distance.divergences import Distance
 from derive.distance.outcomes import scenarios
 from derive.language.printing import display
@@ -16,7 +18,9 @@ from derive.language.steps import step
 from derive.model.scalars import Scalars
 from derive.results import Step
 from numeric.approximation import Approximation
+from numeric.inert import nesting
 from numeric.stable import cancelling, root_gap
+from numeric.switches import is_small
 
 _LONGEST_SHOWN = 240
 EXCHANGE = "the limit m → ∞ may be exchanged with the average over w* (footnote 19)"
@@ -31,10 +35,16 @@ def written_out(formula: sp.Expr) -> sp.Expr:
 
 def tidy(constant: sp.Expr, domain: Domain) -> sp.Expr:
     """A sum of simple logarithms, in which like terms have cancelled."""
-    split = with_split_logs(constant, domain).replace(
+    kept = {node: sp.Dummy() for node in constant.atoms(sp.log, log_determinant) if _is_opaque(node)}
+    split = with_split_logs(constant.xreplace(kept), domain).replace(
         lambda n: isinstance(n, sp.loggamma) and n.args[0].is_Rational and n.args[0] < 12, _small_loggamma
     )
-    return distributed(split)
+    return distributed(split).xreplace({name: node for node, name in kept.items()})
+
+
+def _is_opaque(node: sp.Expr) -> bool:
+    """Whether taking a logarithm apart would cost much and gain nothing."""
+    return bool(nesting(node) or isinstance(node, log_determinant) or not is_small(node.args[0], 60))
 
 
 def gathered_logs(constant: sp.Expr) -> sp.Expr:
@@ -123,9 +133,31 @@ def _break_step(moving: Break, truth: Point) -> Step:
     return step("‹break point: ›{} = {}", moving.variable, moving.position, because=because)
 
 
+def _face_steps(faces: list[Face]) -> list[Step]:
+    steps = []
+    for face in {face.switch: face for face in faces}.values():
+        switch = -face.switch if face.switch.could_extract_minus_sign() else face.switch
+        if face.pins:
+            because = (
+                f"the law jumps across it, by a squared Hellinger distance κ = {display(written_out(face.jump))[:80]}, "
+                f"and it stays in place only with {', '.join(display(eta)[:60] for eta in face.pins)}"
+            )
+        else:
+            because = "the law has a kink along it, which moves with w and does no harm"
+        steps.append(step("‹boundary: ›f = {} = 0", switch, because=because))
+    if any(face.pins for face in faces):
+        because = (
+            "a boundary sweeps inputs of density ρ at the speed |∇_w f·h|/|∇_x f|, with h = w − w*. The rank of ∇_w f "
+            "along it is bounded below at points on it, by ball arithmetic, and above by the functions that fix it"
+        )
+        steps.append(step("‹each boundary adds› ∫ κ ρ(x) |∇_w f·h|/|∇_x f| dS ‹to› Δ", because=because))
+    return list({told.statement: told for told in steps}.values())
+
+
 def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_potential: bool) -> list[Step]:
     """`truth` is what to put for w in formulas that hold at w*."""
     steps = list({s.statement: s for s in (_break_step(moving, truth) for moving in found.breaks)}.values())
+    steps += _face_steps(found.faces)
     smooth, pinned = found.smooth, len(found.gammas) > found.smooth.rank
     if not found.gammas and found.exact:
         return [*steps, step("Δ = 0 ‹near› w*,  d(w*) = 0", because="P does not depend on w here")]

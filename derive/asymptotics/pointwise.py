@@ -10,10 +10,9 @@ from derive.algebra.forms import compact, logarithm
 from derive.algebra.rank import vanishes_at
 from derive.asymptotics.atlas import Atlas, Chart
 from derive.asymptotics.constants import concluded, log_sum
-from derive.asymptotics.expansion import Singular
 from derive.asymptotics.narration import expansion_steps, exponent_step, shown
 from derive.asymptotics.one_parameter import sides
-from derive.asymptotics.regions import Region, Split
+from derive.asymptotics.regions import Region, Singular, Split
 from derive.asymptotics.zeros import Equation, System, candidates, is_regular_fibre
 from derive.errors import Undecided
 from derive.language.printing import display
@@ -256,5 +255,5 @@ def _check_fibre(atlas: Atlas, share: Share) -> None:
     (chart,) = atlas.charts
     if not chart.region.domain.enclosure(chart.region.density)[1] < sp.oo:
         raise Undecided("the zeros of Δ are not isolated, and the prior's density may be unbounded along them")
-    if not is_regular_fibre(atlas.system(chart, share.chart, thorough=False), len(share.gammas)):
+    if not all(is_regular_fibre(system, len(share.gammas)) for system in atlas.systems(chart, share.chart)):
         raise Undecided("the zeros of Δ are not isolated, and some of them may be singular")

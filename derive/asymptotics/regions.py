@@ -14,9 +14,11 @@ from derive.algebra.calculus import integral
 from derive.algebra.domain import Domain, Point, Range
 from derive.algebra.forms import compact, distributed, is_zero
 from derive.errors import Undecided
+from derive.language.vectors import starred
 from derive.model.laws import Atom, Continuous, Lattice
 from derive.model.scalars import Variable
 from numeric.inert import Integral
+from numeric.switches import irreducible
 
 T = TypeVar("T")
 _MOST_CELLS = 64
@@ -27,6 +29,10 @@ class Split(Exception):
 
     def __init__(self, switch: sp.Expr) -> None:
         self.switch = switch
+
+
+class Singular(Undecided):
+    """At this very point something degenerates that does not nearby."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,10 @@ class Region:
     @cached_property
     def free(self) -> frozenset[sp.Symbol]:
         return frozenset(self.domain.variables)
+
+    @cached_property
+    def stars(self) -> Point:
+        return {w: starred(w) for w in self.domain.variables}
 
     @cached_property
     def point(self) -> Point:
@@ -61,6 +71,11 @@ class Region:
             return sign
         if is_zero(switch):
             return 0
+        if len(factors := irreducible([switch])) > 1 and not list(branch_switches(switch)):
+            for factor in factors:
+                self.sign(factor)
+            if sign := Domain().sign(switch.xreplace(self.point)):
+                return sign
         raise Split(switch)
 
     def around(self, point: Point) -> "Region":

@@ -1,21 +1,20 @@
 """The smooth directions: Δ ≈ hᵀJh/8, where the rank of the Fisher matrix J is that of the scores."""
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, cycle
 
-import mpmath
 import sympy as sp
 
 from derive.algebra.domain import Domain, Point
+from derive.algebra.finiteness import is_finite, rough_values
 from derive.algebra.rank import generic_rank, independent
 from derive.asymptotics.breaks import Structure
+from derive.asymptotics.faces import choices
 from derive.asymptotics.regions import Region
 from derive.distance.features import features
 from derive.distance.fisher import Direction, along, fisher
 from derive.distance.outcomes import Outcome, range_of
 from derive.errors import Undecided
-from numeric.effort import Budget, OutOfReach, OverBudget
-from numeric.evaluate import values_at
 from numeric.inert import nesting
 
 MOST_DIRECTIONS_WRITTEN = 8
@@ -23,12 +22,16 @@ MOST_DIRECTIONS_WRITTEN = 8
 
 @dataclass(frozen=True)
 class Smooth:
-    """The rank lies between `rank` and `at_most`. `matrix` is J, unless it is too large to write out."""
+    """The rank lies between `rank` and `at_most`. `matrix` is J, unless it is too large to write out.
+
+    The directions `chosen` have independent scores.
+    """
 
     rank: int
     at_most: int
     matrix: sp.Matrix | None = None
     assuming: tuple[str, ...] = ()
+    chosen: tuple[int, ...] = ()
 
 
 def smooth_part(structures: list[Structure], region: Region, directions: list[Direction]) -> Smooth:
@@ -47,7 +50,7 @@ def smooth_part(structures: list[Structure], region: Region, directions: list[Di
     matrix = sp.Matrix(count, count, lambda i, j: entries[min(i, j), max(i, j)]) if written else None
     sampled = region.centre is None and any(nesting(entries[i, i]) for i in range(count))
     assuming = ("J is finite throughout; it is at the points that were tried",) if sampled else ()
-    return Smooth(len(chosen), at_most, matrix, assuming)
+    return Smooth(len(chosen), at_most, matrix, assuming, tuple(chosen))
 
 
 def _scores(
@@ -66,12 +69,19 @@ def _scores(
         # The piece between two breaks may be too short for a sample to meet.
         for moving in structure.breaks:
             if moving.variable in points[0]:
-                steps = (side * sp.Rational(k, 10**12) for side in (-1, 1) for k in range(1, len(directions) + 1))
-                near = zip(steps, points * 2, strict=False)
+                near = zip(_steps(len(directions)), points * 2, strict=False)
                 candidates = [p | {moving.variable: moving.position.xreplace(p) + step} for step, p in near]
                 points += [p for p in candidates if domain.holds(p)]
+        for face in structure.faces:
+            x = next(x for x in inputs.variables if face.switch.has(x))
+            near = zip(_steps(len(directions)), cycle(face.points), cycle(points))
+            points = points + [other | p | {x: p[x] + step} for step, p, other in near]
         found.append((functions, points))
     return found
+
+
+def _steps(count: int) -> list[sp.Expr]:
+    return [side * sp.Rational(k, 10**12) for side in (-1, 1) for k in range(1, count + 1)]
 
 
 def _rank_of_features(structures: list[Structure], region: Region, directions: list[Direction], least: int) -> int:
@@ -94,6 +104,7 @@ def _descriptions(structures: list[Structure], region: Region) -> list[list[sp.E
     """Lists of formulas, each of which fixes the whole model."""
     plain, by_argument = [], []
     for structure in structures:
+        domain = region.domain + structure.scenario.domain
         for output, law in zip(structure.scenario.outputs, structure.laws, strict=True):
             formulas, part = law.formulas(), law.lattice
             if part and not law.density and (count := part.high - part.low + 1).is_Integer and count <= 12:
@@ -101,47 +112,26 @@ def _descriptions(structures: list[Structure], region: Region) -> list[list[sp.E
                     *(p for _, p in law.labels),
                     *(part.weight.xreplace({law.y: part.low + k}) for k in range(count)),
                 ]
-            plain += formulas
-            by_argument += [region.rewrite(f) for f in output.law.arguments] or formulas
+            arguments = [region.rewrite(f) for f in output.law.arguments] or formulas
+            plain += _between_branches(formulas, law.y, domain)
+            by_argument += _between_branches(arguments, law.y, domain)
     return [by_argument, plain]
+
+
+def _between_branches(formulas: list[sp.Expr], y: sp.Symbol, domain: Domain) -> list[sp.Expr]:
+    """The scores are taken between the boundaries in x, so where those lie plays no part."""
+    try:
+        return [f.xreplace(chosen) for _, chosen in choices(sp.Tuple(*formulas), (y,), domain) for f in formulas]
+    except Undecided:
+        return formulas
 
 
 def _check_finite(entry: sp.Expr, region: Region) -> None:
     points = [region.point, *region.domain.samples(1 if region.centre is not None else 6, margin=0.01)]
     if not nesting(entry) and region.centre is None:
         return
-    values = [value for part in _sections(entry) for value in _values(part, points)]
-    if not all(map(mpmath.isfinite, values)):
+    if not is_finite(entry, points):
         raise Undecided("the Fisher information is infinite or could not be computed, so Δ may grow faster than h²")
-    if region.centre is not None and len(values) == 2 and not abs(values[0] - values[1]) <= abs(values[0]) / 100:
+    values = rough_values(entry, points) if region.centre is not None and nesting(entry) < 2 else []
+    if values and not abs(values[0] - values[1]) <= abs(values[0]) / 100:
         raise Undecided("the Fisher information is not continuous at this w*")
-
-
-def _values(entry: sp.Expr, points: list[Point]) -> list[mpmath.mpf]:
-    try:
-        return values_at(entry, points, 3, Budget(3e7))
-    except OverBudget:
-        raise Undecided("it took too long to check that the Fisher information is finite") from None
-    except OutOfReach:
-        return [mpmath.nan]
-
-
-def _sections(entry: sp.Expr) -> list[sp.Expr]:
-    """The entry, or if it nests too deeply to compute, its integrals along one variable at a time."""
-    if nesting(entry) <= 2:
-        return [entry]
-    nodes = entry.atoms(sp.Integral, sp.Sum)
-
-    def frozen(f: sp.Basic, keep: sp.Symbol) -> sp.Basic:
-        if not f.has(sp.Integral, sp.Sum):
-            return f
-        if not isinstance(f, sp.Integral | sp.Sum):
-            return f.func(*(frozen(arg, keep) for arg in f.args))
-        ((variable, low, high),) = f.limits
-        if variable == keep:
-            return f.func(frozen(f.function, keep), *f.limits)
-        inside = low + 1 if high == sp.oo else high - 1 if low == -sp.oo else (2 * low + 3 * high) / 5
-        value = sp.Rational(2, 5) if (low, high) == (-sp.oo, sp.oo) else inside
-        return frozen(f.function, keep).xreplace({variable: sp.floor(value) if isinstance(f, sp.Sum) else value})
-
-    return [frozen(entry, variable) for variable in sorted({node.limits[0][0] for node in nodes}, key=str)]

@@ -42,13 +42,20 @@ class System:
     truth: Point
     holds_truth: bool
 
-    def scalar_equations(self) -> list[sp.Expr]:
-        """Functions of w and w* alone that must vanish, the simplest first."""
-        found = {f for equation in self.equations for f in self._scalars(_peeled(equation))}
-        return sorted((f for f in found if not is_zero(f)), key=lambda f: (sp.count_ops(f), sp.default_sort_key(f)))
+    def scalar_equations(self, thorough: bool = True) -> list[sp.Expr]:
+        """Functions of w and w* alone that must vanish, the simplest first. Some are costly, and need `thorough`."""
+        probe = self.unknown.samples(1, seed=13)[0] | self.sample
+        found = {f for equation in self.equations for f in self._scalars(_peeled(equation), thorough)}
+        kept = (f for f in found if f != 0 and (sp.count_ops(f) < 3 or not vanishes_at(f, probe)))
+        return sorted(kept, key=lambda f: (sp.count_ops(f), sp.default_sort_key(f)))
 
-    def _scalars(self, equation: Equation) -> Iterator[sp.Expr]:
+    def _scalars(self, equation: Equation, thorough: bool) -> Iterator[sp.Expr]:
         difference, others = equation.left - equation.right, set(equation.over.variables)
+        if not difference.free_symbols & others:
+            yield difference
+            return
+        if not thorough:
+            return
         w = frozenset(difference.free_symbols - others)
         parts = separated(difference, w)
         over = Domain(tuple(r.substituted(self.truth).substituted(self.sample) for r in equation.over.ranges))
@@ -100,12 +107,17 @@ def _peeled(equation: Equation) -> Equation:
 def candidates(system: System, unknowns: tuple[sp.Symbol, ...] | None = None) -> list[Point]:
     """Raises `Undecided` if the equations could not be solved completely."""
     unknowns = system.unknown.variables if unknowns is None else unknowns
-    equations = system.scalar_equations()
-    if any(not f.has(*unknowns) and not vanishes_at(f, system.sample) for f in equations):
-        return []
-    if not unknowns:
-        return [{}]
-    w, values = _next_step(system, [f for f in equations if f.has(*unknowns)], unknowns)
+    for thorough in (False, True):
+        equations = system.scalar_equations(thorough)
+        if any(not f.has(*unknowns) and not vanishes_at(f, system.sample) for f in equations):
+            return []
+        if not unknowns:
+            return [{}]
+        if following := _next_step(system, [f for f in equations if f.has(*unknowns)], unknowns):
+            break
+    else:
+        raise Undecided("the equations for the other zeros of Δ could not be solved")
+    w, values = following
     found = []
     for value in dict.fromkeys(values):
         if not value.has(sp.I, sp.nan, sp.zoo, sp.oo, -sp.oo):
@@ -116,10 +128,13 @@ def candidates(system: System, unknowns: tuple[sp.Symbol, ...] | None = None) ->
 
 def _next_step(
     system: System, equations: list[sp.Expr], unknowns: tuple[sp.Symbol, ...]
-) -> tuple[sp.Symbol, list[sp.Expr]]:
+) -> tuple[sp.Symbol, list[sp.Expr]] | None:
     """An unknown, and formulas for all the values that it can have."""
     domain = system.unknown + system.known
     lone = [(f, present[0]) for f in equations if len(present := [w for w in unknowns if f.has(w)]) == 1]
+    for f, w in lone:
+        if (slope := derivative(f, w)).is_Rational and slope != 0 and not list(branch_switches(f)):
+            return w, [sp.expand_mul(w - f / slope)]
     for f, w in lone:
         if system.holds_truth and is_zero(f.xreplace({w: system.truth[w]})) and _is_monotone(f, w, domain):
             return w, [system.truth[w]]
@@ -133,7 +148,7 @@ def _next_step(
                 domain.sign(slope) or (not slope.has(*unknowns) and not vanishes_at(slope, system.sample))
             ):
                 return w, [factored(-f.xreplace({w: sp.S.Zero}) / slope)]
-    raise Undecided("the equations for the other zeros of Δ could not be solved")
+    return None
 
 
 def _is_monotone(f: sp.Expr, w: sp.Symbol, domain: Domain) -> bool:

@@ -17,10 +17,14 @@ from derive.algebra.calculus import agrees, integral_of, summation
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, logarithm, raised, with_fewest_branches
 from derive.algebra.kernels import NoKernel, terms_of
+from derive.distance.locations import with_named_locations
 from derive.distance.outcomes import Outcome, Scenario, scenarios, within
 from derive.model.scalars import Scalars
 from numeric.inert import Integral, Sum
 from numeric.stable import cancelling, divergence, root_gap
+from numeric.switches import irreducible
+
+_MOST_SWITCHES_MERGED = 4
 
 Repair = Callable[[list[Outcome], list[Outcome]], tuple[list[Outcome], list[Outcome]]]
 """From the outputs' laws under w* and under w, the pairs (P*, Q) whose relative entropies add up to D_Q."""
@@ -49,6 +53,9 @@ class _Local:
     def stable(self) -> sp.Expr:
         keep = self.closed is None or not self.definition.has(sp.Integral, sp.Sum)
         return self.definition if keep else cancelling(self.closed)
+
+    def substituted(self, values: Point) -> "_Local":
+        return _Local(None if self.closed is None else self.closed.xreplace(values), self.definition.xreplace(values))
 
 
 def pair(model: Scalars, truth: Point | None) -> tuple[Point, Domain]:
@@ -93,7 +100,7 @@ def _averaged(locals_: list[tuple[Scenario, sp.Expr | None, sp.Expr, sp.Expr]], 
         mean = None if closed is None else scenario.average(closed, domain)
         formula += scenario.average_by_quadrature(stable, domain) if mean is None else mean
         definition += scenario.average_by_quadrature(defined, domain)
-    if not formula.has(sp.Integral, sp.Sum):
+    if not formula.has(sp.Integral, sp.Sum) and len(irreducible(branch_switches(formula))) <= _MOST_SWITCHES_MERGED:
         neat = with_fewest_branches(compact(formula, domain), domain)
         formula = neat if neat == formula or agrees(neat, formula, domain) else formula
     return Distance(formula, definition)
@@ -155,6 +162,9 @@ def squared_hellinger(p: Outcome, q: Outcome, domain: Domain) -> _Local:
     """Between two laws of one output."""
     if p == q:
         return _Local(sp.S.Zero, sp.S.Zero)
+    (near, far), names, wider = with_named_locations((p, q), domain)
+    if names:
+        return squared_hellinger(near, far, wider).substituted(names)
     y, pairs = p.y, _shared_labels(p, q)
     definition = sp.Add(*(root_gap(a, b) for a, b in pairs))
     affinities: list[sp.Expr | None] = [sp.sqrt(a * b) for a, b in pairs]
@@ -196,6 +206,9 @@ def _entropy_term(p: sp.Expr, q: sp.Expr) -> sp.Expr:
 
 @lru_cache(maxsize=1024)
 def _relative_entropy(p: Outcome, q: Outcome, domain: Domain) -> _Local:
+    (near, far), names, wider = with_named_locations((p, q), domain)
+    if names:
+        return _relative_entropy(near, far, wider).substituted(names)
     y, pairs = p.y, _shared_labels(p, q)
     definition = sp.Add(*(divergence(a, b) for a, b in pairs))
     if p.is_finite and q.is_finite:

@@ -12,15 +12,17 @@ import sympy as sp
 from derive.algebra.branches import branch_switches, extremum, on
 from derive.algebra.calculus import integral, summation
 from derive.algebra.domain import Domain, Point, Range
+from derive.algebra.periods import unrolled
+from derive.distance.shortcuts import FIELD, FIELD_LAW, SPREAD, over_boxes, projected
 from derive.errors import Undecided
 from derive.model.labels import conditions
 from derive.model.laws import VALUE, Atom, Continuous, Lattice, Law, Part, Rewrite
 from derive.model.scalars import Scalars, Variable
 from numeric.inert import Integral, Sum
+from numeric.switches import irreducible
 
 _MOST_SCENARIOS = 256
-_FIELD, _SPREAD = sp.Dummy("u", real=True), sp.Dummy("variance", positive=True)
-_FIELD_LAW = Continuous(sp.exp(-(_FIELD**2) / 2) / sp.sqrt(2 * sp.pi), -sp.oo, sp.oo)
+_MOST_SWITCHES = 4
 
 
 @dataclass(frozen=True)
@@ -90,11 +92,18 @@ class Scenario:
 
     def average(self, f: sp.Expr, domain: Domain) -> sp.Expr | None:
         """weight × ⟨f⟩ over the inputs in closed form, on the domain of the other variables, or None."""
-        if (projection := self._projected(f)) is not None:
+        if (projection := projected(f, dict(self.inputs))) is not None:
             g, variance = projection
-            mean = _mean(g, _FIELD, _FIELD_LAW, domain.extended(_SPREAD, sp.S.Zero, sp.oo))
+            mean = _mean(g, FIELD, FIELD_LAW, domain.extended(SPREAD, sp.S.Zero, sp.oo))
             if mean is not None:
-                return self.weight * mean.xreplace({_SPREAD: variance})
+                return self.weight * mean.xreplace({SPREAD: variance})
+        inputs = set(self.domain.variables)
+        moving = [s for s in irreducible(branch_switches(f)) if s.free_symbols & inputs and s.free_symbols - inputs]
+        if len(moving) > 2 and (mean := over_boxes(f, dict(self.inputs), domain)) is not None:
+            return self.weight * mean
+        # Beyond this a closed form has more cases than anyone would read.
+        if len(moving) > _MOST_SWITCHES or any(len(s.free_symbols & inputs) > 1 for s in moving):
+            return None
         for count in reversed(range(len(self.inputs))):
             (x, part), around = self.inputs[count], domain + Domain(self.domain.ranges[:count])
             mean = _mean(f, x, part, around)
@@ -102,23 +111,6 @@ class Scenario:
                 return None
             f = mean
         return self.weight * f
-
-    def _projected(self, f: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
-        """If f sees several independent Gaussian inputs through one linear form: f in that form, and its variance."""
-        xs = [(x, part) for x, part in self.inputs if f.has(x)]
-        if len(xs) < 2 or any(
-            (part.low, part.high) != (-sp.oo, sp.oo) or part.weight.free_symbols != {x} for x, part in xs
-        ):
-            return None
-        scores = {x: sp.cancel(part.weight.diff(x) / part.weight) for x, part in xs}
-        sums = (n for n in sp.preorder_traversal(f) if n.is_Add and all(n.has(x) for x in scores))
-        line = next((n for n in sums if not any(n.diff(x).has(*scores) for x in scores)), None)
-        if line is None or any(score.diff(x).has(x) for x, score in scores.items()):
-            return None
-        centre = line.xreplace({x: sp.expand(x - score / score.diff(x)) for x, score in scores.items()})
-        g = f.xreplace({line: centre + sp.sqrt(_SPREAD) * _FIELD})
-        variance = sp.Add(*(-(line.diff(x) ** 2) / score.diff(x) for x, score in scores.items()))
-        return None if g.has(*scores) else (g, variance)
 
     def average_by_quadrature(self, f: sp.Expr, domain: Domain) -> sp.Expr:
         """The same as an integral. An input that f does not depend on is left out."""
@@ -182,7 +174,9 @@ def _scenario(model: Scalars, inputs: list[Variable], choice: tuple[Part, ...]) 
     if weight.free_symbols:
         raise Undecided("the weights of a discrete input depend on a continuous one")
     whole = model.domain + domain
-    outputs = (replace(y, law=y.law.rewritten(lambda f: on(whole, f.xreplace(values)))) for y in model.outputs)
+    outputs = (
+        replace(y, law=y.law.rewritten(lambda f: on(whole, unrolled(f.xreplace(values), whole)))) for y in model.outputs
+    )
     return Scenario(weight, tuple(spread), tuple(outputs), model.domain)
 
 
