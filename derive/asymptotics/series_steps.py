@@ -29,7 +29,7 @@ def with_series(result: Dimension, subject: Subject, order: int) -> Dimension:
         found = DeltaSeries(subject, order)
         check(found)
     except (Undecided, OutOfReach) as why:
-        reason = f"there is no series of Δ to order {order}: {why}"
+        reason = f"there is no series of Δ to order {order}" + (" either" if str(why) == result.reason else f": {why}")
         return replace(result, reason=f"{result.reason}; and {reason}" if result.reason else reason)
     steps = _Page(found, {line.name for line in subject.model.source.lines}).steps()
     return replace(result, series=_formula(found), steps=(*result.steps, *steps))
