@@ -7,7 +7,7 @@ import sympy as sp
 
 from derive.algebra.domain import Point
 from derive.distance.divergences import Distance, hellinger
-from derive.distance.symmetry import ANGLE, HalfSpaces, half_spaces
+from derive.distance.symmetry import Tree, tree_of
 from derive.errors import Undecided
 from derive.model.checks import checked
 from derive.model.elaboration import Elaborated
@@ -31,10 +31,11 @@ class Subject:
     truth: Truth | None
 
     @cached_property
-    def symmetry(self) -> HalfSpaces | None:
-        found = half_spaces(self.model)
-        if found and self.truth and all(x == 0 for x in self.truth[found.weights.line.name].flat()):
-            raise Undecided("w* = 0 has no direction")
+    def symmetry(self) -> Tree | None:
+        found = tree_of(self.model)
+        for unit in found.units.values() if found else ():
+            if self.truth and all(x == 0 for x in unit.w.values(self.truth)):
+                raise Undecided("w* = 0 has no direction")
         return found
 
     @cached_property
@@ -45,7 +46,7 @@ class Subject:
     def point(self) -> Point | None:
         """w* in the scalar coordinates. None if results are averaged over it, or do not depend on it."""
         if self.symmetry:
-            return {ANGLE: sp.S.Zero}
+            return dict.fromkeys(self.symmetry.angles.values(), sp.S.Zero)
         return coordinates(self.model, self.scalars, self.truth) if self.truth else None
 
     @property

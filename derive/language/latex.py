@@ -7,8 +7,8 @@ from typing import Any
 import sympy as sp
 from sympy.printing.latex import LatexPrinter, greek_letters_set, tex_greek_dictionary
 
-from derive.language.printing import ordered_terms
-from derive.language.vectors import Dot, split_name
+from derive.language.printing import is_square, ordered_terms
+from derive.language.vectors import Dot, Loop, Total, split_place
 
 _SPECIAL = {c: "\\" + c for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -39,7 +39,9 @@ def _word(word: str) -> str:
 
 def name_latex(name: str) -> str:
     """w^*_{0} from w_star[0], and \\sigma_{1} from sigma1 or sigma_1."""
-    stem, index = split_name(name)
+    stem, index = split_place(name)
+    if stem.endswith("_bar") and not index:
+        return rf"\bar{{{name_latex(stem.removesuffix('_bar'))}}}"
     star = "^*" if stem.endswith("_star") else ""
     stem = stem.removesuffix("_star")
     parts = re.fullmatch(r"([^\W\d_]+)(?:_?(\d+)|_([^\W_]+))", stem)
@@ -57,8 +59,24 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
     _print_Dummy = _print_Symbol
 
     def _print_Dot(self, expr: Dot, exp: str | None = None) -> str:
-        text = r" \cdot ".join(map(self._print, expr.args[:2]))
+        text = r" \cdot ".join(map(self._bracketed, expr.args[:2]))
+        if is_square(expr):
+            text = rf"\left|{self._print(expr.args[0])}\right|^2"
         return rf"\left({text}\right)^{{{exp}}}" if exp else text
+
+    def _print_Loop(self, expr: Loop, exp: str | None = None) -> str:
+        body, k, n = expr.args
+        sign = r"\sum" if isinstance(expr, Total) else r"\prod"
+        text = rf"{sign}_{{{self._print(k)}=0}}^{{{self._print(n - 1)}}} {self._bracketed(body)}"
+        return rf"\left({text}\right)^{{{exp}}}" if exp else text
+
+    _print_Total = _print_Product = _print_Loop
+
+    def _bracketed(self, expr: sp.Expr) -> str:
+        return rf"\left({self._print(expr)}\right)" if expr.is_Add else str(self._print(expr))
+
+    def _needs_mul_brackets(self, expr: sp.Expr, first: bool = False, last: bool = False) -> bool:
+        return (isinstance(expr, Loop) and not last) or bool(super()._needs_mul_brackets(expr, first, last))
 
     def _print_EulerGamma(self, _: sp.Expr) -> str:
         return r"\gamma_{\mathrm{E}}"

@@ -14,10 +14,11 @@ from derive.errors import InputError
 from derive.language import limits
 from derive.language.numbers import CONSTANTS, FUNCTIONS, check_numbers, exact, power
 from derive.language.syntax import Node
-from derive.language.vectors import Array, check_size, describe, dot, elementwise, gathered
+from derive.language.vectors import Array, check_size, component, describe, dot, elementwise, gathered
 
 _RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
 _REDUCTIONS = ("sum", "prod", "min", "max")
+_MOST_FOLDED = 4
 _OTHERS = (*_REDUCTIONS, "where", "dot", "range")
 
 
@@ -47,7 +48,24 @@ def number(value: Any) -> sp.Expr:
 def _condition(value: Any) -> Boolean:
     if isinstance(value, Boolean) and not isinstance(value, sp.Expr):
         return value
-    return sp.Ne(number(value), 0)
+    return sp.Ne(_unfolded(value), 0)
+
+
+def _unfolded(value: Any) -> sp.Expr:
+    """One side of a comparison. SymPy multiplies out the cases of each `where` in it, so many are written as signs."""
+    side = number(value)
+    choices = side.atoms(sp.Piecewise)
+    return side.xreplace({each: _by_signs(each) for each in choices}) if len(choices) > _MOST_FOLDED else side
+
+
+def _by_signs(choice: sp.Piecewise) -> sp.Expr:
+    (first, test), (second, otherwise) = choice.args[0], choice.args[-1]
+    if len(choice.args) != 2 or otherwise is not sp.true or getattr(test, "rel_op", "") not in ("<", "<=", ">", ">="):
+        return choice
+    gap = test.gts - test.lts
+    if "=" in test.rel_op:
+        first, second, gap = second, first, -gap
+    return second + (first - second) * (sp.sign(gap) + sp.Abs(sp.sign(gap))) / 2
 
 
 def integer(value: Any, what: str) -> int:
@@ -160,7 +178,7 @@ class Interpreter:
 
             def compare(*sides: Any) -> Boolean:
                 links = zip(node.signs, sides, sides[1:], strict=False)
-                return sp.And(*(_RELATIONS[sign](number(a), number(b)) for sign, a, b in links))
+                return sp.And(*(_RELATIONS[sign](_unfolded(a), _unfolded(b)) for sign, a, b in links))
 
             return elementwise(compare, first, *rest)
         if node.signs[0] in "+-":
@@ -193,6 +211,8 @@ class Interpreter:
             raise InputError("dot and @ take vectors or matrices", "Write * for a product of numbers")
         if a.shape[-1] != b.shape[0]:
             raise InputError(f"the sizes do not match: {describe(a.shape)} and {describe(b.shape)}")
+        if (len(a.shape), len(b.shape)) == (2, 1) and a.whole is not None and b.whole is not None:
+            return Array(a.shape[:1], lambda row: dot(component(a.whole, row), b.whole, b.shape[0]))
         if len(a.shape) == 2:
             return Array.of([self._matrix_product(row, b) for row in a.items()])
         if len(b.shape) == 1 and a.whole is not None and b.whole is not None:

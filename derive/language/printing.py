@@ -6,7 +6,7 @@ import sympy as sp
 from sympy.printing.precedence import PRECEDENCE, precedence
 from sympy.printing.str import StrPrinter
 
-from derive.language.vectors import Dot, split_name
+from derive.language.vectors import Dot, Loop, Total, split_place
 
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _NAMES = {"Abs": "abs", "Max": "max", "Min": "min", "ceiling": "ceil"}
@@ -29,6 +29,11 @@ def ordered_terms(total: sp.Expr) -> list[sp.Expr]:
     return list(terms)
 
 
+def is_square(expression: sp.Basic) -> bool:
+    """Whether it is the squared length of a vector."""
+    return isinstance(expression, Dot) and expression.args[0] == expression.args[1]
+
+
 class _Language(StrPrinter):  # type: ignore[misc]
     def _as_ordered_terms(self, expr: sp.Expr, order: Any = None) -> list[sp.Expr]:
         return ordered_terms(expr)
@@ -47,6 +52,12 @@ class _Language(StrPrinter):  # type: ignore[misc]
 
     def _print_Dot(self, expr: Dot) -> str:
         return self._call("dot", *expr.args[:2])
+
+    def _print_Loop(self, expr: Loop) -> str:
+        body, k, n = map(self._print, expr.args)
+        return f"{expr.word}({body} for {k} in range({n}))"
+
+    _print_Total = _print_Product = _print_Loop
 
     def _print_MatrixBase(self, expr: sp.Matrix) -> str:
         return f"[{', '.join('[' + ', '.join(map(self._print, row)) + ']' for row in expr.tolist())}]"
@@ -112,7 +123,8 @@ class _Language(StrPrinter):  # type: ignore[misc]
 
 class _Unicode(_Language):
     def _print_Symbol(self, expr: sp.Symbol) -> str:
-        stem, index = split_name(expr.name)
+        stem, index = split_place(expr.name)
+        stem = stem.removesuffix("_bar") + "\N{COMBINING MACRON}" if stem.endswith("_bar") else stem
         stem = stem.removesuffix("_star") + "*" if stem.endswith("_star") else stem
         return stem + (f"[{', '.join(map(str, index))}]" if index else "")
 
@@ -148,7 +160,14 @@ class _Unicode(_Language):
         return f"|{self._print(expr.args[0])}|"
 
     def _print_Dot(self, expr: Dot) -> str:
-        return "·".join(map(self._print, expr.args[:2]))
+        u, v, _ = expr.args
+        return f"|{self._print(u)}|²" if u == v else "·".join(self.parenthesize(f, PRECEDENCE["Add"]) for f in (u, v))
+
+    def _print_Loop(self, expr: Loop) -> str:
+        (body, k, n), sign = expr.args, "Σ" if isinstance(expr, Total) else "Π"
+        return f"{sign}[{self._print(k)} = 0, {n - 1}] {self.parenthesize(body, PRECEDENCE['Add'])}"
+
+    _print_Total = _print_Product = _print_Loop
 
     def _print_Mul(self, expr: sp.Mul) -> str:
         if expr.could_extract_minus_sign() and expr.as_coeff_Mul()[0] < 0:
@@ -168,10 +187,13 @@ class _Unicode(_Language):
         return (top or "1") + ("" if not below else f"/{bottom}" if len(below) == 1 else f"/({bottom})")
 
     def parenthesize(self, item: sp.Basic, level: int, strict: bool = False) -> str:
-        crowded = isinstance(item, Dot | sp.Integral | sp.Sum) and level > PRECEDENCE["Add"]
+        loosest = PRECEDENCE["Mul" if is_square(item) else "Add"]
+        crowded = isinstance(item, Dot | Loop | sp.Integral | sp.Sum) and level > loosest
         return f"({self._print(item)})" if crowded else str(super().parenthesize(item, level, strict))
 
     def _root(self, base: sp.Expr) -> str:
+        if is_square(base):
+            return f"|{self._print(base.args[0])}|"
         bare = base.is_Atom and precedence(base) > PRECEDENCE["Mul"]
         return f"√{self._print(base)}" if bare else f"√({self._print(base)})"
 

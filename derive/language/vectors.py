@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import sympy as sp
 
@@ -13,23 +13,47 @@ from derive.errors import InputError
 from derive.language import limits
 
 Index = tuple[int, ...]
+Place = tuple[int | str, ...]
+"""An index that may hold the letter of a loop, as in w[k]."""
 
 
 class Dot(sp.Function):  # type: ignore[misc]
-    """Dot(u, v, n): the inner product of two whole vectors of n components."""
+    """Dot(u, v, n): the inner product of two whole vectors of n components, or of sums of such vectors."""
 
     is_real = True
 
     def spelled_out(self) -> sp.Expr:
         u, v, n = self.args
-        return sp.Add(*(component(u, (i,)) * component(v, (i,)) for i in range(n)))
+        names = self.free_symbols
+        places = ({name: component(name, (i,)) for name in names} for i in range(n))
+        return sp.Add(*(u.xreplace(place) * v.xreplace(place) for place in places))
+
+
+class Loop(sp.Function):  # type: ignore[misc]
+    """Loop(body, k, n): the body for k in range(n), joined. Its names may hold the letter, as w[k] does."""
+
+    is_real = True
+    word: str
+    join: type
+
+    def written_out(self) -> sp.Expr:
+        body, k, n = self.args
+        return self.join(*(body.xreplace({k: sp.S(i)} | reindexed(body, k.name, i)) for i in range(n)))
+
+
+class Total(Loop):
+    word, join = "sum", sp.Add
+
+
+class Product(Loop):
+    word, join = "prod", sp.Mul
 
 
 def symbol(name: str) -> sp.Symbol:
     return sp.Symbol(name, real=True)
 
 
-def component(whole: sp.Symbol, index: Index) -> sp.Symbol:
+def component(whole: sp.Symbol, index: Place) -> sp.Symbol:
     """w[0] from w, and A[0, 1] from A or from its row A[0]."""
     if not index:
         return whole
@@ -39,13 +63,30 @@ def component(whole: sp.Symbol, index: Index) -> sp.Symbol:
 
 def split_name(name: str) -> tuple[str, Index]:
     """("A", (0, 1)) from "A[0, 1]"."""
+    stem, place = split_place(name)
+    index = tuple(i for i in place if isinstance(i, int))
+    return (stem, index) if index == place else (name, ())
+
+
+def split_place(name: str) -> tuple[str, Place]:
+    """("A", ("k", 1)) from "A[k, 1]"."""
     stem, _, rest = name.partition("[")
-    return stem, tuple(map(int, rest[:-1].split(","))) if rest else ()
+    return stem, tuple(int(i) if i.isdigit() else i for i in rest[:-1].split(", ")) if rest else ()
+
+
+def reindexed(expression: sp.Basic, letter: str, value: int | str) -> dict[sp.Symbol, sp.Symbol]:
+    """What to put for each name that has this letter as an index."""
+    places = {name: split_place(name.name) for name in expression.free_symbols}
+    return {
+        name: component(symbol(stem), tuple(value if i == letter else i for i in index))
+        for name, (stem, index) in places.items()
+        if letter in index
+    }
 
 
 def starred(parameter: sp.Symbol) -> sp.Symbol:
     """The true value: w_star from w, and w_star[0] from w[0]."""
-    stem, index = split_name(parameter.name)
+    stem, index = split_place(parameter.name)
     return component(symbol(stem + "_star"), index)
 
 
@@ -54,7 +95,9 @@ def dot(u: sp.Symbol, v: sp.Symbol, n: int) -> sp.Expr:
 
 
 def spelled_out(expression: sp.Basic) -> sp.Basic:
-    """With every inner product written in components."""
+    """With every loop and every inner product written in components."""
+    while loops := expression.atoms(Loop):
+        expression = expression.xreplace({loop: loop.written_out() for loop in loops})
     return expression.xreplace({product: product.spelled_out() for product in expression.atoms(Dot)})
 
 
@@ -65,7 +108,7 @@ def gathered(total: sp.Expr, shapes: Mapping[str, Index]) -> sp.Expr:
         factors = [f for f in sp.Mul.make_args(term) if f.is_Symbol and f.name.endswith("]")]
         if len(factors) != 2:
             continue
-        (u, i), (v, j) = sorted(split_name(factor.name) for factor in factors)
+        (u, i), (v, j) = sorted((split_place(factor.name) for factor in factors), key=str)
         if i[-1] == j[-1] and u in shapes and v in shapes and shapes[u][-1] == shapes[v][-1]:
             rows = component(symbol(u), i[:-1]), component(symbol(v), j[:-1])
             groups[term / sp.Mul(*factors), *rows, shapes[u][-1]].append(term)
@@ -94,6 +137,13 @@ class Array:
             raise InputError("the rows of this list differ in length")
         inner = shapes.pop() if shapes else ()
         return cls((len(items), *inner), lambda i: items[i[0]].element(i[1:]) if inner else items[i[0]])
+
+    def generic(self, letters: tuple[str, ...]) -> Any:
+        """The element at an index of letters. None unless one rule makes every element, as it does not for a list."""
+        try:
+            return self.element(cast(Index, letters))
+        except TypeError:
+            return None
 
     def indices(self) -> Iterator[Index]:
         return product(*map(range, self.shape))

@@ -14,7 +14,7 @@ from derive.language.syntax import Node, parse
 from derive.language.vectors import Array, Index, elementwise, starred, symbol
 from derive.model.entries import EntryReader
 from derive.model.labels import labels
-from derive.model.laws import Atom, Law, Vector
+from derive.model.laws import Atom, Dirichlet, Law, Vector
 from derive.model.source import Line, Source
 
 _ROLES = {"constants": "a constant", "prior": "a parameter", "inputs": "an input", "output": "an output"}
@@ -73,15 +73,18 @@ def elaborate(source: Source) -> Elaborated:
             names[line.name] = Array.of(value.items()) if isinstance(value, Array) else value
     constants = dict(names)
     discrete: dict[sp.Symbol, frozenset[sp.Expr]] = {}
+    simplices: list[frozenset[sp.Symbol]] = []
     tables: list[tuple[Entry, ...]] = []
     for table in ("prior", "inputs", "output"):
         entries = []
         for line in _in_order(source, table, trees):
             with placed(line.place):
-                entry = Entry(line, EntryReader(names, line.name, discrete).law(trees[line]))
+                entry = Entry(line, EntryReader(names, line.name, discrete, simplices).law(trees[line]))
             entries.append(entry)
             names[line.name] = _declared(entry.symbol, entry.shape)
-            if isinstance(entry.law, Law) and all(isinstance(part, Atom) for part in entry.law.parts):
+            if isinstance(entry.law, Dirichlet):
+                simplices.append(frozenset(names[line.name].flat()))
+            if table != "output" and isinstance(entry.law, Law) and all(isinstance(part, Atom) for part in entry.law.parts):
                 found = [labels(part.formulas()[1], discrete) for part in entry.law.parts]
                 if None not in found:
                     discrete[entry.symbol] = frozenset(label for part in found for label in part or ())

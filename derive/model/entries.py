@@ -1,6 +1,6 @@
 """The law that one entry of a model follows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -36,15 +36,25 @@ _SIGNATURES = {
     "Dirichlet": "a|alpha",
 }
 LAW_NAMES = {name.lower(): name for name in [*(family.name for family in FAMILIES.values()), *_SIGNATURES]}
+_MOST_WEIGHTS_CHECKED = 8
 _OTHER_NAMES = {"gaussian": "Normal", "gauss": "Normal", "n": "Normal", "u": "Uniform", "t": "StudentT"}
 
 
 class EntryReader(Interpreter):
-    """Reads the formula of the entry `name`. `discrete` gives the values of names that have only a few."""
+    """Reads the formula of the entry `name`.
 
-    def __init__(self, names: Mapping[str, Any], name: str, discrete: Mapping[sp.Symbol, frozenset[sp.Expr]]) -> None:
+    `discrete` gives the values of names that have only a few, and `simplices` the components of each Dirichlet vector.
+    """
+
+    def __init__(
+        self,
+        names: Mapping[str, Any],
+        name: str,
+        discrete: Mapping[sp.Symbol, frozenset[sp.Expr]],
+        simplices: Collection[frozenset[sp.Symbol]] = (),
+    ) -> None:
         super().__init__(names)
-        self.name, self.discrete = name, discrete
+        self.name, self.discrete, self.simplices = name, discrete, simplices
 
     def law(self, node: Node) -> Random:
         value = self.value(node)
@@ -86,7 +96,8 @@ class EntryReader(Interpreter):
         else:
             weights = _vector(self.value(parts[0]), f"the weights of {title}")
             laws = self._components(parts[1]) if key == "mixture" else [Law.rule(sp.S(k)) for k in range(len(weights))]
-            law = _weighted(title, weights, laws)
+            is_simplex = frozenset(weights) in self.simplices and len(set(weights)) == len(weights)
+            law = _weighted(title, weights, laws, is_simplex)
         if isinstance(law, Array):
             return Independent(elementwise(lambda each, _: each, law, Array(shape or law.shape, lambda _: None)))
         return Independent.repeated(law, shape) if shape else law
@@ -177,7 +188,7 @@ def _dirichlet(weights: Any, shape: Index) -> Dirichlet:
     return Dirichlet(found)
 
 
-def _weighted(title: str, weights: list[sp.Expr], laws: list[Law]) -> Law:
+def _weighted(title: str, weights: list[sp.Expr], laws: list[Law], is_simplex: bool) -> Law:
     if len(weights) != len(laws):
         raise InputError(f"{title} has {len(weights)} weights for {len(laws)} laws")
     total, law = sp.Add(*weights), mixture(weights, laws)
@@ -187,5 +198,7 @@ def _weighted(title: str, weights: list[sp.Expr], laws: list[Law]) -> Law:
             -abs(sp.expand(total) - 1), False, total, f"the probabilities in {title} must sum to 1 (be normalised)"
         )
     )
+    if is_simplex and len(weights) > _MOST_WEIGHTS_CHECKED:
+        requirements = []
     atoms = all(isinstance(part, Atom) for part in law.parts) and title == "Categorical"
     return replace(law, requirements=(*requirements, *law.requirements), arguments=tuple(weights) if atoms else ())

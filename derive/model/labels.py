@@ -1,5 +1,7 @@
 """The values that a deterministic rule can take, and when it takes each."""
 
+import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from itertools import product
@@ -26,12 +28,15 @@ def labels(rule: sp.Expr, known: Mapping[sp.Symbol, frozenset[sp.Expr]]) -> froz
         return frozenset().union(*finite)
     if not (rule.is_Add or rule.is_Mul):
         return frozenset(rule.func(*args) for args in product(*finite))
-    result = finite[0]
-    for found in finite[1:]:
-        result = frozenset(rule.func(a, b) for a in result for b in found)
+    # Whole numbers are added as Python's own, since a committee of h units takes h² additions.
+    join = operator.add if rule.is_Add else operator.mul
+    scale = math.lcm(*(x.q for found in finite for x in found if x.is_Rational)) if rule.is_Add else 1
+    result, *others = ({int(y) if (y := x * scale).is_Integer else y for x in found} for found in finite)
+    for other in others:
+        result = {join(a, b) for a in result for b in other}
         if len(result) > _MOST_LABELS:
             return None
-    return result
+    return frozenset(sp.S(x) / scale for x in result)
 
 
 def conditions(rule: sp.Expr, can_tie: Callable[[sp.Expr], bool]) -> dict[sp.Expr, Boolean] | None:
