@@ -115,12 +115,14 @@ class _Finder:
                 groups[scale].append(pair)
             else:
                 rest.append(term)
-        if not any(len(pairs) > 1 for pairs in groups.values()):
+        # One weight times one input is a field only beside a longer one.
+        beside = any(isinstance(factor, Dot) for term in rest for factor in sp.Mul.make_args(term))
+        if not (groups and beside) and not any(len(pairs) > 1 for pairs in groups.values()):
             return self._rebuilt(total)
         found = []
         for scale, pairs in groups.items():
             w, x = zip(*sorted(pairs, key=lambda pair: split_name(pair[1].name)), strict=True)
-            if len(set(x)) < max(len(x), 2):
+            if len(set(x)) < len(x):
                 rest += [scale * a * b for a, b in pairs]
                 continue
             written = Field(Row(self.model, w, len(w)), Row(self.model, x, len(x)))

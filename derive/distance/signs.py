@@ -18,6 +18,7 @@ from sympy.core.relational import Relational
 
 from derive.algebra.domain import Domain
 from derive.errors import Undecided
+from derive.language.vectors import Sealed, symbol
 from derive.model.scalars import Variable
 
 Outputs = tuple[Variable, ...]
@@ -142,12 +143,14 @@ def counted(outputs: Outputs, spins: list[sp.Symbol]) -> Counted:
     for s in (s for s in spins if s in roles):
         turned = frozenset((pool, sides[::-1]) for pool, sides in roles[s].items())
         groups[turned if turned in groups else frozenset(roles[s].items())].append(s)
-    classes = {sp.Dummy("c", real=True): tuple(group) for group in groups.values()}
+    classes = {symbol(f"count {j}"): tuple(group) for j, group in enumerate(groups.values())}
 
     @cache
     def compressed(f: sp.Basic) -> sp.Basic:
         if f in units:
             return next(2 * c - 1 for c, group in classes.items() if group == (f,))
+        if isinstance(f, Sealed):
+            return compressed(f.args[0])
         if not isinstance(f, _POOLS):
             return f.func(*map(compressed, f.args)) if f.args else f
         own, rest = split(f)

@@ -67,12 +67,7 @@ class Tree:
 
     @cached_property
     def planar(self) -> Scalars:
-        """One unit in the plane of w and w*, with its Gaussian input: the definition that checks `reduced`.
-
-        For more units that would nest too many integrals.
-        """
-        if len(self.units) > 1:
-            return self.reduced
+        """One unit in the plane of w and w*, with its Gaussian input: the definition that checks `reduced`."""
         u, v = (Variable(sp.Dummy(name, real=True), FAMILIES["normal"].law(sp.S.Zero, sp.S.One)) for name in "uv")
         return self._with_sides(u.symbol * sp.sin(ANGLE) + v.symbol * sp.cos(ANGLE) > 0, u, v)
 

@@ -14,11 +14,12 @@ from derive.errors import InputError
 from derive.language import limits
 from derive.language.numbers import CONSTANTS, FUNCTIONS, check_numbers, exact, power
 from derive.language.syntax import Node
-from derive.language.vectors import Array, check_size, component, describe, dot, elementwise, gathered
+from derive.language.vectors import Array, Dot, Sealed, check_size, component, describe, dot, elementwise, gathered
 
 _RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
 _REDUCTIONS = ("sum", "prod", "min", "max")
 _MOST_FOLDED = 4
+_MOST_OPEN = 64
 _OTHERS = (*_REDUCTIONS, "where", "dot", "range")
 
 
@@ -192,7 +193,7 @@ class Interpreter:
 
     def _sum(self, terms: list[Any]) -> Any:
         law, rest = _one_law(terms)
-        total = elementwise(lambda *a: check_numbers(gathered(sp.Add(*map(number, a)), self._shapes)), *rest)
+        total = elementwise(lambda *a: _sealed(check_numbers(gathered(sp.Add(*map(number, a)), self._shapes))), *rest)
         return total if law is None else law.affine(total, sp.S.One)
 
     def _product(self, factors: list[Any]) -> Any:
@@ -251,6 +252,10 @@ class Interpreter:
 
 
 _ARITIES = {"where": (3, 3), "dot": (2, 2), "range": (1, 3)}
+
+
+def _sealed(total: sp.Expr) -> sp.Expr:
+    return Sealed(total) if total.is_Add and len(total.args) > _MOST_OPEN and total.has(Dot) else total
 
 
 def _reciprocal(value: Any) -> sp.Expr:

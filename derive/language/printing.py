@@ -53,6 +53,9 @@ class _Language(StrPrinter):  # type: ignore[misc]
     def _print_Dot(self, expr: Dot) -> str:
         return self._call("dot", *expr.args[:2])
 
+    def _print_Sealed(self, expr: sp.Expr) -> str:
+        return self._call("", *expr.args)
+
     def _print_Loop(self, expr: Loop) -> str:
         body, k, n = map(self._print, expr.args)
         return f"{expr.word}({body} for {k} in range({n}))"

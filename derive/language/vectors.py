@@ -29,6 +29,12 @@ class Dot(sp.Function):  # type: ignore[misc]
         return sp.Add(*(u.xreplace(place) * v.xreplace(place) for place in places))
 
 
+class Sealed(sp.Function):  # type: ignore[misc]
+    """A sum over hundreds of units, which SymPy would otherwise search for its sign and parity at every turn."""
+
+    is_real = True
+
+
 class Loop(sp.Function):  # type: ignore[misc]
     """Loop(body, k, n): the body for k in range(n), joined. Its names may hold the letter, as w[k] does."""
 
@@ -98,6 +104,7 @@ def spelled_out(expression: sp.Basic) -> sp.Basic:
     """With every loop and every inner product written in components."""
     while loops := expression.atoms(Loop):
         expression = expression.xreplace({loop: loop.written_out() for loop in loops})
+    expression = expression.replace(Sealed, lambda total: total) if expression.has(Sealed) else expression
     return expression.xreplace({product: product.spelled_out() for product in expression.atoms(Dot)})
 
 
@@ -138,7 +145,7 @@ class Array:
         inner = shapes.pop() if shapes else ()
         return cls((len(items), *inner), lambda i: items[i[0]].element(i[1:]) if inner else items[i[0]])
 
-    def generic(self, letters: tuple[str, ...]) -> Any:
+    def generic(self, letters: Place) -> Any:
         """The element at an index of letters. None unless one rule makes every element, as it does not for a list."""
         try:
             return self.element(cast(Index, letters))

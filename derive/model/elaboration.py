@@ -84,7 +84,11 @@ def elaborate(source: Source) -> Elaborated:
             names[line.name] = _declared(entry.symbol, entry.shape)
             if isinstance(entry.law, Dirichlet):
                 simplices.append(frozenset(names[line.name].flat()))
-            if table != "output" and isinstance(entry.law, Law) and all(isinstance(part, Atom) for part in entry.law.parts):
+            if (
+                table != "output"
+                and isinstance(entry.law, Law)
+                and all(isinstance(part, Atom) for part in entry.law.parts)
+            ):
                 found = [labels(part.formulas()[1], discrete) for part in entry.law.parts]
                 if None not in found:
                     discrete[entry.symbol] = frozenset(label for part in found for label in part or ())

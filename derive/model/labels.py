@@ -9,6 +9,8 @@ from itertools import product
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from derive.language.vectors import Sealed
+
 _MOST_LABELS = 4096
 _MOST_COMBINATIONS = 512
 
@@ -17,6 +19,8 @@ def labels(rule: sp.Expr, known: Mapping[sp.Symbol, frozenset[sp.Expr]]) -> froz
     """A finite set that holds the rule's values, or None. A sign of something continuous counts as ±1."""
     if not rule.free_symbols:
         return frozenset([rule])
+    if isinstance(rule, Sealed):
+        return labels(rule.args[0], known)
     if rule.is_Symbol:
         return known.get(rule)
     branches = [branch for branch, _ in rule.args] if isinstance(rule, sp.Piecewise) else rule.args

@@ -94,7 +94,8 @@ def _entries(model: Elaborated) -> dict[str, Entry]:
 
 
 def entry_of(model: Elaborated, name: sp.Symbol) -> Entry:
-    return _entries(model)[split_place(name.name)[0]]
+    entries = _entries(model)
+    return entries.get(name.name) or entries[split_place(name.name)[0]]
 
 
 def is_parameter(model: Elaborated, name: sp.Symbol) -> bool:
@@ -110,7 +111,7 @@ def law_of(model: Elaborated, name: sp.Symbol) -> Law | None:
 
 def value_of(name: sp.Symbol, truth: Truth) -> sp.Expr | Array:
     stem, index = split_name(name.name)
-    return truth[stem].at(index) if index else truth[stem]
+    return truth[name.name] if name.name in truth else truth[stem].at(index)
 
 
 def names_in(law: Law) -> set[sp.Symbol]:

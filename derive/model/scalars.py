@@ -7,7 +7,7 @@ from functools import cached_property
 
 import sympy as sp
 
-from derive.algebra.branches import extremum, on
+from derive.algebra.branches import extremum, resolved
 from derive.algebra.domain import ROOM, Domain, Point, Range
 from derive.errors import Undecided
 from derive.language.vectors import Array, component, spelled_out, starred, symbol
@@ -17,6 +17,7 @@ from derive.model.laws import VALUE, Atom, Continuous, Dirichlet, Independent, L
 
 MOST_COMPONENTS = 64
 _MOST_ATOMS = 64
+_MOST_SEARCHED = 10
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,14 @@ class Coordinates:
     domain: Domain = field(default_factory=Domain)
 
     def rewrite(self, formula: sp.Basic) -> sp.Basic:
-        return on(self.domain, spelled_out(formula).xreplace(self.solved))
+        return resolved(spelled_out(formula).xreplace(self.solved), self._sign)
+
+    def _sign(self, switch: sp.Expr) -> int | None:
+        """A search for the sign of a long inner product would take seconds to factorise it."""
+        if len(switch.free_symbols) <= _MOST_SEARCHED:
+            return self.domain.sign(switch)
+        low, high = self.domain.enclosure(switch)
+        return 1 if low > 0 else -1 if high < 0 else None
 
     def add(self, entry: Entry) -> None:
         law = entry.law
@@ -182,8 +190,7 @@ def scalars(model: Elaborated) -> Scalars:
     for table in (model.prior, model.inputs, model.outputs):
         if (count := sum(math.prod(entry.shape) for entry in table)) > MOST_COMPONENTS:
             raise Undecided(
-                f"the model has {count:,} components in one table. Only the perceptron is handled with its vectors "
-                f"whole, and other models with at most {MOST_COMPONENTS}"
+                f"the model has {count:,} components in one table, and at most {MOST_COMPONENTS} are taken one by one"
             )
     known = Coordinates()
     for entry in model.prior:

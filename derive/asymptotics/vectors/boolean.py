@@ -55,12 +55,7 @@ class _Distances:
         ):
             return None
         counts = tuple(Variable(c, uniform(sp.S.Zero, sp.S(len(units)))) for c, units in self.source.classes.items())
-        named = {c.symbol: sp.Symbol(f"c{i}", real=True) for i, c in enumerate(counts)}
-        model = Scalars(
-            tuple(Variable(named[c.symbol], c.law) for c in counts),
-            (),
-            tuple(Variable(y.symbol, y.law.rewritten(lambda f: f.xreplace(named))) for y in outputs),
-        )
+        model = Scalars(counts, (), outputs)
         closed = hellinger(model, None).closed
         return None if closed is None else (model, closed)
 

@@ -6,7 +6,6 @@ integral is a product of those of h perceptrons.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import sympy as sp
 
@@ -143,7 +142,9 @@ class _Derivation:
         idle = len(self.model.units) - self.h
         because = (
             "at small angles one unit flips at a time. Its influence is the mean distance that this makes, over the "
-            "signs of the others" + f". The influence is 0 for {plural(idle, 'unit')}, which do{'es' * (idle == 1)} not count" * bool(idle)
+            "signs of the others"
+            + f". The influence is 0 for {plural(idle, 'unit')}, which do{'es' * (idle == 1)} not count"
+            * bool(idle)
         )
         if len(self.groups) > 1:
             terms = (
@@ -171,7 +172,9 @@ class _Derivation:
 def _zeros_step(zeros: int) -> Step:
     because = "Δ is linear in each angle and never negative, so it vanishes only where each θ[k] is 0 or π"
     if zeros == 1:
-        return step("Δ = 0 ‹only where every angle is› 0", because=because + "; and turning units round changes the law")
+        return step(
+            "Δ = 0 ‹only where every angle is› 0", because=because + "; and turning units round changes the law"
+        )
     count = sp.Pow(2, zeros.bit_length() - 1, evaluate=zeros < 100)
     because += ". These are the sets of units that can be turned round with no change to the law, and Δ is alike at all"
     return step("Δ ‹has› {} ‹zeros›", count, because=because)

@@ -39,7 +39,9 @@ def with_wide_limit(result: Dimension, function: Function) -> Dimension:
     domain = Domain().extended(MEAN_ANGLE, sp.S.Zero, sp.pi)
     delta = kappa * (sp.acos(rho) if tau == 0 and agrees(sp.acos(rho), apart, domain) else apart) / sp.pi
     # The angle between the two sums is their chord, √(2 - 2ρ), to leading order.
-    scale, gamma = (kappa * height * sp.sqrt(2 - 2 * rho) / sp.pi).xreplace({MEAN_ANGLE: angle}).as_coeff_exponent(angle)
+    scale, gamma = (
+        (kappa * height * sp.sqrt(2 - 2 * rho) / sp.pi).xreplace({MEAN_ANGLE: angle}).as_coeff_exponent(angle)
+    )
     across = sp.Add(*(function.distance(cells[c - 1], cells[c]) for c in function.steps))
     slope = across * height * sp.sqrt(2 / sp.pi) * sp.sqrt(UNITS) / sp.pi
     crossover, d = sp.simplify((scale / slope) ** (1 / (1 - gamma))), result.d / gamma
@@ -51,7 +53,8 @@ def with_wide_limit(result: Dimension, function: Function) -> Dimension:
             delta,
             because="the sums of the student's signs and of the teacher's become Gaussian, with correlation 1 − 2θ̄/π, "
             "where θ̄ is the mean angle. This is the chance that they fall on different sides of the threshold"
-            + ", times the distance between the laws there" * (kappa != 1),
+            + ", times the distance between the laws there"
+            * (kappa != 1),
             assuming=held,
         ),
         step(
@@ -72,4 +75,8 @@ def with_wide_limit(result: Dimension, function: Function) -> Dimension:
             f"transient, and finally d = N − h = {result.d}",
         ),
     )
-    return replace(result, wide_limit=WideLimit(delta, gamma, d, crossover.xreplace({UNITS: sp.S(h)})), steps=(*result.steps, *steps))
+    return replace(
+        result,
+        wide_limit=WideLimit(delta, gamma, d, crossover.xreplace({UNITS: sp.S(h)})),
+        steps=(*result.steps, *steps),
+    )

@@ -1,0 +1,337 @@
+"""Laws that depend on the weights through predictors η = w·x + b, in each of which the law changes.
+
+Let Δ at one x grow like |δη|^γ in every direction of the predictors and the other scalars. The inputs lie in no
+hyperplane, so every change of w and b moves η for some x, and Δ grows alike in all the parameters: d = their number/γ.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sympy as sp
+
+from derive.algebra.domain import Domain, Point
+from derive.algebra.forms import is_zero, logarithm
+from derive.algebra.patience import attempt
+from derive.asymptotics.constants import concluded
+from derive.asymptotics.narration import EXCHANGE, exponent_step
+from derive.asymptotics.vectors.formula import tally
+from derive.asymptotics.vectors.information import (
+    Information,
+    information,
+    mean_over_gaussian_shift,
+    mean_over_length,
+)
+from derive.asymptotics.vectors.means import (
+    COMPONENT,
+    density,
+    is_continuous,
+    log_density_at,
+    mean,
+    on_atom,
+    row_entropy,
+    row_log_density,
+    support,
+)
+from derive.asymptotics.vectors.notation import at_truth, is_short
+from derive.asymptotics.vectors.predictors import Predicted
+from derive.asymptotics.vectors.scores import have_full_rank, kinks, trace
+from derive.asymptotics.vectors.standin import Derive, last, scalar_priors, scalar_truth
+from derive.errors import Undecided
+from derive.language.steps import step
+from derive.model.laws import Continuous, Law
+from derive.model.rows import Row, names_in
+from derive.model.scalars import Variable, domain_of
+from derive.results import Dimension, Step
+from numeric.evaluate import values_at
+from numeric.inert import nesting
+
+_MOST_WRITTEN = 4
+_SECONDS = 10.0
+_QUADRATIC_MEAN = "√P is differentiable in η in quadratic mean, as it is for the usual regular models"
+
+
+@dataclass(frozen=True)
+class Growth:
+    """Of the stand-in's Δ, with one γ in all its directions. `matrix` is its Fisher matrix, where that is written out."""
+
+    gamma: sp.Expr
+    leading: sp.Expr | None = None
+    matrix: sp.Matrix | None = None
+
+
+def uniform_growth(model: Predicted) -> Growth | None:
+    """None unless the stand-in has one form and one γ."""
+    if len(model.predictors) > 1 or len(model.prior) > _MOST_WRITTEN:
+        columns, (point,) = [(w, sp.S.One) for w in model.flat.symbols], model.flat.domain.samples(1, seed=7)
+        regular = kinks(model.flat) == [] and have_full_rank(model.flat, columns, point, Domain())
+        return Growth(sp.S(2)) if regular else None
+    charts = model.atlas.charts
+    found = model.atlas.expansion(charts[0])
+    whole = len(charts) == 1 and found.exact and found.loglog == 0 and len(found.gammas) == len(model.prior)
+    return (
+        Growth(found.gammas[0], found.leading, found.smooth.matrix) if whole and len(set(found.gammas)) == 1 else None
+    )
+
+
+def _spread_mass(law: Law) -> sp.Expr:
+    """That of the continuous parts."""
+    parts = tuple(part for part in law.parts if isinstance(part, Continuous))
+    if len(parts) in (0, len(law.parts)):
+        return sp.S(len(parts) > 0 and 1)
+    return 1 - sp.Add(*(p.weight for p in Variable(COMPONENT, law).parts if not isinstance(p, Continuous)))
+
+
+class Regression:
+    def __init__(self, model: Predicted, found: Growth, local: bool, derive: Derive) -> None:
+        self.model, self.found, self.local, self.derive = model, found, local, derive
+        self.subject, self.truth, self.gamma = model.subject, model.subject.truth, found.gamma
+        self.weights = [field.w for field in model.fields]
+        self.scalars = scalar_priors(self.subject.model, (v.symbol for v in (*model.biases, *model.scalars)))
+        self.point = scalar_truth(self.subject, (v.symbol for v in self.scalars))
+        self.is_smooth = found.gamma == 2
+        self.has_atoms = not all(is_continuous(law) for w in self.weights for law in w.kinds)
+
+    def _free(self, w: Row) -> sp.Expr:
+        """The directions in which the prior lets w move: at w*, or on average."""
+        if w.laws is None or all(map(is_continuous, w.kinds)):
+            return sp.S(w.n - (w.laws is None))
+        if self.truth is not None:
+            return sp.S(sum(not on_atom(law, x) for law, x in zip(w.laws, w.values(self.truth), strict=True)))
+        count = sp.Add(*(n * _spread_mass(law) for law, n in w.kinds.items()))
+        if count.free_symbols:
+            raise Undecided("the mass of the atoms in the prior of the weights depends on another parameter")
+        return count
+
+    @cached_property
+    def _other_zeros(self) -> str:
+        """Why the stand-in may have zeros besides η*, or nothing if it has none."""
+        atlas = self.model.atlas
+        try:
+            if (zeros := attempt(lambda: atlas.zeros(atlas.charts[0], atlas.charts[0]), _SECONDS)) is None:
+                return "the other values of the predictors that give the same law could not be solved for"
+            if any(not is_zero(value - atlas.model.stars[name]) for zero in zeros for name, value in zero.items()):
+                points = atlas.model.domain.samples(3, seed=2)
+                stars = [{atlas.model.stars[name]: value for name, value in point.items()} for point in points]
+                images = (
+                    ({w: x.xreplace(s) for w, x in z.items()}, p)
+                    for z in zeros
+                    for s, p in zip(stars, points, strict=True)
+                )
+                if any(image != point and self._may_hold(image) for image, point in images):
+                    return "different values of the predictors may give one law"
+        except Undecided as why:
+            return str(why)
+        return ""
+
+    def _may_hold(self, image: Point) -> bool:
+        """A negative scale, say, is no second zero. A predictor outside its range at these points may be at others."""
+        ranges = [r for r in self.model.atlas.model.domain.ranges if r.variable not in self.model.etas]
+        return not any(r.low == 0 and image[r.variable].is_negative for r in ranges)
+
+    def _typical_predictors(self) -> list[Point]:
+        """η* at inputs that lie in no hyperplane. If the inputs have a density, one input does for those near it."""
+        assert self.truth is not None
+        rows = list(dict.fromkeys(field.x for field in self.model.fields))
+        pairs = {x: [_two_values(x, law, i) for i, law in enumerate(x.laws or [None] * x.n)] for x in rows}
+        base, moves = {}, {x: [dict[sp.Symbol, sp.Expr]() for _ in range(x.n)] for x in rows}
+        for predictor in self.model.predictors:
+            base[predictor.symbol] = predictor.offset.xreplace(self.point)
+            for scale, field in predictor.terms:
+                for w, (a, b), move in zip(field.w.values(self.truth), pairs[field.x], moves[field.x], strict=True):
+                    base[predictor.symbol] += scale * w * a
+                    move[predictor.symbol] = scale * w * (b - a)
+        steps = {tuple(m.items()) for x in rows if not all(map(is_continuous, x.kinds)) for m in moves[x]}
+        return [base, *(base | {eta: base[eta] + change for eta, change in move} for move in steps)]
+
+    def _check_truth(self) -> None:
+        """That nothing degenerates at this very w*."""
+        assert self.truth is not None
+        for w in self.weights:
+            row_log_density(w, self.truth, self.point)
+        for variable in self.scalars:
+            log_density_at(variable.law, self.point[variable.symbol], self.point)
+        own = {v.symbol: self.point[v.symbol] for v in self.model.scalars}
+        points, flat = [etas | own for etas in self._typical_predictors()], self.model.flat
+        margins = [r.margin for y in self.model.outputs for r in y.law.requirements if r.margin.free_symbols]
+        if self.is_smooth:
+            columns = [(w, sp.S.One) for w in flat.symbols]
+            regular = all(size > 0 for margin in margins for size in values_at(margin, points, 10))
+            regular = regular and all(have_full_rank(flat, columns, point, Domain()) for point in points)
+        else:
+            results = (last(self.derive(self.model.at(point), True)) for point in points)
+            regular = len(points) <= 8 and all(r.gamma == (self.gamma,) * len(flat.symbols) for r in results)
+        if not regular:
+            raise Undecided("the Fisher information in the predictors was not shown to be regular at this w*")
+
+    @cached_property
+    def _length(self) -> sp.Expr | None:
+        if self.truth is None:
+            return None
+        return sp.sqrt(sp.Add(*(x**2 for w in self.weights for x in w.values(self.truth or {}))))
+
+    def _why_not_alone(self) -> str:
+        """At w* = 0 the predictors take one value, which need not be a generic one."""
+        if self._other_zeros or self._length != 0:
+            return self._other_zeros
+        point = self._typical_predictors()[0] | {v.symbol: self.point[v.symbol] for v in self.model.scalars}
+        near, whole = (last(self.derive(self.model.at(point), local)) for local in (True, False))
+        same = whole.status == "proved" and (whole.d, whole.constant) == (near.d, near.constant)
+        return "" if same else "other values of the predictors may give the same law"
+
+    def results(self, start: Dimension) -> Iterator[Dimension]:
+        model, matrix = self.model, self.found.matrix
+        assuming = model.check_tails(self._cost()) + (_QUADRATIC_MEAN,) * self.is_smooth
+        if self.truth is not None:
+            self._check_truth()
+        count = sp.Add(*map(self._free, self.weights)) + len(self.scalars)
+        whole = self.truth is not None or not self.has_atoms
+        d, gammas = count / self.gamma, [self.gamma] * (count if whole else 0)
+        # On average the other zeros change only the constant, which needs J written out.
+        matters = self.has_atoms or (not self.local and (self.truth is not None or matrix is not None))
+        why = self._why_not_alone() if matters else ""
+        if self.has_atoms and (why or model.idle):
+            raise Undecided("the prior of the weights has atoms, and other weights may give the same law")
+        fisher = Information(None, None, ())
+        if self.is_smooth and matrix is not None and len(model.predictors) == 1 and not model.idle:
+            fisher = information(model, matrix, self._length, self.point)
+        delta, leading = self._closed(), at_truth(self.subject, fisher.leading)
+        told = [*self._distance_steps(delta), self._growth_step(fisher, assuming), *fisher.steps]
+        flat = sum(f.n + (p.bias is not None) for p in model.idle for _, f in p.terms)
+        told.append(exponent_step(gammas, d, flat=flat) if gammas else _atoms_step(d))
+        parts = [(w, -(w.radius is not None)) for w in self.weights] + [
+            (Row(w.model, (v.symbol,), 1), 0) for w in self.weights[:1] for v in self.scalars
+        ]
+        sizes = None if self.has_atoms or model.idle else tally(parts)
+        result = replace(
+            start,
+            status="proved",
+            d=d,
+            loglog=sp.S.Zero,
+            gamma=tuple(gammas) if whole else None,
+            delta=at_truth(self.subject, delta),
+            leading=leading,
+            steps=tuple(told),
+            d_symbolic=None if sizes is None else sizes / self.gamma,
+        )
+        if why and self.truth is not None:
+            reason = f"another zero of Δ could make d smaller: {why}. With --local, only w* itself counts"
+            yield replace(result, status="bound", reason=reason)
+            return
+        yield result
+        yield self._concluded(result, fisher, why)
+
+    def _cost(self) -> sp.Expr:
+        """How large the stand-in's leading term is, as a function of the predictors."""
+        if self.is_smooth:
+            return trace(self.model.flat) if self.found.matrix is None else self.found.matrix.trace()
+        if self.found.leading is None:
+            raise Undecided("the leading term of Δ in the predictors was not found")
+        stars = self.model.flat.stars
+        stepped = self.found.leading.xreplace({w: star + 1 for w, star in stars.items()})
+        return stepped.xreplace({star: w for w, star in stars.items()})
+
+    @property
+    def _at_one_input(self) -> sp.Expr | None:
+        return self.model.atlas.delta.closed if len(self.model.predictors) <= 2 else None
+
+    def _closed(self) -> sp.Expr | None:
+        closed = self._at_one_input
+        return None if closed is None or self.model.idle else mean_over_gaussian_shift(self.model, closed)
+
+    def _distance_steps(self, delta: sp.Expr | None) -> list[Step]:
+        model, closed = self.model, self._at_one_input
+        steps = [model.step()]
+        if is_short(closed):
+            steps.append(
+                step("Δ(w, w*) = ⟨{}⟩", closed, because="the squared Hellinger distance, averaged over the inputs")
+            )
+        if is_short(delta):
+            steps.append(step("Δ(w, w*) = {}", delta, because="η − η* is Gaussian, since the inputs are"))
+        matrix = self.found.matrix
+        if self.is_smooth and is_short(matrix) and matrix is not None:
+            names = ", ".join(variable.symbol.name for variable in model.prior)
+            shown = matrix[0] if matrix.rows == 1 else sp.ImmutableMatrix(matrix)
+            steps.append(step("I = {}", shown, because=f"the Fisher information of one example in {names}"))
+        return steps
+
+    def _growth_step(self, fisher: Information, assuming: tuple[str, ...]) -> Step:
+        spanning = "The inputs lie in no hyperplane, so every change of the weights moves a predictor for some of them"
+        if not self.is_smooth:
+            because = f"the law has a break point that moves with the predictors. {spanning}"
+            if is_short(self.found.leading):
+                return step("Δ ≈ ⟨{}⟩", self.found.leading, because=because, assuming=assuming)
+            return step("Δ ‹grows like› |w − w*| ‹to the power› {}", self.gamma, because=because, assuming=assuming)
+        because = (
+            f"J is the mean over the inputs of I, carried over to h = w − w*, and I is positive definite. {spanning}"
+        )
+        if is_short(fisher.leading) and not fisher.steps:
+            return step("Δ ≈ h·J h/8 = {}", fisher.leading, because=because, assuming=assuming)
+        return step("Δ ≈ h·J h/8", because=because, assuming=assuming)
+
+    def _concluded(self, result: Dimension, fisher: Information, why: str) -> Dimension:
+        averaged, constant = self.truth is None, None
+        why = why or "the zeros of Δ are not isolated" * bool(self.model.idle) or "the prior has atoms" * self.has_atoms
+        if not why and fisher.log_det is None:
+            why = "the volume of the set where the leading term is below 1 is an integral over all the inputs"
+        if not why and fisher.log_det is not None:
+            try:
+                assert result.d is not None
+                constant = self._minus_log_prior() + self._mean(fisher) / 2 - result.d * sp.log(8 * sp.pi)
+            except Undecided as reason:
+                why = str(reason)
+        because = "Laplace's method at w*" + ("" if self.local else ", the only zero of Δ")
+        because += ": c is −ln(prior) + ½ ln det J − d ln 8π" + ", averaged over w*" * averaged
+        if why:
+            because = (
+                "for almost every w*, all zeros of Δ have this d (Sard's theorem)" if averaged else "Laplace's method"
+            )
+            because += f". There is no constant, since {why}"
+        regular = averaged and self.is_smooth and not self.has_atoms
+        return concluded(result, constant, because, (EXCHANGE,) * averaged, regular)
+
+    def _minus_log_prior(self) -> sp.Expr:
+        names, domain = {v.symbol for v in self.scalars}, domain_of(self.scalars)
+        if self.truth is not None:
+            logs = [row_log_density(w, self.truth, self.point) for w in self.weights]
+            logs += [log_density_at(v.law, self.point[v.symbol], self.point) for v in self.scalars]
+            if None in logs:
+                raise Undecided("w* lies on an edge of the prior")
+            return -sp.Add(*logs)
+        laws = [*(law for w in self.weights for law in w.kinds), *(v.law for v in self.scalars)]
+        if any(not names_in(law) <= names for law in laws):
+            raise Undecided("the prior has parameters of its own, which would have to be integrated out")
+        own = (-logarithm(density(v.law, v.symbol), domain) for v in self.scalars)
+        return mean(sp.Add(*own, *(row_entropy(w, domain) for w in self.weights)), self.scalars)
+
+    def _mean(self, fisher: Information) -> sp.Expr:
+        """Of ln det J."""
+        found = fisher.log_det
+        if self.truth is None and fisher.length is not None:
+            found = mean_over_length(found, fisher.length, self.weights[0], domain_of(self.scalars))
+        if found is None:
+            raise Undecided("the law of |w*| is not known for this prior")
+        if self.truth is None and nesting(found) > 1 and found.free_symbols:
+            raise Undecided("its average over the prior nests three integrals. Give one w* with --at")
+        return found if self.truth is not None else mean(found, self.scalars)
+
+
+def _atoms_step(d: sp.Expr) -> Step:
+    because = "each weight adds 1/γ unless its true value is an atom of the prior, which holds it fixed"
+    return step("d = {}", d, because=because)
+
+
+def _two_values(x: Row, law: Law | None, i: int) -> tuple[sp.Expr, sp.Expr]:
+    """That component i of the inputs can take. The first are unremarkable where the law has a density."""
+    wobble = sp.Rational(1 + (i * 7919) % 101, 103)
+    if law is None:
+        return (x.radius or 1) * (wobble - sp.S.Half) / x.n, sp.S.Zero
+    part = Variable(COMPONENT, law).parts[0]
+    if isinstance(part, Continuous):
+        centre = sp.Max(part.low, sp.Min(part.high, 0))
+        low, high = (sp.Max(part.low, centre - sp.S.One / x.n), sp.Min(part.high, centre + sp.S.One / x.n))
+        return low + (high - low) * wobble, low + (high - low) * wobble / 2
+    low, high = support(law)
+    step_ = getattr(part, "scale", 1)
+    first = low if low.is_finite else high - step_ if high.is_finite else getattr(part, "shift", sp.S.Zero)
+    return first, high if high.is_finite else first + abs(step_)

@@ -1,0 +1,48 @@
+"""Small scalar models that stand in for a large one, so that the methods for components can do part of the work."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import sympy as sp
+
+from derive.distance.signs import Outputs
+from derive.distance.subject import Subject
+from derive.errors import Undecided
+from derive.model.elaboration import Elaborated, Entry
+from derive.model.rows import law_of, value_of
+from derive.model.scalars import Variable
+from derive.model.source import Line
+from derive.model.truth import Truth
+from derive.results import Dimension
+
+Derive = Callable[[Subject, bool], Iterator[Dimension]]
+"""The whole symbolic half, for a model and whether only w* counts."""
+
+
+def stand_in(
+    like: Subject, prior: Iterable[Variable], inputs: Iterable[Variable], outputs: Outputs, truth: Truth | None = None
+) -> Subject:
+    def entries(table: str, variables: Iterable[Variable]) -> tuple[Entry, ...]:
+        return tuple(Entry(Line(table, v.symbol.name, "", like.model.source.place), v.law) for v in variables)
+
+    tables = entries("prior", prior), entries("inputs", inputs), entries("output", outputs)
+    return Subject(Elaborated(like.model.source, like.model.constants, *tables, None), truth)
+
+
+def last(results: Iterator[Dimension]) -> Dimension:
+    *_, result = results
+    return result
+
+
+def scalar_priors(model: Elaborated, names: Iterable[sp.Symbol]) -> list[Variable]:
+    """In the prior's order."""
+    order = [entry.line.name for entry in model.prior]
+    variables = []
+    for name in sorted(names, key=lambda name: order.index(name.name.partition("[")[0])):
+        if (law := law_of(model, name)) is None:
+            raise Undecided(f"{name.name} lies on a sphere or a simplex, and is used apart from an inner product")
+        variables.append(Variable(name, law))
+    return variables
+
+
+def scalar_truth(subject: Subject, names: Iterable[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
+    return {name: value_of(name, subject.truth) for name in names} if subject.truth else {}
