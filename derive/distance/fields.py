@@ -33,7 +33,7 @@ class Field:
 class Fields:
     """The outputs, in which each inner product of a parameter with an input is one node, a key of `fields`.
 
-    No two fields share a weight. `scalars` are the other parameters that the outputs hold, and `loose` the other inputs.
+    No two fields share a weight. `scalars` are the other parameters in the outputs, and `loose` the other inputs.
     """
 
     outputs: tuple[Variable, ...]

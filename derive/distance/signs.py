@@ -107,7 +107,7 @@ class Counted:
         shape = tuple(len(units) + 1 for units in self.classes.values())
         if len(shape) > 1 and math.prod(shape) > _MOST_CELLS:
             raise Undecided(
-                f"the units enter the output in {len(shape)} different ways, which makes more than {_MOST_CELLS:,} cases"
+                f"the units enter the output in {len(shape)} different ways, which makes over {_MOST_CELLS:,} cases"
             )
         numbers: dict[Outputs, int] = {}
         cells = [numbers.setdefault(self.at(cell), len(numbers)) for cell in product(*map(range, shape))]

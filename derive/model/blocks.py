@@ -1,4 +1,4 @@
-"""Outputs that come in blocks: y[i] depends on the parameters w[i] and the inputs x[i] of its own block, and on shared ones."""
+"""Outputs in blocks: y[i] depends on the parameters w[i] and the inputs x[i] of its own block, and on shared ones."""
 
 import math
 from collections import defaultdict
@@ -94,7 +94,7 @@ def _block(
             return Sphere(law.shape[len(place) :], law.radius)
         assert isinstance(law, Independent)
         inner = law.laws.at(place)
-        return Independent(inner, law.common) if isinstance(inner, Array) else inner  # type: ignore[no-any-return]
+        return Independent(inner, law.common) if isinstance(inner, Array) else inner
 
     prior, inputs = (
         tuple(replace(entry, law=part(entry.law)) if entry.line.name in names else entry for entry in table)

@@ -50,7 +50,7 @@ class Row:
         law = self.entry.law
         if self.is_whole and isinstance(law, Independent) and law.common:
             return [law.common] * self.n
-        laws = [law for name in self.components() if (law := law_of(self.model, name)) is not None]
+        laws = [own for name in self.components() if (own := law_of(self.model, name)) is not None]
         return laws if len(laws) == self.n else None
 
     @cached_property

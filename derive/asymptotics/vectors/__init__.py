@@ -1,8 +1,8 @@
 """Models whose vectors stay whole, so that 10,000 components cost no more than 10.
 
-- `perceptron`, `trees` and `wide`: signs of fields on disjoint isotropic inputs. `boolean` studies the function of the signs.
+- `perceptron`, `trees` and `wide`: signs of fields on disjoint isotropic inputs. `boolean` studies their function.
 - `halfspaces`: signs of fields with biases, other priors, other inputs or shared ones.
 - `regression` and `networks`: laws that are smooth in their fields. `predictors` is their scalar stand-in.
-- `blocks`: many outputs, each with its own parameters. `simplex`: a categorical law with a Dirichlet prior.
+- `products`: many outputs, each with its own parameters. `simplex`: a categorical law with a Dirichlet prior.
 - `formula` turns the count that each of them makes into d as a formula in the sizes.
 """

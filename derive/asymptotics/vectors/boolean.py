@@ -34,7 +34,7 @@ class _Distances:
     source: Counted
     known: dict[tuple[int, int], sp.Expr] = field(default_factory=dict)
 
-    def __call__(self, a: int, b: int) -> sp.Expr:
+    def __call__(self, a: int | np.intp, b: int | np.intp) -> sp.Expr:
         key = (int(min(a, b)), int(max(a, b)))
         if key not in self.known:
             self.known[key] = sp.S.Zero if a == b else self._between(*key)

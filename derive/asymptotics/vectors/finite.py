@@ -1,5 +1,7 @@
 """Models in which only finitely many laws can be told apart, so that F is bounded and d = 0."""
 
+from dataclasses import replace
+
 import sympy as sp
 
 from derive.asymptotics.constants import concluded
@@ -33,5 +35,5 @@ def finitely_many(subject: Subject, seen: Fields, only_signs: bool) -> Dimension
     hypotheses = tuple(Hypothesis(name, *found) for name, found in zip(NAMES, findings, strict=True))
     result = Dimension("proved", sp.S.Zero, sp.S.Zero, (), steps=(told,), d_symbolic=sp.S.Zero, hypotheses=hypotheses)
     if subject.truth is None:
-        result = Dimension(**vars(result) | {"sides": ("lower", "upper")})
+        result = replace(result, sides=("lower", "upper"))
     return concluded(result, None, "the integral tends to that mass, which was not computed")

@@ -21,7 +21,7 @@ from derive.distance.fields import overlap
 from derive.errors import Undecided
 from derive.language.steps import step
 from derive.model.rows import Row
-from derive.results import Dimension
+from derive.results import Dimension, Step
 
 _QUADRATIC_MEAN = "√P is differentiable in the predictors in quadratic mean, as it is for the usual regular models"
 
@@ -43,7 +43,10 @@ def network(model: Predicted, start: Dimension, local: bool) -> Dimension:
         "the inputs vary freely across the true weights, so that only the scores in the predictors, times 1 or a "
         "field, need be independent. They are at sample points, by ball arithmetic"
     )
-    steps = (model.step(), step("Δ ≈ h·J h/8", because="J is the Fisher matrix, and h = w − w*", assuming=assuming))
+    steps: tuple[Step, ...] = (
+        model.step(),
+        step("Δ ≈ h·J h/8", because="J is the Fisher matrix, and h = w − w*", assuming=assuming),
+    )
     if not full:
         if subject.truth is not None:
             raise Undecided("the Fisher matrix seems to lose rank at this w*, which makes it a singular point")

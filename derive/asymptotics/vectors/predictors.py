@@ -143,7 +143,7 @@ def predicted(subject: Subject, seen: Fields) -> Predicted:
         raise Undecided(f"the law is a smooth function of more than {_MOST_PREDICTORS} inner products")
     model, groups = subject.model, _companions(seen)
     groups = [group for group in groups if not seen.fields.keys().isdisjoint(group)]
-    predictors, values = [], {}
+    predictors, values = [], Point()
     for k, group in enumerate(groups):
         first = next(node for node in seen.fields if node in group)
         side = sp.sign(group[first])

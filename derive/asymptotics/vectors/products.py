@@ -168,7 +168,8 @@ class Products:
 
     def _block_steps(self) -> list[Step]:
         names = ", ".join(entry.line.name for entry in (*self.blocks.own, *self.subject.model.outputs))
-        because = f"the {self.size:,} blocks of outputs are independent given the inputs. Here {names} stand for the parts in one"
+        because = f"the {self.size:,} blocks of outputs are independent given the inputs"
+        because += f". Here {names} stand for the parts in one"
         if len(self.found) > 1:
             because += f". There are {len(self.found)} kinds of block, and the others go likewise"
         own = [s for s in self.found[0].steps if not s.statement.startswith(("F(m)", "I_m"))]
@@ -188,10 +189,16 @@ class Products:
         return [*steps, step("d = {}", counted.d, because=because)]
 
     def _gram(self) -> Step | None:
-        """Only a Gaussian affinity exp(-q (h·x)²/2) has the mean 1/√(1 + q|h|²), and a product of them is Gaussian too."""
+        """Only a Gaussian affinity exp(-q (h·x)²/2) has the mean 1/√(1 + q|h|²), and their product is Gaussian."""
         delta = self.found[0].delta
         products = delta.atoms(Dot) if delta is not None and len(self.own) == 1 and not self.shared else set()
-        if len(products) != 1 or len(self.blocks.shared) != 1 or len(self.found) > 1 or self.subject.truth:
+        if (
+            delta is None
+            or len(products) != 1
+            or len(self.blocks.shared) != 1
+            or len(self.found) > 1
+            or self.subject.truth
+        ):
             return None
         if not (q := sp.cancel(((1 - delta) ** -2 - 1) / products.pop())).is_number:
             return None

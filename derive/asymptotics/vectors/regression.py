@@ -53,7 +53,7 @@ _QUADRATIC_MEAN = "√P is differentiable in η in quadratic mean, as it is for 
 
 @dataclass(frozen=True)
 class Growth:
-    """Of the stand-in's Δ, with one γ in all its directions. `matrix` is its Fisher matrix, where that is written out."""
+    """Of the stand-in's Δ, with one γ in all directions. `matrix` is its Fisher matrix, if that is written out."""
 
     gamma: sp.Expr
     leading: sp.Expr | None = None

@@ -1,4 +1,4 @@
-"""The scores of a stand-in: whether they exist, and their rank by ball arithmetic, with no Fisher matrix written out."""
+"""The scores of a stand-in: whether they exist, and their rank by ball arithmetic, with no Fisher matrix."""
 
 import sympy as sp
 

@@ -157,7 +157,7 @@ class _Derivation:
             body = component(symbol("A"), (self.k.name,)) * component(ANGLE, (self.k.name,))
             return [step("Δ ≈ {}", Total(body, self.k, len(self.model.units)) / sp.pi, because=because)]
         (influence,), total = self.influences, self._over_angles(Total, lambda angle: angle) / sp.pi
-        if self.h < 20 and is_short(influence) or influence == 1:
+        if (self.h < 20 and is_short(influence)) or influence == 1:
             return [step("Δ ≈ {}", influence * total, because=because)]
         value, cells = value_of(influence), self.function.cells
         exact, formulas = "", []

@@ -17,7 +17,7 @@ MEAN_ANGLE, UNITS = symbol("θ_bar"), symbol("h")
 
 
 def _threshold(function: Function) -> sp.Expr | None:
-    """That on the sum of the signs, if the law takes one step there, or two with a tie between. AND and OR have none."""
+    """On the sum of the signs, if the law takes one step there, or two with a tie between. AND and OR have none."""
     h, steps, cells = len(function.units), function.steps, function.cells
     is_tie = len(steps) == 2 and steps[1] == steps[0] + 1 and cells[0] != cells[h]
     if h < 2 or not (is_tie or (len(steps) == 1 and 1 < steps[0] < h)):
