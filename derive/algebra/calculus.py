@@ -156,7 +156,7 @@ def _leading(f: sp.Expr, t: sp.Symbol, domain: Domain, point: Point) -> tuple[sp
     # A value at t = 0 counts only if it is not an unsimplified zero, which is what misleads `leadterm`.
     derivative = f
     for order in range(7):
-        value = _at_zero(derivative, t, domain)
+        value = at_zero(derivative, t, domain)
         size = abs(values_at(value, [point], 40)[0]) if not value.has(sp.nan, sp.zoo, sp.oo, -sp.oo) else mpmath.nan
         if not mpmath.isfinite(size):
             break
@@ -174,7 +174,7 @@ def _leading(f: sp.Expr, t: sp.Symbol, domain: Domain, point: Point) -> tuple[sp
     return found[0], found[1]
 
 
-def _at_zero(f: sp.Expr, t: sp.Symbol, domain: Domain) -> sp.Expr:
+def at_zero(f: sp.Expr, t: sp.Symbol, domain: Domain) -> sp.Expr:
     """f at t = 0, where a power of t with a provably positive exponent is 0."""
     vanishing = {p: sp.S.Zero for p in f.atoms(sp.Pow) if p.base == t and domain.sign(p.exp) == 1}
     return f.xreplace(vanishing).xreplace({t: sp.S.Zero})
@@ -182,7 +182,7 @@ def _at_zero(f: sp.Expr, t: sp.Symbol, domain: Domain) -> sp.Expr:
 
 def _vanishes_fast(exponent: sp.Expr, t: sp.Symbol, domain: Domain, point: Point) -> bool:
     """Whether exp(exponent) falls faster than any power: like exp(-1/t), or like exp(-ln² t)."""
-    if not _at_zero(exponent, t, domain).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+    if not at_zero(exponent, t, domain).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
         return False
     near, nearer = values_at(exponent, [point | {t: sp.Rational(1, 10**k)} for k in (200, 400)], 20)
     return bool(nearer < 3 * near < 0)

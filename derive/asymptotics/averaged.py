@@ -12,7 +12,7 @@ from functools import cached_property
 import sympy as sp
 
 from derive.algebra.domain import Domain, Point
-from derive.algebra.forms import compact, logarithm
+from derive.algebra.forms import compact, logarithm, with_split_logs
 from derive.algebra.rank import vanishes_at
 from derive.asymptotics.atlas import Atlas, Chart
 from derive.asymptotics.constants import concluded, log_sum
@@ -51,19 +51,23 @@ class _Average:
         return {chart: chart.region.integral(sp.S.One) if len(self.found) > 1 else sp.S.One for chart in self.found}
 
     def _mean(self, values: list[sp.Expr]) -> sp.Expr:
-        if len(set(values)) == 1:
+        """An exponent may itself be a parameter, and then d(w*) varies within a cell."""
+        if len(set(values)) == 1 and not values[0].free_symbols:
             return values[0]
-        mean = sp.expand(sp.Add(*(mass * value for mass, value in zip(self.masses.values(), values, strict=True))))
+        shares = (
+            chart.region.integral(value) if value.free_symbols else self.masses[chart] * value
+            for chart, value in zip(self.found, values, strict=True)
+        )
+        mean = sp.expand(with_split_logs(sp.Add(*shares), Domain()))
         if nesting(mean):
-            raise Undecided(
-                "d(w*) differs between parts of the prior whose masses have no closed form. Give one w* with --at"
-            )
+            raise Undecided("d(w*) varies over the prior, and its mean has no closed form. Give one w* with --at")
         return mean
 
     def results(self, start: Dimension) -> Iterator[Dimension]:
         found = list(self.found.values())
         d, loglog = self._mean([e.d for e in found]), self._mean([e.loglog for e in found])
         gammas = {tuple(e.gammas) for e in found}
+        uniform = len(gammas) == 1 and not found[0].d.free_symbols
         exact = all(e.exact for e in found)
         result = replace(
             start,
@@ -71,7 +75,7 @@ class _Average:
             reason="" if exact else "the scores seem to have a lower rank than could be proved",
             d=d,
             loglog=loglog,
-            gamma=gammas.pop() if len(gammas) == 1 and loglog == 0 and exact else None,
+            gamma=gammas.pop() if uniform and loglog == 0 and exact else None,
             leading=self._leading(),
             steps=(*start.steps, *self._local_steps(d)),
         )
@@ -104,7 +108,8 @@ class _Average:
     def _local_steps(self, d: sp.Expr) -> list[Step]:
         told = {c: expansion_steps(e, self.stars, e.leading, self.atlas.is_potential) for c, e in self.found.items()}
         if len({tuple(steps) for steps in told.values()}) == 1:
-            return next(iter(told.values()))
+            varies = next(iter(self.found.values())).d.free_symbols
+            return next(iter(told.values())) + [step("d = {}", d, because="the mean of d(w*) over the prior")] * bool(varies)
         steps = []
         for chart in list(told)[:_MOST_REGIONS_TOLD]:
             steps += [region_step(chart.region, self.masses[chart], self.stars), *told[chart]]

@@ -9,7 +9,8 @@ Let √p have the singular part a± |y - s|^β on the two sides of s(w), and let
 A jump has β = 0. At a jump in an input x, C is the input's density times the squared Hellinger distance across it.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -17,21 +18,23 @@ from itertools import combinations
 import sympy as sp
 
 from derive.algebra.branches import branch_switches, linear_factors, on, resolved, singular_switches
-from derive.algebra.calculus import leading_term
+from derive.algebra.calculus import at_zero, leading_term
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, is_zero, raised
+from derive.algebra.rank import vanishes_at
 from derive.algebra.witnesses import points_where
-from derive.asymptotics.faces import Face, faces, pieces
-from derive.asymptotics.regions import Region
+from derive.asymptotics.cusps import DISTANCE, Cusp, cusp, singular_cost
+from derive.asymptotics.faces import Face, Laws, faces, pieces
+from derive.asymptotics.regions import Region, Singular
 from derive.distance.divergences import squared_hellinger
 from derive.distance.outcomes import Outcome, Scenario, range_of
 from derive.errors import Undecided
 from derive.language.printing import display
-from derive.model.laws import Continuous
+from derive.model.laws import Continuous, Lattice, Rewrite
 from numeric.evaluate import values_at
 from numeric.switches import factored, irreducible
 
-_T = sp.Dummy("t", positive=True)
+_MOST_LATTICE_POINTS = 60
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Break:
     """At variable = position. It adds ⟨coefficient × |t|^gamma⟩ to Δ, averaged over the inputs of `rest`.
 
     It is there for the inputs at which the `facts` are positive. A break with no `gamma` is harmless: a kink, or an end
-    that the density meets gently.
+    that the density meets gently. One that is a `cusp` in an input may have a coefficient that is not exact.
     """
 
     variable: sp.Symbol
@@ -50,6 +53,7 @@ class Break:
     coefficient: sp.Expr = sp.S.Zero
     logarithmic: bool = False
     facts: tuple[sp.Expr, ...] = ()
+    cusp: Cusp | None = None
 
 
 @dataclass(frozen=True)
@@ -113,15 +117,15 @@ class _Finder:
             if list(branch_switches(switch)):
                 return None
             for _ in range(5):
-                value = factored(switch.xreplace({_T: sp.S.Zero}))
+                value = factored(switch.xreplace({DISTANCE: sp.S.Zero}))
                 if not is_zero(value):
                     return self._sign(value, domain) if not value.has(sp.nan, sp.zoo) else None
-                switch = switch.diff(_T)
+                switch = switch.diff(DISTANCE)
             return 0 if switch == 0 else None
 
-        moved = f.xreplace({variable: position + side * _T})
+        moved = f.xreplace({variable: position + side * DISTANCE})
         # Multiplying out lets y - s(w) cancel to t, wherever it stands.
-        moved = moved.replace(lambda n: n.is_Add and n.has(_T) and is_zero(n.xreplace({_T: sp.S.Zero})), factored)
+        moved = moved.replace(lambda n: n.is_Add and n.has(DISTANCE) and is_zero(n.xreplace({DISTANCE: sp.S.Zero})), factored)
         return resolved(moved, sign)
 
     def _inside(self, position: sp.Expr, part: Continuous, domain: Domain, closed: bool) -> bool:
@@ -132,15 +136,24 @@ class _Finder:
         return all(sign == 1 or (closed and sign == 0) for sign in signs)
 
     def _places(self) -> list[tuple[sp.Symbol, sp.Expr]] | None:
-        """Where the laws are not analytic in the inputs, if that is at values of one input that w alone gives."""
-        ys = {law.y for law in self.laws}
-        found = (s for law in self.laws for f in law.formulas() for s in (*singular_switches(f), *branch_switches(f)))
-        moving = self._moving((s for s in found if not s.has(*ys)), self.domain)
+        """Where the laws are not analytic in the inputs, if that is at values of one input. Otherwise at faces."""
+        ys, formulas = [law.y for law in self.laws], [f for law in self.laws for f in law.formulas()]
+        poles, branches = (
+            self._moving((s for f in formulas for s in switches(f) if not s.has(*ys)), self.domain)
+            for switches in (singular_switches, branch_switches)
+        )
+        moving = [s for s in dict.fromkeys((*poles, *branches)) if not self._passes_between_integers(s)]
         if not moving:
             return []
-        x, *others = set[sp.Symbol]().union(*(s.free_symbols for s in moving)) - self.w
+        inputs = [x for x in self.inputs if any(s.has(x) for s in moving)]
+        if len(inputs) > 1 and not (poles and len(moving) == 1):
+            return None
+        inputs.sort(key=lambda x: (self.inputs[x].high - self.inputs[x].low).is_finite is not False)
+        return next((places for x in inputs if (places := self._solved(moving, x)) is not None), None)
+
+    def _solved(self, moving: list[sp.Expr], x: sp.Symbol) -> list[tuple[sp.Symbol, sp.Expr]] | None:
         needed = any(f.has(x) for z, other in self.inputs.items() if z != x for f in other.formulas())
-        if others or needed or not isinstance(self.inputs[x], Continuous):
+        if needed or not isinstance(self.inputs[x], Continuous):
             return None
         places: dict[tuple[sp.Symbol, sp.Expr], None] = {}
         for switch in moving:
@@ -152,6 +165,22 @@ class _Finder:
                 return None
             places |= {(x, factored(root)): None for root in roots if root.free_symbols & self.w}
         return list(places)
+
+    def _passes_between_integers(self, switch: sp.Expr) -> bool:
+        """Whether it holds a whole-numbered input alone. The prior is then cut wherever it meets an integer."""
+        x, *others = switch.free_symbols - self.w
+        if others or not isinstance(part := self.inputs[x], Lattice):
+            return False
+        constant, roots = linear_factors(switch, x, self.domain)
+        self._sign(constant, self.domain)
+        for root in roots:
+            low, high = self.region.domain.enclosure(root)
+            low, high = max(low, self.domain.box[x][0]), min(high, self.domain.box[x][1])
+            if not high - low < _MOST_LATTICE_POINTS or part.low.free_symbols or part.high.free_symbols:
+                raise Undecided(f"the boundary {display(switch)} = 0 passes too many of the values of {x.name}")
+            for k in range(math.ceil(low), math.floor(high) + 1) if low <= high else ():
+                self.region.sign(factored(root - k))
+        return True
 
     def _in_input(self, places: list[tuple[sp.Symbol, sp.Expr]]) -> Iterator[Break]:
         for x, position in places:
@@ -165,38 +194,52 @@ class _Finder:
         domain = self.region.domain + rest.domain
 
         def at_edge(f: sp.Expr) -> sp.Expr:
-            return compact(f.xreplace({_T: sp.S.Zero}), domain)
+            return compact(at_zero(f, DISTANCE, domain), domain)
 
-        density = at_edge(self._beside(part.weight, x, position, 1, domain))
         beside = [partial(self._beside, variable=x, position=position, side=side, domain=domain) for side in (-1, 1)]
-        sides = [[law.rewritten(rewrite) for law in self.laws] for rewrite in beside]
-        pairs = [
-            (a, b)
-            for left, right in zip(*sides, strict=True)
-            for a, b in zip(left.formulas(), right.formulas(), strict=True)
-        ]
-        if density == 0 or all(a.xreplace({_T: -_T}) == b for a, b in pairs):
+        density, other = (at_edge(rewrite(part.weight)) for rewrite in beside)
+        left, right = (tuple(law.rewritten(rewrite) for law in self.laws) for rewrite in beside)
+        pairs = [pair for p, q in zip(left, right, strict=True) for pair in zip(p.formulas(), q.formulas(), strict=True)]
+        if density == other == 0:
             return None
-        if self.region.centre is not None and density.free_symbols <= self.w:
-            self.region.sign(density)
-        if all(a == b or is_zero(at_edge(a) - at_edge(b)) for a, b in pairs):
-            self._check_gentle(x, position, domain)
-            return Break(x, position, "kink", rest)
+        if self.region.centre is not None and (density != other or vanishes_at(density, self._point(rest))):
+            raise Singular(f"the density of {x.name} vanishes or jumps at the break point {display(position)}")
+        steep = self._cusp((left, right), beside, rest)
+        if steep is None and all(a.xreplace({DISTANCE: -DISTANCE}) == b for a, b in pairs):
+            return None
+        if (steep and self._sign(steep.power + 2, domain) != 1) or all(
+            a == b or is_zero(at_edge(a) - at_edge(b)) for a, b in pairs
+        ):
+            if steep is None:
+                return Break(x, position, "kink", rest)
+            kind = "cusp" if self._sign(steep.power + 2, domain) == 1 else "pole"
+            cost = compact(density * steep.coefficient, domain)
+            return Break(x, position, kind, rest, steep.gamma, cost, steep.power == -1, cusp=steep)
         affinity = sp.S.One
-        for left, right in zip(*sides, strict=True):
-            local = squared_hellinger(left.rewritten(at_edge), right.rewritten(at_edge), domain)
+        for p, q in zip(left, right, strict=True):
+            local = squared_hellinger(p.rewritten(at_edge), q.rewritten(at_edge), domain)
             affinity *= 1 - (local.definition if local.closed is None else local.closed)
         return Break(x, position, "jump", rest, sp.S.One, compact(density * (1 - affinity), domain))
 
-    def _check_gentle(self, x: sp.Symbol, position: sp.Expr, domain: Domain) -> None:
-        """A kink in an argument is a cusp in √p if the law degenerates just there, as Bernoulli(|x - w|) does."""
-        margins = [r.margin for output in self.scenario.outputs for r in output.law.requirements]
-        margins += [f for law in self.laws for f in law.weights()]
-        for margin in margins:
-            for side in (-1, 1):
-                near = self._beside(self.region.rewrite(margin), x, position, side, domain)
-                if near.has(_T) and is_zero(near.xreplace({_T: sp.S.Zero})):
-                    raise Undecided(f"a probability vanishes at the moving kink {display(x)} = {display(position)}")
+    def _point(self, rest: Scenario) -> Point:
+        return self.region.point | rest.domain.samples(1, seed=3)[0]
+
+    def _cusp(self, sides: tuple[Laws, Laws], beside: Sequence[Rewrite], rest: Scenario) -> Cusp | None:
+        """Even a kink in an argument is a cusp in √P if the law degenerates there, as Bernoulli(|x - w|) does."""
+        domain = self.region.domain + rest.domain
+        margins = [self.region.rewrite(r.margin) for y in self.scenario.outputs for r in y.law.requirements]
+        suspects = [rewrite(margin) for margin in margins for rewrite in beside]
+        for law in (*sides[0], *sides[1]):
+            suspects += [*law.weights(), *(s for f in law.formulas() for s in singular_switches(f))]
+        if not any(f.has(DISTANCE) and is_zero(at_zero(f, DISTANCE, domain)) for f in suspects):
+            return None
+
+        def sign(f: sp.Expr) -> int:
+            if (known := self._sign(f, domain)) is None:
+                raise Undecided("the power of a cusp or a pole in an input depends on the other inputs")
+            return known
+
+        return cusp(sides, domain, self._point(rest), sign)
 
     def _in_output(self, law: Outcome) -> Iterator[Break]:
         y = law.y
@@ -227,9 +270,9 @@ class _Finder:
     def _at_output(self, law: Outcome, position: sp.Expr, domain: Domain, point: Point) -> Break | None:
         y = law.y
         sides = [self._beside(law.whole_density(), y, position, side, domain) for side in (-1, 1)]
-        if any(s.has(_T) for f in sides for s in branch_switches(f)):
+        if any(s.has(DISTANCE) for f in sides for s in branch_switches(f)):
             raise Undecided(f"two break points of {y.name} cross as the inputs vary")
-        (c0, p0), (c1, p1) = (leading_term(f, _T, domain, point) for f in sides)
+        (c0, p0), (c1, p1) = (leading_term(f, DISTANCE, domain, point) for f in sides)
         least, orders = self._least(p0, p1, domain)
         if least == sp.oo:
             return None
@@ -238,7 +281,7 @@ class _Finder:
         ]
         beta, kind = least / 2, "end of the support" if 0 in sides else "jump"
         if least == 0 and all(orders) and self._equal(c0, c1, point):
-            (b0, q0), (b1, q1) = (leading_term(f - c, _T, domain, point) for f, c in zip(sides, (c0, c1), strict=True))
+            (b0, q0), (b1, q1) = (leading_term(f - c, DISTANCE, domain, point) for f, c in zip(sides, (c0, c1), strict=True))
             beta, orders = self._least(q0, q1, domain)
             amplitudes = [
                 b / (2 * amplitudes[0]) if leads else sp.S.Zero for b, leads in zip((b0, b1), orders, strict=True)
@@ -254,10 +297,8 @@ class _Finder:
         a, b = amplitudes
         if excess == 0:
             return Break(y, position, kind, self.scenario, sp.S(2), compact((a**2 + b**2) / 8, domain), True)
-        cosine = sp.cos(sp.pi * beta)
-        shape = sp.gamma(1 + beta) ** 2 / (2 * sp.gamma(2 + 2 * beta) * cosine)
-        size = (a - b) ** 2 if beta == 0 else a**2 + b**2 - 2 * a * b * cosine
-        return Break(y, position, kind, self.scenario, 1 + 2 * beta, compact(shape * size, domain))
+        cost = (a - b) ** 2 / 2 if beta == 0 else singular_cost(beta, a**2 + b**2, a * b)
+        return Break(y, position, kind, self.scenario, 1 + 2 * beta, compact(cost, domain))
 
     def _least(self, first: sp.Expr, second: sp.Expr, domain: Domain) -> tuple[sp.Expr, list[bool]]:
         """The smaller exponent, and which sides have it."""

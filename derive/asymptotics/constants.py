@@ -35,7 +35,7 @@ def value_of(constant: sp.Expr) -> Approximation | None:
     depth = nesting(constant)
     for digits in {0: [_DIGITS], 1: [_DIGITS], 2: [_FEWEST_REPORTED + 1, 3], 3: [3]}.get(depth, []):
         try:
-            return evaluate(constant, digits, Budget(1.2e7 if digits > 3 else 3e6))
+            return evaluate(constant, digits, Budget(6e6 if digits > 3 else 1e6))
         except OutOfReach:
             continue
     return None

@@ -106,6 +106,8 @@ class _Faces:
             if not f.has(*x):
                 self.region.sign(f)
                 continue
+            if not any(f.has(z) and isinstance(part, Continuous) for z, part in self.scenario.inputs):
+                raise Undecided(f"the boundary {display(f)} = 0 passes between the values of whole-numbered inputs")
             for face in self._solved(Face(f, facts, (above, below), x)):
                 if self._is_there(face):
                     yield self._measured(face)

@@ -122,6 +122,12 @@ def _break_step(moving: Break, truth: Point) -> Step:
     )
     if moving.gamma is None:
         because = f"{where}; √P has a square-integrable derivative across it, so it does no harm"
+    elif moving.cusp and moving.kind == "pole":
+        because = (
+            f"{where}; at a distance r from it, the information about a shift t goes like r^p with "
+            f"p = {display(moving.cusp.power.xreplace(truth))}. The inputs with r^p t² > 1 tell the two laws apart, so "
+            "Δ goes like |t|^(−2/p)"
+        )
     elif moving.logarithmic:
         because = f"{where}; √P goes like the square root of the distance from it, which brings in a logarithm"
     elif moving.gamma == 1:

@@ -102,7 +102,8 @@ def of_break(moving: Break, region: Region) -> Power:
     if pins is None:
         raise Singular(f"the directions in which {where} moves could not be told apart")
     shift = Shift(moving.position, moving.coefficient, moving.rest, moving.facts)
-    return _checked(_power(pins, gamma, moving.logarithmic, [shift], region, where), region, where)
+    power = _checked(_power(pins, gamma, moving.logarithmic, [shift], region, where), region, where)
+    return replace(power, coefficient=None, shifts=()) if moving.cusp and not moving.cusp.exact else power
 
 
 def of_face(face: Face, scenario: Scenario, region: Region) -> Power:

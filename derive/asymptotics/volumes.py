@@ -14,7 +14,7 @@ from derive.distance.fisher import Direction, along
 from numeric.inert import Integral, nesting
 from numeric.switches import factored, is_small
 
-_MOST_COUPLED = 3
+_DEEPEST = 2
 
 
 class log_determinant(sp.Function):  # type: ignore[misc]
@@ -87,7 +87,7 @@ def _of_powers(block: Block, region: Region) -> sp.Expr | None:
         return (
             width - logarithm(first.coefficient, domain) / gamma - logarithm(block.slopes(first.pinned[0])[0], domain)
         )
-    if k > _MOST_COUPLED:
+    if k - 1 > _DEEPEST:
         return None
     slopes, direction = [sp.Dummy("s", real=True) for _ in range(k - 1)], dict[sp.Symbol, sp.Expr]()
     for slope, axis in zip((sp.S.One, *slopes), block.axes, strict=True):
@@ -96,9 +96,11 @@ def _of_powers(block: Block, region: Region) -> sp.Expr | None:
     for slope in slopes:
         wide = wide.extended(slope, -sp.oo, sp.oo)
     terms = [power.towards(direction, wide) for power in block.powers]
-    if None in terms or vanishes_at(sp.Add(*terms), region.point | dict.fromkeys(slopes, sp.Rational(3, 7))):
+    if None in terms or k - 1 + nesting(size := sp.Add(*terms)) > _DEEPEST:
         return None
-    total = sp.Add(*terms) ** (-k / gamma)
+    if not nesting(size) and vanishes_at(size, region.point | dict.fromkeys(slopes, sp.Rational(3, 7))):
+        return None
+    total = size ** (-k / gamma)
     total = total if region.centre is None else total.xreplace(region.point)
     for slope in slopes:
         closed = integral(total, slope, -sp.oo, sp.oo, domain) if k == 2 and not nesting(total) else None
