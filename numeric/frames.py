@@ -212,6 +212,14 @@ def _constant(value: float) -> "Rule":
     return lambda frame, _: frame.arithmetic.constant(value)
 
 
+def _zeta(frame: Frame, node: sp.Expr) -> Numbers:
+    """At whole numbers, where SymPy puts it for a polygamma."""
+    order, shift = (*node.args, sp.S.One)[:2]
+    if not (order.is_Integer and order > 1):
+        raise OutOfReach("zeta cannot be evaluated numerically")
+    return frame.value((-1) ** order * sp.polygamma(order - 1, shift, evaluate=False) / sp.factorial(order - 1))
+
+
 Rule = Callable[[Frame, Any], Numbers]
 
 _FUNCTIONS = (
@@ -228,6 +236,7 @@ _RULES: dict[str, Rule] = {name: _function(name) for name in _FUNCTIONS.split()}
     "Pi": lambda frame, _: 4 * frame.arithmetic.apply("atan", frame.arithmetic.constant(1)),
     "Exp1": lambda frame, _: frame.arithmetic.apply("exp", frame.arithmetic.constant(1)),
     "EulerGamma": lambda frame, _: -frame.value(sp.polygamma(0, 1, evaluate=False)),
+    "zeta": _zeta,
     "Add": _fold(add),
     "Mul": _fold(mul),
     "Pow": _power,

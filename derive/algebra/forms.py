@@ -9,8 +9,11 @@ import sympy as sp
 
 from derive.algebra.branches import branch_switches, cases, on
 from derive.algebra.domain import Domain
+from derive.algebra.patience import attempt
 from derive.errors import Undecided
 from numeric.switches import factored, is_small
+
+_MERGING_SECONDS = 2.0
 
 
 def _size(base: sp.Expr, exponent: sp.Expr, domain: Domain) -> sp.Expr:
@@ -171,7 +174,8 @@ def with_fewest_branches(expression: sp.Expr, domain: Domain) -> sp.Expr:
         found = cases(expression, domain)
     except Undecided:
         return expression
-    return shortest(expression, _rebuilt(found, domain)) if len(found) <= 16 else expression
+    merged = attempt(lambda: _rebuilt(found, domain), _MERGING_SECONDS) if len(found) <= 16 else None
+    return expression if merged is None else shortest(expression, merged)
 
 
 def _rebuilt(found: list[tuple[tuple[sp.Expr, ...], sp.Expr]], domain: Domain) -> sp.Expr:

@@ -82,7 +82,7 @@ class _Average:
         yield result
         if not exact:
             return
-        regular = not self.atlas.is_potential and all(len(e.gammas) == e.smooth.rank for e in found)
+        regular = not self.atlas.is_potential and all(len(e.gammas) == e.smooth.rank and not e.flat for e in found)
         try:
             steps, constant = self._constant()
         except Undecided as why:

@@ -7,6 +7,7 @@ import mpmath
 import sympy as sp
 
 from derive.algebra.domain import Domain
+from derive.algebra.patience import attempt
 from derive.asymptotics.narration import conclusion, information_step, tidy
 from derive.asymptotics.volumes import log_determinant
 from derive.results import Dimension, Step
@@ -32,13 +33,17 @@ def value_of(constant: sp.Expr) -> Approximation | None:
         if (value := _log_determinant(node)) is None:
             return None
         constant = constant.xreplace({node: value})
-    depth = nesting(constant)
-    for digits in {0: [_DIGITS], 1: [_DIGITS], 2: [_FEWEST_REPORTED + 1, 3], 3: [3]}.get(depth, []):
-        try:
-            return evaluate(constant, digits, Budget(6e6 if digits > 3 else 1e6))
-        except OutOfReach:
-            continue
-    return None
+    if (depth := nesting(constant)) < 2:
+        return _within(constant, _DIGITS, 1.2e7)
+    # A short run first tells whether the long one, which costs about six times as much, can end in time.
+    if depth == 2 and (rough := _within(constant, 7, 1.4e6)):
+        return _within(constant, _FEWEST_REPORTED + 1, 1e7) or rough
+    return _within(constant, 3, 2e5) if depth < 4 else None
+
+
+def _within(constant: sp.Expr, digits: int, work: float) -> Approximation | None:
+    """The clock is a second guard, since the search for an integrand's kinks spends little of the budget."""
+    return attempt(lambda: evaluate(constant, digits, Budget(work)), 2 + 4e-6 * work)
 
 
 def _log_determinant(node: log_determinant) -> sp.Expr | None:

@@ -17,7 +17,7 @@ import sympy as sp
 from derive.algebra.branches import branch_switches
 from derive.algebra.calculus import integral, leading_term
 from derive.algebra.domain import Domain, Point
-from derive.algebra.forms import compact, raised
+from derive.algebra.forms import compact
 from derive.asymptotics.faces import Laws
 from derive.distance.divergences import squared_hellinger
 from derive.distance.fisher import local_fisher
@@ -30,8 +30,12 @@ _NEAR = sp.Rational(1, 1000)
 
 @dataclass(frozen=True)
 class Cusp:
-    """It adds the input's density × coefficient × |t|^gamma to Δ. Unless `exact`, that gives only the order."""
+    """It adds the input's density × coefficient × |t|^gamma to Δ. Unless `exact`, the coefficient is unknown.
 
+    The information beside it is strength × r^power.
+    """
+
+    strength: sp.Expr
     power: sp.Expr
     gamma: sp.Expr
     coefficient: sp.Expr
@@ -56,7 +60,7 @@ def cusp(sides: tuple[Laws, Laws], domain: Domain, point: Point, sign: Callable[
     sizes = [size for size, own in terms if sign(own - p) == 0]
     total = sp.Add(*sizes)
     if excess == 0:
-        return Cusp(p, sp.S(2), total / 8)
+        return Cusp(total, p, sp.S(2), total / 8)
     if sign(p + 2) == 1:
         beta = 1 + p / 2
         squares, gamma = total / (4 * beta**2), 3 + p
@@ -64,7 +68,7 @@ def cusp(sides: tuple[Laws, Laws], domain: Domain, point: Point, sign: Callable[
         found = None if product is None else singular_cost(beta, squares, product)
     else:
         gamma, found = -2 / p, _in_the_limit(sides, -p / 2, domain, point)
-    return Cusp(p, gamma, raised(total, gamma / 2, domain) if found is None else found, found is not None)
+    return Cusp(total, p, gamma, sp.S.One if found is None else found, found is not None)
 
 
 def _information(laws: Laws, near: Domain, domain: Domain, point: Point) -> tuple[sp.Expr, sp.Expr]:

@@ -1,7 +1,7 @@
 """d and the constant at one w*. Here nothing is generic, so every zero of Δ must be found and looked at."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import sympy as sp
 
@@ -10,34 +10,16 @@ from derive.algebra.forms import compact, logarithm
 from derive.algebra.rank import vanishes_at
 from derive.asymptotics.atlas import Atlas, Chart
 from derive.asymptotics.constants import concluded, log_sum
-from derive.asymptotics.narration import expansion_steps, exponent_step, shown
-from derive.asymptotics.one_parameter import sides
-from derive.asymptotics.regions import Region, Singular, Split
+from derive.asymptotics.narration import shown
+from derive.asymptotics.regions import Region
+from derive.asymptotics.shares import Share, shares_of
 from derive.asymptotics.zeros import Equation, System, candidates, is_regular_fibre
 from derive.errors import Undecided
 from derive.language.printing import display
 from derive.language.steps import step
-from derive.results import Dimension, Step
+from derive.results import Dimension
 from numeric.evaluate import values_at
 from numeric.switches import irreducible
-
-
-@dataclass(frozen=True)
-class Share:
-    """What one zero adds to the integral, from one part of the prior: exp(log_mass) / (m^d (ln m)^loglog)."""
-
-    d: sp.Expr
-    loglog: sp.Expr
-    log_mass: sp.Expr | None
-    gammas: tuple[sp.Expr, ...] | None
-    leading: sp.Expr | None
-    steps: tuple[Step, ...]
-    chart: Chart | None = None
-    flat: int = 0
-
-    @property
-    def order(self) -> tuple[sp.Expr, sp.Expr]:
-        return self.d, self.loglog
 
 
 def pointwise(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension]:
@@ -49,7 +31,7 @@ def pointwise(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension
         star = zeros[0]
     else:
         raise Undecided("the potential has no zero in the support of the prior, so F grows like m")
-    shares = _shares(atlas, star)
+    shares = shares_of(atlas, star)
     first = min(shares, key=lambda share: share.order)
     result = replace(start, status="proved", d=first.d, loglog=first.loglog, gamma=first.gammas, leading=first.leading)
     result = replace(result, steps=(*start.steps, *first.steps))
@@ -76,7 +58,7 @@ def pointwise(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension
             return
         others = [zero for zero in _zeros(atlas, star) if not _same(zero, star)]
         _check_far_away(atlas, star)
-        shares += [share for zero in others for share in _shares(atlas, zero)]
+        shares += [share for zero in others for share in shares_of(atlas, zero)]
     except Undecided as why:
         reason = f"another zero of Δ could make d smaller: {why}. With --local, only w* itself counts"
         yield replace(bound, reason=reason, steps=(*bound.steps, step("d ≤ {}", first.d, because=reason)))
@@ -102,93 +84,6 @@ def _summed(result: Dimension, shares: list[Share], because: str) -> Dimension:
 
 def _same(a: Point, b: Point) -> bool:
     return all(vanishes_at(a[w] - b[w], {}) for w in a)
-
-
-def _shares(atlas: Atlas, zero: Point) -> list[Share]:
-    holders = [(region, walls) for region in atlas.components if (walls := region.walls_at(zero)) is not None]
-    fewest = min((len(region.free) for region, _ in holders), default=0)
-    shares = []
-    for region, walls in holders:
-        try:
-            shares.append(_regular(atlas, region, walls, zero))
-        except (Undecided, Split) as why:
-            if len(region.free) > fewest == 0:
-                continue
-            if len(region.free) == 1 and atlas.delta.closed is not None:
-                shares += _one_sided(atlas, region, zero)
-            elif isinstance(why, Split):
-                raise Undecided(
-                    f"w* lies where {display(why.switch)} = 0, and the model changes its form there"
-                ) from None
-            else:
-                raise
-    if not shares:
-        raise Undecided("the prior vanishes to all orders at w*")
-    return shares
-
-
-def _regular(atlas: Atlas, region: Region, walls: int, zero: Point) -> Share:
-    near = region.around(zero)
-    for output in atlas.model.outputs:
-        for factor in irreducible(near.rewrite(requirement.margin) for requirement in output.law.requirements):
-            if factor.free_symbols <= near.free:
-                near.sign(factor)
-    chart = atlas.chart(near)
-    found = atlas.expansion(chart)
-    density = near.density
-    sizes = values_at(density, [near.point, *near.domain.samples(8)], 15)
-    if not 0 < sizes[0] < sp.oo or any(abs(size / sizes[0] - 1) > 1e-3 for size in sizes if size == size and not walls):
-        raise Singular("the prior's density vanishes, diverges or jumps at w*")
-    if walls and found.flat and found.gammas:
-        raise Singular("w* lies on the edge of the prior, and the parameters are redundant")
-    truth = {atlas.model.stars[w]: value for w, value in zero.items()}
-    leading = None if found.leading is None else found.leading.xreplace(truth)
-    log_mass = None
-    if found.log_volume is not None and walls < 2 and not found.flat:
-        # The leading terms are even in h, so a flat wall through the zero cuts off just half.
-        log_mass = (logarithm(density, near.domain) + found.log_volume).xreplace(near.point) - walls * sp.log(2)
-    steps = expansion_steps(found, zero, leading, atlas.is_potential)
-    gammas = tuple(found.gammas) if found.loglog == 0 else None
-    return Share(found.d, found.loglog, log_mass, gammas, leading, tuple(steps), chart, found.flat)
-
-
-def _one_sided(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
-    (w,) = region.free
-    assert atlas.delta.closed is not None
-    if any(chart.is_constant and chart.region.walls_at(zero) is not None for chart in _charts_if_known(atlas)):
-        return [
-            Share(
-                sp.S.Zero,
-                sp.S.Zero,
-                None,
-                (),
-                None,
-                (step("Δ = 0 ‹on one side of› w*", because="P does not depend on w there"),),
-            )
-        ]
-    found = sides(atlas.delta.closed, region, zero[w])
-    size = sp.Abs(w - zero[w], evaluate=False)
-    terms = [side.coefficient * (w - zero[w] if side.gamma.is_even else size) ** side.gamma for side in found]
-    leading = sp.Piecewise((terms[0], w < zero[w]), (terms[-1], True)) if terms else None
-    shares = []
-    for side in found:
-        told = [step("Δ ≈ {}", leading, because="the first term of Δ, on each side of w* that lies in the prior")]
-        if side.d == 1 / side.gamma:
-            told.append(exponent_step([side.gamma], side.d))
-        else:
-            power = display(side.d * side.gamma - 1)
-            because = f"the prior's density goes like the distance to the power a − 1 = {power}, so d = a/γ"
-            told.append(step("γ = {},  d(w*) = {}", side.gamma, side.d, because=because))
-        gammas = (side.gamma,) if side.d == 1 / side.gamma else None
-        shares.append(Share(side.d, sp.S.Zero, side.log_mass, gammas, leading, tuple(told)))
-    return shares
-
-
-def _charts_if_known(atlas: Atlas) -> list[Chart]:
-    try:
-        return atlas.charts
-    except Undecided:
-        return []
 
 
 def _zeros(atlas: Atlas, star: Point | None) -> list[Point]:

@@ -95,15 +95,19 @@ def of_break(moving: Break, region: Region) -> Power:
     where = f"the {moving.kind} at {display(moving.variable)} = {display(moving.position)}"
     points = points_where(moving.facts, moving.rest.domain, region.point, len(region.free) + 6)
     # Only inputs at which the break is felt can tell its directions apart.
-    felt = [point for point in points if not vanishes_at(moving.coefficient, point)]
+    strength = moving.cusp.strength if moving.cusp else moving.coefficient
+    felt = [point for point in points if not vanishes_at(strength, point)]
     if not felt:
         raise Singular(f"{where} is not felt at this w*")
     pins = fitting(of_position(moving.position, region), rank_along(moving.position, felt, region), region)
     if pins is None:
         raise Singular(f"the directions in which {where} moves could not be told apart")
     shift = Shift(moving.position, moving.coefficient, moving.rest, moving.facts)
-    power = _checked(_power(pins, gamma, moving.logarithmic, [shift], region, where), region, where)
-    return replace(power, coefficient=None, shifts=()) if moving.cusp and not moving.cusp.exact else power
+    if moving.cusp is None:
+        return _checked(_power(pins, gamma, moving.logarithmic, [shift], region, where), region, where)
+    rough = Power(pins, gamma, None, moving.logarithmic, (replace(shift, weight=strength ** (gamma / 2)),))
+    _checked(rough, region, where)
+    return _power(pins, gamma, moving.logarithmic, [shift] if moving.cusp.exact else [], region, where)
 
 
 def of_face(face: Face, scenario: Scenario, region: Region) -> Power:

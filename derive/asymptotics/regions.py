@@ -50,6 +50,11 @@ class Region:
         return frozenset(self.domain.variables)
 
     @cached_property
+    def continuous(self) -> tuple[sp.Symbol, ...]:
+        """The free parameters but for those that keep to a lattice."""
+        return tuple(r.variable for r in self.domain.ranges if not r.parts)
+
+    @cached_property
     def stars(self) -> Point:
         return {w: starred(w) for w in self.domain.variables}
 

@@ -1,0 +1,209 @@
+"""What one zero of Δ adds to ∫dw exp(-mΔ), from each part of the prior that touches it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import sympy as sp
+
+from derive.algebra.domain import Domain, Point
+from derive.algebra.forms import logarithm
+from derive.asymptotics.atlas import Atlas, Chart
+from derive.asymptotics.corners import Corner, Edge, corners, prior_in
+from derive.asymptotics.escapes import Escape, escapes, on_walls
+from derive.asymptotics.expansion import Expansion
+from derive.asymptotics.moments import Cone, cones, moment
+from derive.asymptotics.narration import expansion_steps, exponent_step
+from derive.asymptotics.one_parameter import sides
+from derive.asymptotics.regions import Region, Singular
+from derive.errors import Undecided
+from derive.language.printing import display
+from derive.language.steps import step
+from derive.results import Step
+from numeric.effort import Budget
+from numeric.evaluate import values_at
+from numeric.inert import nesting
+from numeric.switches import irreducible
+
+
+@dataclass(frozen=True)
+class Share:
+    """It is exp(log_mass) / (m^d (ln m)^loglog)."""
+
+    d: sp.Expr
+    loglog: sp.Expr
+    log_mass: sp.Expr | None
+    gammas: tuple[sp.Expr, ...] | None
+    leading: sp.Expr | None
+    steps: tuple[Step, ...]
+    chart: Chart | None = None
+    flat: int = 0
+
+    @property
+    def order(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.d, self.loglog
+
+
+def shares_of(atlas: Atlas, zero: Point) -> list[Share]:
+    holders = [region for region in atlas.components if region.walls_at(zero) is not None]
+    fewest = min((len(region.continuous) for region in holders), default=0)
+    shares = []
+    for region in holders:
+        try:
+            shares += _by_corners(atlas, region, zero)
+        except Undecided:
+            # An atom has d = 0, which nothing beside it can lower.
+            if len(region.continuous) > fewest == 0:
+                continue
+            if len(region.free) > 1 or atlas.delta.closed is None:
+                raise
+            shares += _one_sided(atlas, region, zero)
+    if not shares:
+        raise Undecided("the prior vanishes to all orders at w*")
+    return shares
+
+
+def _by_corners(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
+    found = [(c, share) for c, share in corners(region, zero, partial(_in_corner, atlas, zero)) if share]
+    if len({share.leading for _, share in found}) < 2:
+        return [share for _, share in found]
+    conditions = [sp.And(*(sp.Gt(wall, 0, evaluate=False) for wall in corner.walls)) for corner, _ in found]
+    leading, forms = None, [share.leading for _, share in found]
+    if None not in forms:
+        leading = sp.Piecewise(*zip(forms, (*conditions[:-1], True), strict=True))
+    because = "the model changes its form at w*, so each side is taken on its own"
+    return [
+        replace(share, leading=leading, steps=(step("‹Where ›{}‹:›", condition, because=because), *share.steps))
+        for condition, (_, share) in zip(conditions, found, strict=True)
+    ]
+
+
+def _in_corner(atlas: Atlas, zero: Point, corner: Corner) -> Share | None:
+    near = corner.region
+    scale, edges = prior_in(corner)
+    if scale == 0:
+        return None
+    for output in atlas.model.outputs:
+        for factor in irreducible(near.rewrite(requirement.margin) for requirement in output.law.requirements):
+            if factor.free_symbols <= near.free:
+                near.sign(factor)
+    chart = atlas.chart(near)
+    if corner.walls:
+        _check_continuous(atlas, near, zero)
+    leaving = escapes(chart.structures, corner, edges)
+    if leaving:
+        face, solved, jacobian = on_walls(near, [escape.edge.g for escape in leaving])
+        edges = [edge for edge in edges if all(edge is not escape.edge for escape in leaving)]
+        found, scale = atlas.expansion(atlas.chart(face)), scale * jacobian
+        _check_apart(chart, found, edges, solved)
+        edges = [replace(edge, g=edge.g.xreplace(solved)) for edge in edges]
+    else:
+        found = atlas.expansion(chart)
+    return replace(_share(atlas, zero, found, scale, edges, leaving), chart=chart)
+
+
+def _check_continuous(atlas: Atlas, near: Region, zero: Point) -> None:
+    beside = near.domain.samples(1)
+    if not beside or not values_at(atlas.delta.formula, [zero | beside[0]], 3, Budget(2e7), ceiling=10)[0] < 0.02:
+        raise Singular("the law jumps as w leaves w*")
+
+
+def _check_apart(chart: Chart, face: Expansion, edges: list[Edge], solved: Point) -> None:
+    """Leaving the walls must move nothing else that costs as much."""
+    moved = [moving.position for s in chart.structures for moving in s.breaks if moving.gamma is not None]
+    moved += [surface.switch for s in chart.structures for surface in s.faces if surface.pins]
+    moved += [edge.g for edge in edges if any(gamma <= 1 for gamma in face.gammas)]
+    if face.flat or any(f.has(*solved) for f in moved):
+        raise Singular("a probability vanishes at w*, and with it the other parameters lose their effect or interact")
+
+
+def _share(
+    atlas: Atlas, zero: Point, found: Expansion, scale: sp.Expr, edges: list[Edge], leaving: list[Escape]
+) -> Share:
+    point, truth = found.region.point, {atlas.model.stars[w]: value for w, value in zero.items()}
+    leading = None if found.leading is None else found.leading.xreplace(truth)
+    steps = expansion_steps(found, zero, leading, atlas.is_potential) if found.region.free or not leaving else []
+    d, loglog, factors = found.d, found.loglog, list[sp.Expr | None]([scale])
+    scales = [(escape.edge, sp.S.One) for escape in leaving]
+    for cone in cones(found, edges) if found.gammas or not found.flat else []:
+        scales += [(edge, cone.block.gamma.xreplace(point)) for edge in cone.edges]
+        excess = _excess_of_logarithms(cone)
+        loglog, factors = loglog + excess, [*factors, moment(cone, point), 2**excess]
+    for escape in leaving:
+        d, a = d + 1, escape.edge.power + 1
+        factors.append(sp.gamma(a) * (2 / escape.rate) ** a)
+        leading = None if leading is None else leading + escape.rate * escape.edge.g / 2
+        steps.append(_escape_step(escape, d))
+    for edge, gamma in scales:
+        d, loglog, factors = d + edge.power / gamma, loglog - edge.logs, [*factors, gamma**-edge.logs]
+        steps += [_edge_step(edge, gamma, d)] if edge.power or edge.logs or gamma != 1 or not leaving else []
+    log_mass = None
+    if not found.flat and None not in factors and found.log_volume is not None:
+        logs = (sp.log(f, evaluate=False) if nesting(f) or f.is_Add else logarithm(f, Domain()) for f in factors if f)
+        log_mass = sp.Add(*logs, found.log_volume.xreplace(point))
+    plain = loglog == 0 and not any(edge.power for edge, _ in scales)
+    gammas = tuple(sorted((*found.gammas, *(sp.S.One for _ in leaving)))) if plain else None
+    return Share(d, loglog, log_mass, gammas, leading, tuple(steps), flat=found.flat)
+
+
+def _excess_of_logarithms(cone: Cone) -> sp.Expr:
+    """In a block with t² ln(1/|t|), the width is (½ m ln m)^(-½)."""
+    return sp.Add(*(edge.power / 2 for edge in cone.edges if cone.block.logarithmic))
+
+
+def _escape_step(escape: Escape, d: sp.Expr) -> Step:
+    because = (
+        f"outcomes that are impossible at w* have the probability {display(escape.rate * escape.edge.g)}, and each "
+        "adds half its probability to Δ. So γ = 1 across this edge of the prior"
+    )
+    cost = escape.rate * escape.edge.g / 2
+    return step("‹leaving the edge adds› {} ‹to› Δ,  ‹and makes› d(w*) = {}", cost, d, because=because)
+
+
+def _edge_step(edge: Edge, gamma: sp.Expr, d: sp.Expr) -> Step:
+    if not (edge.power or edge.logs):
+        return step("‹edge: ›{} > 0", edge.g, because="it cuts off a fixed share of the set Δ ≤ ε, and leaves d as it is")
+    because = (
+        f"on the set Δ ≤ ε, {display(edge.g)} is of order ε^(1/γ) with γ = {display(gamma)}. A power a − 1 of it in "
+        "the density adds (a − 1)/γ to d"
+    ) + (", and a logarithm gives a term in ln ln m" if edge.logs else "")
+    factor = edge.g**edge.power * sp.log(1 / edge.g) ** edge.logs
+    return step("‹the prior's density goes like› {},  ‹which makes› d(w*) = {}", factor, d, because=because)
+
+
+def _one_sided(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
+    (w,) = region.free
+    assert atlas.delta.closed is not None
+    if any(chart.is_constant and chart.region.walls_at(zero) is not None for chart in _charts_if_known(atlas)):
+        return [
+            Share(
+                sp.S.Zero,
+                sp.S.Zero,
+                None,
+                (),
+                None,
+                (step("Δ = 0 ‹on one side of› w*", because="P does not depend on w there"),),
+            )
+        ]
+    found = sides(atlas.delta.closed, region, zero[w])
+    size = sp.Abs(w - zero[w], evaluate=False)
+    terms = [side.coefficient * (w - zero[w] if side.gamma.is_even else size) ** side.gamma for side in found]
+    leading = sp.Piecewise((terms[0], w < zero[w]), (terms[-1], True)) if terms else None
+    shares = []
+    for side in found:
+        told = [step("Δ ≈ {}", leading, because="the first term of Δ, on each side of w* that lies in the prior")]
+        if side.d == 1 / side.gamma:
+            told.append(exponent_step([side.gamma], side.d))
+        else:
+            power = display(side.d * side.gamma - 1)
+            because = f"the prior's density goes like the distance to the power a − 1 = {power}, so d = a/γ"
+            told.append(step("γ = {},  d(w*) = {}", side.gamma, side.d, because=because))
+        gammas = (side.gamma,) if side.d == 1 / side.gamma else None
+        shares.append(Share(side.d, sp.S.Zero, side.log_mass, gammas, leading, tuple(told)))
+    return shares
+
+
+def _charts_if_known(atlas: Atlas) -> list[Chart]:
+    try:
+        return atlas.charts
+    except Undecided:
+        return []
