@@ -10,8 +10,9 @@ import sympy as sp
 
 from derive.algebra.intervals import Interval, enclose, is_positive_on
 from numeric.arithmetic import Floats
-from numeric.effort import OutOfReach
+from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import roughly, values_at
+from numeric.inert import nesting
 from numeric.switches import factored, is_small
 
 Point = dict[sp.Symbol, sp.Expr]
@@ -219,7 +220,8 @@ def _sign(f: sp.Expr, domain: Domain, strict: bool) -> int | None:
 
 def _sign_of_number(number: sp.Expr) -> int | None:
     try:
-        coarse, fine = (values_at(number, [{}], digits)[0] for digits in (20, 60))
+        precisions = (8, 14) if nesting(number) else (20, 60)
+        coarse, fine = (values_at(number, [{}], digits, Budget(1e6))[0] for digits in precisions)
     except OutOfReach:
         return None
     if fine != 0 and abs(coarse - fine) < abs(fine) / 1e6:

@@ -12,6 +12,7 @@ from derive.algebra.rank import vanishes_at
 from derive.asymptotics.breaks import Structure, structure
 from derive.asymptotics.expansion import Expansion, expansion, pinned_part
 from derive.asymptotics.invariants import invariants
+from derive.asymptotics.lattices import check_alike
 from derive.asymptotics.matching import Option, matchings, of_faces, of_terms, paired
 from derive.asymptotics.potentials import Term, power_terms
 from derive.asymptotics.powers import Power
@@ -38,11 +39,15 @@ class Chart:
         """The variable of each break. Laws that differ in this differ."""
         return [sorted(moving.variable.name for moving in structure.breaks) for structure in self.structures]
 
+    @cached_property
+    def idle(self) -> tuple[sp.Symbol, ...]:
+        """The parameters on which the law, as it is written here, does not depend."""
+        formulas = sp.Tuple(*(f for s in self.structures for law in s.laws for f in law.formulas()))
+        return tuple(w for w in self.region.domain.variables if self.structures and not formulas.has(w))
+
     @property
     def is_constant(self) -> bool:
-        """Whether the law, as it is written here, does not depend on w."""
-        formulas = (f for s in self.structures for law in s.laws for f in law.formulas())
-        return bool(self.structures) and not any(f.free_symbols & self.region.free for f in formulas)
+        return bool(self.structures) and len(self.idle) == len(self.region.free)
 
     def representative(self) -> Point:
         return self.region.point | {w: value.xreplace(self.region.point) for w, value in self.region.atoms}
@@ -65,9 +70,12 @@ class Atlas:
         return components(self.parameters)
 
     def chart(self, region: Region) -> Chart:
-        return Chart(
+        chart = Chart(
             region, [] if self.is_potential else [structure(scenario, region) for scenario in scenarios(self.model)]
         )
+        if region.counted and region.continuous and self.truth is None:
+            check_alike(self.expansion(chart), chart.structures)
+        return chart
 
     @cached_property
     def charts(self) -> list[Chart]:
@@ -104,9 +112,9 @@ class Atlas:
             raise Undecided("Δ could not be evaluated at a point that may be one of its zeros")
         return bool(abs(value) < 1e-32)
 
-    def systems(self, target: Chart, home: Chart, thorough: bool = False, generic: bool = False) -> list[System]:
-        """Equations for the zeros in `target`, one set of which each obeys. With `generic`, they are in w*."""
-        region, generic = home.region, (generic or self.truth is None) and self.model.uses_truth
+    def systems(self, target: Chart, home: Chart, thorough: bool = False) -> list[System]:
+        """Equations for the zeros in `target`, one set of which each obeys. They hold w* unless it is given."""
+        region, generic = home.region, self.truth is None and self.model.uses_truth
         truth = region.stars if generic else region.point
         near = region if region.centre is None else region.around(region.point)
         known = Domain(tuple(r.substituted(truth) for r in near.domain.ranges)) if generic else Domain()
@@ -132,27 +140,17 @@ class Atlas:
             for equations in matchings(parts, target.region.domain, sample)
         ]
 
-    def zeros(self, target: Chart, home: Chart, generic: bool = False) -> list[Point]:
-        """Candidates, as functions of w* unless that is given."""
+    def zeros(self, target: Chart, home: Chart) -> list[Point]:
+        """Candidates, as functions of w* unless that is given. Idle parameters are put at some point of their range."""
+        idle = {w: target.region.point[w] for w in target.idle}
+        unknowns = tuple(w for w in target.region.domain.variables if w not in idle)
 
         def solved(thorough: bool) -> list[Point]:
-            return [zero for system in self.systems(target, home, thorough, generic) for zero in candidates(system)]
+            systems = self.systems(target, home, thorough)
+            return [zero | idle for system in systems for zero in candidates(system, unknowns)]
 
         try:
             found = solved(thorough=False)
         except Undecided:
             found = solved(thorough=True)
         return [zero | {w: value.xreplace(zero) for w, value in target.region.atoms} for zero in found]
-
-    def stretch(self, chart: Chart, image: Point) -> sp.Expr | None:
-        """|det ∂φ/∂w|, if the map w → φ(w) leaves the law exactly as it is."""
-        w = chart.region.domain.variables
-        formulas = [f for structure in chart.structures for law in structure.laws for f in law.formulas()]
-        if not formulas or any(f != (g := f.xreplace(image)) and _plain(f) != _plain(g) for f in formulas):
-            return None
-        return sp.Abs(sp.Matrix([[image[u].diff(v) for v in w] for u in w]).det())
-
-
-def _plain(f: sp.Expr) -> sp.Expr:
-    """With squares of sums turned one way."""
-    return f.replace(lambda n: n.is_Pow and n.exp.is_even and n.base.is_Add, sp.signsimp)

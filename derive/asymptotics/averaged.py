@@ -17,6 +17,7 @@ from derive.algebra.rank import vanishes_at
 from derive.asymptotics.atlas import Atlas, Chart
 from derive.asymptotics.constants import concluded, log_sum
 from derive.asymptotics.expansion import Expansion
+from derive.asymptotics.fibres import mass_along
 from derive.asymptotics.narration import (
     EXCHANGE,
     condition_of,
@@ -82,14 +83,14 @@ class _Average:
         yield result
         if not exact:
             return
-        regular = not self.atlas.is_potential and all(len(e.gammas) == e.smooth.rank and not e.flat for e in found)
+        regular = not self.atlas.is_potential and all(len(e.gammas) == e.smooth.rank for e in found)
         try:
             steps, constant = self._constant()
         except Undecided as why:
             because = (
                 f"for almost every w*, all zeros of Δ have this d (Sard's theorem). There is no constant, since {why}"
             )
-            yield concluded(result, None, because, (EXCHANGE,), regular)
+            yield concluded(result, None, because, (EXCHANGE,), regular and not any(e.flat for e in found))
         else:
             because = "F is −ln ∫dw exp(−mΔ) averaged over w*, so d is the mean of d(w*), and c that of c(w*)"
             yield concluded(replace(result, steps=(*result.steps, *steps)), constant, because, (EXCHANGE,), regular)
@@ -119,11 +120,11 @@ class _Average:
     def _constant(self) -> tuple[list[Step], sp.Expr]:
         pieces: list[tuple[Region, str, sp.Expr]] = []
         for chart, found in self.found.items():
-            if not found.gammas:
+            if not found.gammas and (chart.is_constant or not chart.region.counted):
                 because = "the integral tends to the prior mass of the set on which Δ = 0"
                 pieces.append((chart.region, because, -logarithm(self._mass_of_same_law(chart), Domain())))
-            elif found.flat:
-                raise Undecided("the zeros of Δ are not isolated")
+            elif any(self.found[other].flat for other in self._alike(chart)):
+                pieces.append((chart.region, "Laplace's method across the manifold of zeros of Δ", self._along(chart)))
             else:
                 pieces += self._isolated(chart, found)
         steps: dict[str, Step] = {}
@@ -162,29 +163,43 @@ class _Average:
         )
         return compact(sp.Add(*(self.masses[other] for other in same)), Domain())
 
+    def _alike(self, home: Chart) -> list[Chart]:
+        """The charts that may hold zeros that count."""
+        kind = (self.found[home].d, self.found[home].loglog, home.breaks)
+        return [c for c, e in self.found.items() if (e.d, e.loglog, c.breaks) == kind and (c is home or not self.local)]
+
+    def _along(self, home: Chart) -> sp.Expr:
+        if self.local or not all(self.found[chart].flat for chart in self._alike(home)):
+            raise Undecided("the zeros of Δ are not isolated")
+        mass = sp.Add(*(mass_along(self.atlas, chart, self.found[chart], home) for chart in self._alike(home)))
+        # The variables of integration must not capture w*, which is about to be called w.
+        bound = {node.limits[0][0] for node in mass.atoms(sp.Integral)} & set(self.stars)
+        mass = mass.xreplace({w: sp.Dummy(w.name, real=True) for w in bound})
+        mass = mass.xreplace({star: w for w, star in self.stars.items()})
+        return -sp.log(mass, evaluate=False) if nesting(mass) or mass.is_Add else -logarithm(mass, home.region.domain)
+
     def _isolated(self, home: Chart, found: Expansion) -> Iterator[tuple[Region, str, sp.Expr]]:
         """Parts of the chart, each with the reason for its c(w*) and that constant, in which w stands for w*."""
         unstarred = {star: w for w, star in self.stars.items()}
         identity = {w: w for w in home.region.free} | dict(home.region.atoms)
         zeros: list[tuple[Chart, Point]] = [(home, identity)]
-        for chart, other in self.found.items() if not self.local else ():
-            if (other.d, other.loglog, chart.breaks) == (found.d, found.loglog, home.breaks):
-                if other.flat:
-                    raise Undecided("the zeros of Δ are not isolated")
-                zeros += [
-                    (chart, {w: x.xreplace(unstarred) for w, x in zero.items()})
-                    for zero in self.atlas.zeros(chart, home)
-                ]
+        for chart in self._alike(home) if not self.local else ():
+            if chart.idle:
+                raise Undecided("the zeros of Δ are not isolated")
+            zeros += [(chart, {w: x.xreplace(unstarred) for w, x in z.items()}) for z in self.atlas.zeros(chart, home)]
 
         def present(part: Region) -> list[tuple[Chart, Point]]:
             kept = zeros[:1]
             for chart, zero in zeros[1:]:
                 if any(chart is c and all(vanishes_at(zero[w] - z[w], part.point) for w in zero) for c, z in kept):
                     continue
+                if any(zero[w].free_symbols for w in chart.region.counted):
+                    raise Undecided("which of the other zeros of Δ lie on the lattice of the prior was not found")
                 radicands = [p.base for x in zero.values() for p in x.atoms(sp.Pow) if not p.exp.is_integer]
                 if all(part.sign(f) == 1 for f in radicands + [gap.xreplace(zero) for gap in chart.region.gaps()]):
                     star = part.point | {w: value.xreplace(part.point) for w, value in part.atoms}
-                    if self.atlas.is_zero_of_delta({w: x.xreplace(part.point) for w, x in zero.items()}, star):
+                    there = {w: x.xreplace(part.point) for w, x in zero.items()}
+                    if chart.region.walls_at(there) is not None and self.atlas.is_zero_of_delta(there, star):
                         kept.append((chart, zero))
             return kept
 

@@ -246,7 +246,7 @@ class _Finder:
         if (lattice := law.lattice) is not None:
             domain = self.domain + Domain((range_of(y, lattice),))
             switches = (s for s in (*branch_switches(lattice.weight), *singular_switches(lattice.weight)) if s.has(y))
-            if self._moving(switches, domain) or (lattice.low.free_symbols | lattice.high.free_symbols) & self.w:
+            if sp.Tuple(*self._moving(switches, domain), lattice.low, lattice.high).has(*self.region.continuous):
                 raise Undecided(f"the mass function of {y.name} has a break point that moves with the parameters")
         if law.density is None or not self._candidates(y, law.density, self.domain):
             return

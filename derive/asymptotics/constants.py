@@ -43,7 +43,7 @@ def value_of(constant: sp.Expr) -> Approximation | None:
 
 def _within(constant: sp.Expr, digits: int, work: float) -> Approximation | None:
     """The clock is a second guard, since the search for an integrand's kinks spends little of the budget."""
-    return attempt(lambda: evaluate(constant, digits, Budget(work)), 2 + 4e-6 * work)
+    return attempt(lambda: evaluate(constant, digits, Budget(work)), 1 + 2e-6 * work)
 
 
 def _log_determinant(node: log_determinant) -> sp.Expr | None:

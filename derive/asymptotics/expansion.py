@@ -49,6 +49,11 @@ class Expansion:
         return len(self.free) - self.smooth.rank
 
     @property
+    def redundant(self) -> tuple[sp.Symbol, ...]:
+        """Parameters that leave the zeros isolated when they are held fixed."""
+        return tuple(w for k, w in enumerate(self.free) if k not in self.smooth.chosen)
+
+    @property
     def exact(self) -> bool:
         return self.smooth.rank == self.smooth.at_most
 
@@ -65,7 +70,7 @@ class Expansion:
 
 def expansion(structures: list[Structure], region: Region) -> Expansion:
     breaks = [moving for structure in structures for moving in structure.breaks]
-    powers = [of_break(moving, region) for moving in breaks if moving.gamma is not None]
+    powers = [of_break(moving, region) for moving in breaks if moving.gamma and moving.position.has(*region.continuous)]
     powers += [of_face(face, s.scenario, region) for s in structures for face in s.faces if face.pins]
     result = pinned_part(powers, region)
     result.breaks, result.faces = breaks, [face for structure in structures for face in structure.faces]
@@ -95,7 +100,7 @@ def _quadratic(fisher: sp.Matrix | None, w: list[sp.Symbol], stars: Point) -> sp
 
 def pinned_part(powers: list[Power], region: Region) -> Expansion:
     """The terms that pin coordinates, sharpest first. Each direction that is left free has its own coordinate."""
-    directions: dict[sp.Symbol, Point] = {w: {w: sp.S.One} for w in region.domain.variables}
+    directions: dict[sp.Symbol, Point] = {w: {w: sp.S.One} for w in region.continuous}
     result = Expansion(region, [], directions, sp.S.Zero)
     generic = region.domain.samples(1, seed=11)[0]
 

@@ -101,7 +101,7 @@ class _Faces:
             # Two cases part at the first fact on which they differ, so only there can they touch.
             k = next(k for k, pair in enumerate(zip(first_raw, second_raw, strict=False)) if pair[0] != pair[1])
             f, facts = first[k], tuple(dict.fromkeys((*first[:k], *first[k + 1 :], *second[k + 1 :])))
-            if above == below or not f.free_symbols & self.region.free or any(-fact in facts for fact in facts):
+            if above == below or not f.has(*self.region.continuous) or any(-fact in facts for fact in facts):
                 continue
             if not f.has(*x):
                 self.region.sign(f)

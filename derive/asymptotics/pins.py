@@ -16,7 +16,7 @@ Pins = tuple[sp.Expr, ...]
 
 def rank_along(f: sp.Expr, points: list[Point], region: Region) -> int:
     """The dimension that ∇_w f provably spans at the points."""
-    slopes = [derivative(f, w) for w in region.domain.variables if f.has(w)]
+    slopes = [derivative(f, w) for w in region.continuous if f.has(w)]
     return len(independent([(slopes, points)], len(slopes))) if points else 0
 
 
@@ -24,7 +24,7 @@ def fitting(candidates: Iterable[Pins], rank: int, region: Region) -> Pins | Non
     """The first of these sets, each of which fixes the surface, that has no more than the rank it is seen to have."""
     generic = region.domain.samples(1, seed=11)[0]
     for functions in candidates:
-        w = [v for v in region.domain.variables if any(eta.has(v) for eta in functions)]
+        w = [v for v in region.continuous if any(eta.has(v) for eta in functions)]
         if min(len(functions), len(w)) <= rank:
             return functions if len(functions) <= rank else tuple(w)
         try:

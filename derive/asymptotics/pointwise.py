@@ -10,6 +10,7 @@ from derive.algebra.forms import compact, logarithm
 from derive.algebra.rank import vanishes_at
 from derive.asymptotics.atlas import Atlas, Chart
 from derive.asymptotics.constants import concluded, log_sum
+from derive.asymptotics.fibres import mass_along
 from derive.asymptotics.narration import shown
 from derive.asymptotics.regions import Region
 from derive.asymptotics.shares import Share, shares_of
@@ -38,13 +39,12 @@ def pointwise(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension
     if local:
         yield _summed(result, shares, "Laplace's method in a small neighbourhood of w*")
         return
+    # No other zero can make d negative.
     bound = replace(result, status="bound", reason="the other zeros of Δ have not been looked at")
-    yield bound
+    yield concluded(result, None, "Δ = 0 on a set of positive prior mass") if first.order == (0, 0) else bound
     try:
-        if first.flat and first.gammas:
-            _check_fibre(atlas, first)
-            because = "the zeros of Δ form a smooth manifold, at every point of which Δ grows alike"
-            yield concluded(result, None, because, ("the integral of the prior along that manifold converges",))
+        if first.flat and first.gammas and len(atlas.charts) == 1:
+            yield _along_manifold(atlas, result, first)
             return
         if dead := [
             chart for chart in atlas.charts if chart.is_constant and atlas.is_zero_of_delta(chart.representative())
@@ -60,6 +60,8 @@ def pointwise(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension
         _check_far_away(atlas, star)
         shares += [share for zero in others for share in shares_of(atlas, zero)]
     except Undecided as why:
+        if first.order == (0, 0):
+            return
         reason = f"another zero of Δ could make d smaller: {why}. With --local, only w* itself counts"
         yield replace(bound, reason=reason, steps=(*bound.steps, step("d ≤ {}", first.d, because=reason)))
         return
@@ -89,6 +91,8 @@ def _same(a: Point, b: Point) -> bool:
 def _zeros(atlas: Atlas, star: Point | None) -> list[Point]:
     """All the zeros of Δ outside the regions where the law is constant."""
     live = [chart for chart in atlas.charts if not chart.is_constant]
+    for chart in live:
+        _check_idle(chart)
     if atlas.is_potential:
         found = [zero for chart in live for zero in _zeros_of_potential(atlas, chart)]
     else:
@@ -106,6 +110,15 @@ def _zeros(atlas: Atlas, star: Point | None) -> list[Point]:
         if not any(_same(zero, other) for other in zeros) and atlas.is_zero_of_delta(zero):
             zeros.append(zero)
     return zeros
+
+
+def _check_idle(chart: Chart) -> None:
+    """That one value of the idle parameters stands for all."""
+    region = chart.region
+    ends = sp.Tuple(*(end for r in region.domain.ranges for end in (r.low, r.high)))
+    tied = any(f.has(*chart.idle) and f.free_symbols - set(chart.idle) for f in region.densities)
+    if chart.idle and (tied or ends.free_symbols):
+        raise Undecided("the zeros of Δ are not isolated, and the model changes its form along them")
 
 
 def _lies_in(zero: Point, region: Region) -> bool:
@@ -143,12 +156,19 @@ def _check_far_away(atlas: Atlas, star: Point) -> None:
                     raise Undecided(f"Δ tends to 0 as {r.variable.name} → {display(end)}")
 
 
-def _check_fibre(atlas: Atlas, share: Share) -> None:
+def _along_manifold(atlas: Atlas, result: Dimension, share: Share) -> Dimension:
     assert share.chart is not None and share.gammas is not None
-    if len(atlas.charts) > 1 or len(set(share.gammas)) > 1:
+    (chart,), because = atlas.charts, "the zeros of Δ form a smooth manifold, at every point of which Δ grows alike"
+    if len(set(share.gammas)) > 1:
         raise Undecided("the zeros of Δ are not isolated, and the model changes its form along them")
-    (chart,) = atlas.charts
-    if not chart.region.domain.enclosure(chart.region.density)[1] < sp.oo:
-        raise Undecided("the zeros of Δ are not isolated, and the prior's density may be unbounded along them")
     if not all(is_regular_fibre(system, len(share.gammas)) for system in atlas.systems(chart, share.chart)):
         raise Undecided("the zeros of Δ are not isolated, and some of them may be singular")
+    try:
+        mass = mass_along(atlas, chart, atlas.expansion(chart), share.chart)
+    except Undecided:
+        mass = None
+    if mass is not None and (found := concluded(result, -sp.log(mass), because)).constant_value is not None:
+        return found
+    if not chart.region.domain.enclosure(chart.region.density)[1] < sp.oo:
+        raise Undecided("the zeros of Δ are not isolated, and the prior's density may be unbounded along them")
+    return concluded(result, None, because, ("the integral of the prior along that manifold converges",))

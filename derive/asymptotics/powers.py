@@ -128,7 +128,7 @@ def _power(pins: Pins, gamma: sp.Expr, logarithmic: bool, shifts: list[Shift], r
     domain, coefficient = region.domain, None
     if len(pins) == 1 and shifts:
         (eta,) = pins
-        slopes = {w: derivative(eta, w) for w in domain.variables}
+        slopes = {w: derivative(eta, w) for w in region.continuous}
         if (w := next((w for w, slope in slopes.items() if not vanishes_at(slope, region.point)), None)) is None:
             raise Singular(f"{where} stands still at this w*, which makes it a singular point")
         coefficient = sp.S.Zero
@@ -141,7 +141,7 @@ def _power(pins: Pins, gamma: sp.Expr, logarithmic: bool, shifts: list[Shift], r
 def _checked(power: Power, region: Region, where: str) -> Power:
     """Unless its average over the inputs is infinite. One input at a time is tried where there are many."""
     for shift in power.shifts:
-        slopes = (derivative(shift.position, w) for w in region.domain.variables)
+        slopes = (derivative(shift.position, w) for w in region.continuous)
         size = shift.weight * sp.Add(*(slope**2 for slope in slopes)) ** (power.gamma / 2)
         if not is_finite(shift.mean(size, region.domain, closed=False), [region.point]):
             raise Undecided(f"the weight of {where}, averaged over the inputs, is infinite or could not be computed")

@@ -8,7 +8,7 @@ import sympy as sp
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import logarithm
 from derive.asymptotics.atlas import Atlas, Chart
-from derive.asymptotics.corners import Corner, Edge, corners, prior_in
+from derive.asymptotics.corners import Corner, Edge, are_independent, corners, prior_in
 from derive.asymptotics.escapes import Escape, escapes, on_walls
 from derive.asymptotics.expansion import Expansion
 from derive.asymptotics.moments import Cone, cones, moment
@@ -89,6 +89,7 @@ def _in_corner(atlas: Atlas, zero: Point, corner: Corner) -> Share | None:
     chart = atlas.chart(near)
     if corner.walls:
         _check_continuous(atlas, near, zero)
+    edges = _without_idle(edges, chart, corner)
     leaving = escapes(chart.structures, corner, edges)
     if leaving:
         face, solved, jacobian = on_walls(near, [escape.edge.g for escape in leaving])
@@ -99,6 +100,15 @@ def _in_corner(atlas: Atlas, zero: Point, corner: Corner) -> Share | None:
     else:
         found = atlas.expansion(chart)
     return replace(_share(atlas, zero, found, scale, edges, leaving), chart=chart)
+
+
+def _without_idle(edges: list[Edge], chart: Chart, corner: Corner) -> list[Edge]:
+    """An edge that an idle parameter can move away from has no effect on d."""
+    loose = [edge for edge in edges if edge.g.has(*chart.idle)]
+    columns = [corner.region.domain.variables.index(w) for w in chart.idle]
+    if not are_independent([[corner.gradient(edge.g)[k] for k in columns] for edge in loose]):
+        raise Singular("w* lies where the prior narrows to a point, along a parameter that the law does not feel")
+    return [edge for edge in edges if edge not in loose]
 
 
 def _check_continuous(atlas: Atlas, near: Region, zero: Point) -> None:
