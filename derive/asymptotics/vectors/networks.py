@@ -108,7 +108,8 @@ def _check_truth(model: Predicted, point: Point) -> None:
 
 def _has_full_rank(model: Predicted, point: Point) -> bool:
     fixed = model.atlas.model.domain.samples(1, seed=7)[0] | point
-    offsets = {p.symbol: p.offset.xreplace(point) if point else sp.S(bool(p.bias)) / 7 for p in model.predictors}
+    generic = {b.symbol: sp.Rational(k + 1, 7) for k, b in enumerate(model.biases)}
+    offsets = {p.symbol: p.offset.xreplace(generic | point) for p in model.predictors}
     field = {p.symbol: p.terms[0][1] for p in model.predictors}
     columns: list[tuple[sp.Symbol, sp.Expr]] = [(v.symbol, sp.S.One) for v in model.scalars]
     for predictor in model.predictors:
