@@ -1,6 +1,8 @@
 """Each model of the catalogue, against direct quadrature of the definition of Δ."""
 
+import math
 from dataclasses import replace
+from itertools import pairwise, product
 
 import pytest
 import sympy as sp
@@ -8,7 +10,6 @@ import sympy as sp
 from derive.asymptotics.derivation import derived
 from derive.distance.divergences import hellinger
 from derive.distance.subject import Question, subject_of
-from derive.errors import Undecided
 from derive.language.vectors import spelled_out, starred
 from derive.model.files import catalogue, read
 from derive.model.scalars import scalars
@@ -17,10 +18,33 @@ from numeric.inert import nesting
 
 
 def in_the_plane(name):
-    """A model with a size N is taken at N = 2, where its inputs can be integrated over."""
+    """A model with a size N is taken with two inputs for each unit, so that they can be integrated over."""
     source = read(name)
-    sized = [line.name for line in source.table("constants")] in (["N"], ["N", "eta"])
-    return subject_of(Question(source.with_constants({"N": "2"} if sized else {}, "test")))
+    constants = {line.name: line.text for line in source.table("constants")}
+    sizes = {"N": str(2 * int(constants.get("h", 1)))} if "N" in constants else {}
+    return subject_of(Question(source.with_constants(sizes, "test")))
+
+
+def over_arcs(flat, point):
+    """The definition for a rule that is constant along rays in each plane of Gaussian inputs, as a tree is.
+
+    The circle of each plane is cut where x is across w or w*, and the midpoint rule on these arcs is exact.
+    """
+    ((rule,),) = (y.law.parts for y in flat.outputs)
+    inputs = [x.symbol for x in flat.inputs]
+    planes = []
+    for w, x, y in zip(flat.symbols, inputs[::2], inputs[1::2], strict=True):
+        cuts = sorted((float(point[a]) + k * math.pi / 2) % (2 * math.pi) for a in (w, flat.stars[w]) for k in (1, 3))
+        arcs = [(a, b) for a, b in pairwise([*cuts, cuts[0] + 2 * math.pi]) if a < b]
+        planes.append(
+            [((b - a) / (2 * math.pi), {x: math.cos((a + b) / 2), y: math.sin((a + b) / 2)}) for a, b in arcs]
+        )
+    student, teacher = (f.xreplace(point).evalf() for f in (rule.value, rule.value.xreplace(flat.stars)))
+    total = 0.0
+    for cell in product(*planes):
+        x = {name: sp.Float(value) for _, middle in cell for name, value in middle.items()}
+        total += math.prod(mass for mass, _ in cell) * (student.xreplace(x) != teacher.xreplace(x))
+    return total
 
 
 def true_points(flat, count):
@@ -38,17 +62,14 @@ def true_points(flat, count):
 @pytest.mark.parametrize("name", catalogue())
 def test_the_leading_term_is_the_limit_of_the_definition(name):
     subject = in_the_plane(name)
-    try:
-        flat = scalars(subject.model)
-    except Undecided:
-        flat = None
-    if flat is None or len(flat.inputs) + any(y.is_continuous for y in flat.outputs) > 2:
-        pytest.skip("its definition nests more than two integrals")
+    flat = scalars(subject.model)
     result = next(r for r in derived(subject, False, None, ()) if r.d is not None)
     true_values = {starred(w): value.xreplace(flat.stars) for w, value in flat.solved.items()}
     leading = spelled_out(result.leading).xreplace(flat.solved | true_values)
-    definition = hellinger(flat, None).definition
-    deep = nesting(definition) > 1
+    # As cos(a - a*), the overlap on a circle is exactly 1 along a ray that leaves it alone.
+    leading = leading.replace(lambda f: f.is_Add and f.has(sp.cos) and not f.has(sp.Pow), sp.trigsimp)
+    definition = None if len(flat.inputs) > 2 else hellinger(flat, None).definition
+    deep = definition is None or nesting(definition) > 1
     # Beside a logarithm the next term is smaller only by 1/ln(1/h).
     h, tolerance = (sp.S(10) ** -60, 0.02) if result.loglog else (sp.S(10) ** (-5 if deep else -10), 2e-3)
     stars, free = true_points(flat, 1 if deep else 2)
@@ -58,7 +79,10 @@ def test_the_leading_term_is_the_limit_of_the_definition(name):
         for star in stars
         for ray in rays
     ]
-    direct = values_at(definition, points, 40 if result.loglog else 4 if deep else 12)
+    if definition is None:
+        direct = [over_arcs(flat, point) for point in points]
+    else:
+        direct = values_at(definition, points, 40 if result.loglog else 4 if deep else 12)
     for found, truth in zip(values_at(leading, points, 30), direct, strict=True):
         # Where Δ is 0, the definition gives its rounding error.
         assert abs(found - truth) <= tolerance * truth + 1e-40 * float(h) ** 2

@@ -70,7 +70,7 @@ def with_offset(subject: Subject, unit: Unit, kappa: sp.Expr, result: Dimension)
         + Integral(sp.exp(-exponent), (a, 0, ANGLE)) / sp.pi
     )
     gap = t - starred(t) if unit.freedom == w.n else sp.S.Zero
-    leading = kappa * sp.exp(-(starred(t) ** 2) / 2) / sp.sqrt(2 * sp.pi) * _folded_mean(ANGLE, gap)
+    height, slab = kappa * sp.exp(-(starred(t) ** 2) / 2) / sp.sqrt(2 * sp.pi), _folded_mean(ANGLE, gap)
     steps = (
         step(
             "Δ(w, w*) = {},  θ = {},  {} = {}",
@@ -81,8 +81,10 @@ def with_offset(subject: Subject, unit: Unit, kappa: sp.Expr, result: Dimension)
             because="the two fields are Gaussian with correlation cos θ, and this is Plackett's formula for the chance "
             "that their signs differ" + ", times the distance between the laws on the two sides" * (kappa != 1),
         ),
-        step("Δ ≈ {}", leading, because="the inputs' density at the boundary, times the mean thickness of the slab"),
+        step("Δ ≈ {}", height * slab, because="the inputs' density at the boundary, times the slab's mean thickness"),
     )
+    # Parallel boundaries would make the formula 0/0.
+    leading = height * (slab if gap == 0 else sp.Piecewise((slab, w.cosine < 1), (abs(gap), True)))
     values = {ANGLE: sp.sqrt(2 - 2 * w.cosine), t: distance, starred(t): true}
     result = replace(result, leading=at_truth(subject, leading.xreplace(values)), steps=(*result.steps, *steps))
     found = _law_of_distance(subject, unit, at_truth(subject, true))
