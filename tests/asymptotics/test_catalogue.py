@@ -6,15 +6,17 @@ from itertools import pairwise, product
 
 import pytest
 import sympy as sp
+from numpy.polynomial.hermite_e import hermegauss
 
 from derive.asymptotics.derivation import derived
 from derive.distance.divergences import hellinger
 from derive.distance.subject import Question, subject_of
 from derive.language.vectors import spelled_out, starred
 from derive.model.files import catalogue, read
+from derive.model.rows import gaussian_variance
 from derive.model.scalars import scalars
 from numeric.evaluate import values_at
-from numeric.inert import nesting
+from numeric.inert import Integral, nesting
 
 
 def in_the_plane(name):
@@ -47,6 +49,18 @@ def over_arcs(flat, point):
     return total
 
 
+def by_hermite(flat, definition, point):
+    """The definition's integral over y, averaged over standard Gaussian inputs by the Gauss-Hermite rule."""
+    assert all(gaussian_variance(x.law) == 1 for x in flat.inputs)
+    (inner,) = (node for node in definition.atoms(Integral) if nesting(node) == 1)
+    nodes, weights = hermegauss(4)
+    cells = list(product(range(4), repeat=len(flat.inputs)))
+    inputs = [{x.symbol: sp.Rational(nodes[i]) for x, i in zip(flat.inputs, cell, strict=True)} for cell in cells]
+    values = values_at(inner, [point | x for x in inputs], 8)
+    masses = (math.prod(weights[i] / weights.sum() for i in cell) for cell in cells)
+    return sum(mass * float(value) for mass, value in zip(masses, values, strict=True))
+
+
 def true_points(flat, count):
     """Values of w* where the prior has a density, with the parameters that have one."""
     if not flat.uses_truth:
@@ -66,8 +80,6 @@ def test_the_leading_term_is_the_limit_of_the_definition(name):
     result = next(r for r in derived(subject, False, None, ()) if r.d is not None)
     true_values = {starred(w): value.xreplace(flat.stars) for w, value in flat.solved.items()}
     leading = spelled_out(result.leading).xreplace(flat.solved | true_values)
-    # As cos(a - a*), the overlap on a circle is exactly 1 along a ray that leaves it alone.
-    leading = leading.replace(lambda f: f.is_Add and f.has(sp.cos) and not f.has(sp.Pow), sp.trigsimp)
     definition = None if len(flat.inputs) > 2 else hellinger(flat, None).definition
     deep = definition is None or nesting(definition) > 1
     # Beside a logarithm the next term is smaller only by 1/ln(1/h).
@@ -81,9 +93,17 @@ def test_the_leading_term_is_the_limit_of_the_definition(name):
     ]
     if definition is None:
         direct = [over_arcs(flat, point) for point in points]
+    elif nesting(definition) > 2:
+        direct = [by_hermite(flat, definition, point) for point in points]
     else:
         direct = values_at(definition, points, 40 if result.loglog else 4 if deep else 12)
-    for found, truth in zip(values_at(leading, points, 30), direct, strict=True):
+    if leading.has(sp.cos):
+        # As cos(a - a*), an overlap on a circle is exactly 1 along a ray that leaves it alone.
+        leading = leading.replace(lambda f: f.is_Add and f.has(sp.cos) and not f.has(sp.Pow), sp.trigsimp)
+        predicted = [values_at(leading.xreplace(point), [{}], 30)[0] for point in points]
+    else:
+        predicted = values_at(leading, points, 30)
+    for found, truth in zip(predicted, direct, strict=True):
         # Where Δ is 0, the definition gives its rounding error.
         assert abs(found - truth) <= tolerance * truth + 1e-40 * float(h) ** 2
 
