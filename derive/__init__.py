@@ -12,19 +12,21 @@ if TYPE_CHECKING:
     from derive.api.commands import bounds, dimension, run, verify
     from derive.api.model import Model, load
     from derive.errors import InputError
-    from derive.results import Bounds, Dimension, Row, Run, Step, Verification
+    from derive.results import Bounds, Dimension, Hypothesis, Row, Run, Step, Verification, WideLimit
     from numeric.approximation import Approximation
 
 __all__ = [
     "Approximation",
     "Bounds",
     "Dimension",
+    "Hypothesis",
     "InputError",
     "Model",
     "Row",
     "Run",
     "Step",
     "Verification",
+    "WideLimit",
     "bounds",
     "dimension",
     "load",
