@@ -1,28 +1,35 @@
 """The expansion of integrals and sums, term by term.
 
 An integral is cut where its integrand changes branch, and each piece is stretched onto fixed ends. A piece that closes
-up at the point has polynomials for its terms. That each coefficient converges is for the caller to check.
+up at the point has Beta integrals for its terms. That each coefficient converges is for the caller to check.
+
+Where a singular point closes in on an end, as both ends of a moving support do, the terms diverge there. The expansion
+is then matched: split the integral at a distance Λ from the end, with gap ≪ Λ ≪ 1, expand the outer part as it stands,
+and the inner layer in z = distance/gap. Λ must cancel between the two, so each gives only its finite part, and the
+layer's ln(Λ/gap) leaves a logarithm of the gap.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cmp_to_key, reduce
+from functools import cache, cmp_to_key, reduce
 from itertools import pairwise
 from operator import add
 
 import sympy as sp
 
-from derive.algebra.branches import branch_switches, resolved
+from derive.algebra.branches import branch_switches, resolved, singular_switches
 from derive.algebra.calculus import integral, summation
 from derive.algebra.domain import Domain, Range
+from derive.algebra.finite_parts import FiniteParts
 from derive.algebra.forms import shortest
 from derive.algebra.power_series import Polynomial, Series
 from derive.algebra.taylor import Expander
 from derive.errors import Undecided
 from derive.language.printing import display
 from numeric.evaluate import values_at
-from numeric.inert import Integral, Sum
+from numeric.inert import Integral, Sum, nesting
 from numeric.switches import factored, irreducible, solutions
 
 _MOST_TERMS_WRITTEN_OUT = 32
@@ -67,12 +74,37 @@ class Termwise(Expander):
         low, high = self.value(a), self.value(b)
         if len(ends) < 2:
             shift = sp.Add(*(end - self.value(end) for end in ends))
-            return self._between(f.xreplace({v: v + shift}), Range(v, low, high))
-        if self.vanishes(high - low):
-            low, high = sp.S.Zero, sp.S.One
+            return self._matched(f.xreplace({v: v + shift}), Range(v, low, high))
+        closes = self.vanishes(high - low)
+        low, high = (sp.S.Zero, sp.S.One) if closes else (low, high)
         stretch = (b - a) / (high - low)
-        moved = f if (a, b) == (low, high) else f.xreplace({v: a + (v - low) * stretch})
-        return self._between(moved, Range(v, low, high)) * self.series(stretch)
+        moved, r = f if (a, b) == (low, high) else f.xreplace({v: a + (v - low) * stretch}), Range(v, low, high)
+        return (self._between(moved, r, singular=True) if closes else self._matched(moved, r)) * self.series(stretch)
+
+    def _matched(self, f: sp.Expr, r: Range) -> Series:
+        """Over a range that stays open, with the layer at each end that a singular point closes in on."""
+        ends = [(end, side) for end, side in ((r.low, 1), (r.high, -1)) if not end.is_infinite]
+        gaps = [(end, side, gap) for end, side in ends if (gap := self._gap(f, r.variable, end, side)) is not None]
+        return reduce(add, (self._layer(f, r.variable, *gap) for gap in gaps), self._between(f, r, bool(gaps)))
+
+    def _gap(self, f: sp.Expr, v: sp.Symbol, end: sp.Expr, side: int) -> sp.Expr | None:
+        """How far beyond the end a singular point lies that reaches it at w*. One step of Newton's method will do."""
+        for factor in irreducible(s for s in singular_switches(f) if self._is_own(s, v)):
+            height, slope = (g.xreplace({v: end}) for g in (factor, factor.diff(v)))
+            if not factor.has(v) or not self.vanishes(self.value(height)) or not self.sign(height):
+                continue
+            if self.vanishes(self.value(slope)) or self.sign(gap := factored(side * height / slope)) < 0:
+                raise Undecided("√P is singular at a point that moves with w, in a way that is not covered")
+            return gap
+        return None
+
+    def _layer(self, f: sp.Expr, v: sp.Symbol, end: sp.Expr, side: int, gap: sp.Expr) -> Series:
+        z = sp.Dummy("z", positive=True)
+        inner = self._inside(Range(z, sp.S.Zero, sp.oo))
+        parts = cache(FiniteParts(z, self.vanishes, lambda g, top: Integral(g, (z, 0, top))).to_infinity)
+        terms = (inner.series(f.xreplace({v: end + side * gap * z})) * self.series(gap)).cut(self.reach)
+        constant, slope = (inner._integrated(terms, z, lambda g, _, k=k: parts(g)[k]) for k in (0, 1))  # type: ignore[misc]
+        return constant + (slope * self.series(sp.log(gap))).scaled(-1) if slope.terms else constant
 
     def _summed(self, f: sp.Expr, k: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Series:
         roots = self._roots(f, k)
@@ -88,33 +120,47 @@ class Termwise(Expander):
         rest = Series({}) if last == high else self._between(tail, Range(k, sp.Max(last + 1, low), high).on_integers())
         return self.series(head) + rest
 
-    def _between(self, f: sp.Expr, r: Range) -> Series:
-        inner = replace(self, domain=self.domain + Domain((r,)), bound=self.bound | {r.variable})
+    def _inside(self, r: Range) -> "Termwise":
+        return replace(self, domain=self.domain + Domain((r,)), bound=self.bound | {r.variable})
+
+    def _between(self, f: sp.Expr, r: Range, singular: bool = False) -> Series:
+        """With `singular`, the terms may have powers of the distance to an end, and each gives its finite part."""
         closable = self.wanted
 
-        def total(degree: Fraction, p: Polynomial) -> Polynomial:
+        def total(term: sp.Expr, degree: Fraction) -> sp.Expr:
             nonlocal closable
+
+            def convergent(g: sp.Expr, top: sp.Expr) -> sp.Expr:
+                return self._total(g, Range(r.variable, sp.S.Zero, top), degree <= closable)
+
+            if singular:
+                value = FiniteParts(r.variable, self.vanishes, convergent).between(term, r.low, r.high)
+            else:
+                value = self._total(term, r, degree <= closable)
+            if nesting(value):
+                # Later terms are only harder.
+                closable = min(closable, math.floor(degree))
+            return value
+
+        inner = self._inside(r)
+        return inner._integrated(inner.series(f).cut(self.reach), r.variable, total)
+
+    def _integrated(self, s: Series, v: sp.Symbol, total: Callable[[sp.Expr, Fraction], sp.Expr]) -> Series:
+        """With each coefficient, a function of v, replaced by its total."""
+
+        def replaced(degree: Fraction, p: Polynomial) -> Polynomial:
             found = self.ring.of(sp.S.Zero)
             for shape, term in self.ring.split(p, self.steps).items():
-                if shape.has(r.variable):
+                if shape.has(v):
                     raise Undecided("the inputs and w − w* cannot be separated in its terms")
-                if inner.vanishes(term):
-                    continue
-                value = self._total(term, r, degree <= closable)
-                if isinstance(value, sp.Integral | sp.Sum):
-                    # Later terms are only harder.
-                    closable = min(closable, math.floor(degree))
-                found += self.ring.of(shape) * self.ring.of(value)
+                if not self.vanishes(term):
+                    found += self.ring.of(shape) * self.ring.of(total(term, degree))
             return found
 
-        return inner.series(f).cut(self.reach).mapped(total)
+        return s.mapped(replaced)
 
     def _total(self, f: sp.Expr, r: Range, seek: bool) -> sp.Expr:
         v, (low, high, step) = r.variable, r.parts[0] if r.parts else (r.low, r.high, 0)
-        if (low, high, step) == (0, 1, 0) and f.is_polynomial(v):
-            terms = [term.as_independent(v, as_Add=False) for term in sp.Add.make_args(sp.expand_mul(f))]
-            if all(power.as_base_exp()[0] in (v, 1) for _, power in terms):
-                return sp.Add(*(c / (sp.degree(power, v) + 1) for c, power in terms))
         closed = (summation if step else integral)(f, v, low, high, self.domain) if seek else None
         return (
             (Sum if step else Integral)(shortest(f, _factored_in_exponentials(f)), (v, low, high))

@@ -18,7 +18,6 @@ from derive.algebra.power_series import Ring
 from derive.algebra.rank import vanishes_at
 from derive.algebra.taylor import Fork
 from derive.algebra.termwise import Termwise
-from derive.asymptotics.shifted_gamma import shifted_gamma
 from derive.distance.divergences import hellinger
 from derive.distance.subject import Subject
 from derive.errors import Undecided
@@ -101,8 +100,6 @@ class DeltaSeries:
         """What to expand, and the method in words."""
         if not nesting(self.delta):
             return self.delta, "from its closed form"
-        if (bessel := shifted_gamma(self.model, self.star, self.order + 1)) is not None:
-            return bessel.xreplace(self.held), "from that of the Bessel function K, since 1 − Δ is its integral"
         if self.delta.has(sp.Sum) and (general := hellinger(self.model, None).closed) is not None:
             # On an edge, such as a rate of 0, the sum can be closed only before w* is put in.
             values = {self.model.stars[w]: x for w, x in self.star.items()}
