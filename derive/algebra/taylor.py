@@ -90,7 +90,7 @@ class Expander:
         c, moved = self.ring.formula(s.terms[min(s.terms)]), switch.free_symbols & set(self.moves)
         if s.lowest and len(moved) > 1 and not self.domain.sign(c):
             if switch.free_symbols & self.bound:
-                raise Undecided("a break point moves in several directions, among which the inputs choose")
+                return self._sign_from_forks(c)
             if switch not in self.signs and -switch not in self.signs:
                 raise Fork(switch)
             return self.signs.get(switch) or -self.signs[-switch]
@@ -103,6 +103,14 @@ class Expander:
                 raise Fork(base)
             sign *= own
         return sign
+
+    def _sign_from_forks(self, c: sp.Expr) -> int:
+        """That of a leading term which is a multiple of the leading term of a switch that was forked on."""
+        for switch, side in self.signs.items():
+            lead = self.ring.formula(next(iter(self._trimmed(self.series(switch)).terms.values())))
+            if not (ratio := factored(c / lead)).has(*self.steps) and (sign := self.domain.sign(ratio)):
+                return sign * side
+        raise Undecided("a break point moves in several directions, among which the inputs choose")
 
     def integral(self, node: sp.Integral | sp.Sum) -> Series:
         raise Undecided("the formula holds an integral")
@@ -174,11 +182,19 @@ class Expander:
         if not exponent.is_integer:
             self._sided(base, c)
         at, change = self._centred(exponent)
-        lead = c**at if at.is_integer or len(c.free_symbols & self.steps) > 1 else raised(c, at, self.domain)
+        lead = c**at if at.is_integer else self._root(c, at)
         unit = rest.binomial(one, self.ring.of(at))
         if change.terms:
             unit *= (change * self._logarithm(base)).cut(self.reach).exponential(one)
         return unit.scaled(self.ring.of(lead), v * Fraction(at.p, at.q) if v else ZERO).cut(self.reach)
+
+    def _root(self, c: sp.Expr, power: sp.Expr) -> sp.Expr:
+        """Of a positive c, with the steps in factors of their own. A sum of several steps keeps its sign."""
+        if len(c.free_symbols & self.steps) < 2:
+            return raised(c, power, self.domain)
+        scale, shape = c.as_independent(*self.steps, as_Add=False)
+        sign = self.domain.sign(scale)
+        return raised(scale, power, self.domain) * (sign * shape) ** power if sign else c**power
 
     def _logarithm(self, f: sp.Expr) -> Series:
         if not (s := self._trimmed(self.series(f))).terms:

@@ -162,6 +162,10 @@ class Termwise(Expander):
     def _total(self, f: sp.Expr, r: Range, seek: bool) -> sp.Expr:
         v, (low, high, step) = r.variable, r.parts[0] if r.parts else (r.low, r.high, 0)
         closed = (summation if step else integral)(f, v, low, high, self.domain) if seek else None
+        if closed is None and seek and step and low.is_Integer and 0 < low <= _MOST_TERMS_WRITTEN_OUT:
+            # The tail of a sum that is known from 0 on.
+            whole, head = summation(f, v, sp.S.Zero, high, self.domain), (f.xreplace({v: sp.S(k)}) for k in range(low))
+            closed = None if whole is None else whole - sp.Add(*head)
         return (
             (Sum if step else Integral)(shortest(f, _factored_in_exponentials(f)), (v, low, high))
             if closed is None

@@ -33,7 +33,7 @@ def check(found: DeltaSeries) -> None:
     """Raises `Undecided` unless every case passes, at some w* and in several directions."""
     depth = nesting(found.delta)
     decades = {0: 20.0, 1: max(2.0, min(5.0, 20 / (found.order + 1))), 2: 1.5}[depth]
-    for case in found.cases if found.axes else ():
+    for case in found.cases:
         degree, logs = remainder(found, case)
         terms = {key: c for key, c in case.terms.items() if key[0] <= found.order}
         digits = math.ceil(2 * decades * float(degree - min((e for e, _ in terms), default=degree))) + 6

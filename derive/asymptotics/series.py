@@ -11,15 +11,14 @@ from functools import cached_property
 
 import sympy as sp
 
-from derive.algebra.branches import cells
+from derive.algebra.branches import cells, on
 from derive.algebra.domain import Domain, Point, Range
-from derive.algebra.forms import compact, shortest
+from derive.algebra.forms import compact, shortest, with_split_logs
 from derive.algebra.power_series import Ring
 from derive.algebra.rank import vanishes_at
 from derive.algebra.taylor import Fork
 from derive.algebra.termwise import Termwise
-from derive.distance.divergences import hellinger
-from derive.distance.subject import Subject
+from derive.asymptotics.coordinates import Coordinates
 from derive.errors import Undecided
 from derive.model.laws import Continuous
 from numeric.inert import nesting
@@ -55,24 +54,22 @@ class Axis:
 class DeltaSeries:
     """Up to the degree `order`, with the terms of up to one degree more, which tell the size of the remainder."""
 
-    def __init__(self, subject: Subject, order: int) -> None:
-        self.model, self.order = subject.scalars, order
-        self.star = subject.point or (self.model.stars if self.model.uses_truth else self._origin(subject))
+    def __init__(self, given: Coordinates, order: int) -> None:
+        self.model, self.star, self.meanings, self.order = given.model, given.star, given.meanings, order
+        if not self.model.uses_truth and not (self.allows(self.star) and vanishes_at(given.delta, self.star)):
+            raise Undecided("the potential is not 0 at the point of expansion, which is the origin unless --at moves it")
         continuous = {w.symbol for w in self.model.parameters if any(isinstance(p, Continuous) for p in w.parts)}
         self.held = {w: self.star[w] for w in self.model.symbols if w not in continuous}
         if not continuous:
             raise Undecided("the prior is discrete, so w cannot come near w*")
-        self.delta = subject.delta.formula.xreplace(self.held)
+        self.delta = given.delta.xreplace(self.held)
         if nesting(self.delta) > _MOST_NESTING:
             raise Undecided(f"Δ nests {nesting(self.delta)} integrals, too many for a series to be checked against")
         self.axes = [self._axis(w) for w in self.model.symbols if w in continuous and self.delta.has(w)]
-        self._formula, self.method = self._source()
-
-    def _origin(self, subject: Subject) -> Point:
-        origin = dict.fromkeys(self.model.symbols, sp.S.Zero)
-        if not (self.allows(origin) and vanishes_at(subject.delta.formula, origin)):
-            raise Undecided("the potential has no zero at the origin. Give the point to expand about with --at")
-        return origin
+        if not self.axes:
+            raise Undecided("Δ holds no parameter that can come near its true value")
+        self._formula = self.delta if given.closed is None else given.closed.xreplace(self.held)
+        self.method = "term by term under the integral or sum" if nesting(self._formula) else "from its closed form"
 
     def _gaps(self) -> list[sp.Expr]:
         return [
@@ -95,16 +92,6 @@ class DeltaSeries:
             for r in self.model.domain.ranges
         )
         return Domain(tuple(r.substituted(self.star) for r in ranges if self.star[r.variable].is_Symbol))
-
-    def _source(self) -> tuple[sp.Expr, str]:
-        """What to expand, and the method in words."""
-        if not nesting(self.delta):
-            return self.delta, "from its closed form"
-        if self.delta.has(sp.Sum) and (general := hellinger(self.model, None).closed) is not None:
-            # On an edge, such as a rate of 0, the sum can be closed only before w* is put in.
-            values = {self.model.stars[w]: x for w, x in self.star.items()}
-            return general.xreplace(values | self.held), "from its closed form at a general w*"
-        return self.delta, "term by term under the integral or sum"
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -174,7 +161,18 @@ def _vanishes(c: sp.Expr, stars: Domain, thorough: bool = True) -> bool:
 def _neat(c: sp.Expr, stars: Domain) -> sp.Expr:
     if c.is_Rational or nesting(c):
         return c
-    c = c.xreplace({g: sp.expand_func(g) for g in c.atoms(sp.gamma) if g.args[0].is_Rational})
+    c = on(stars, c.xreplace({g: sp.expand_func(g) for g in c.atoms(sp.gamma) if g.args[0].is_Rational}))
+    c = shortest(*(_gathered(form, stars) for form in {c, _reflected(c)}))
+    return shortest(_gathered(split, stars), c) if (split := with_split_logs(c, stars)) != c else c
+
+
+def _reflected(c: sp.Expr) -> sp.Expr:
+    """With Γ(3/4) written in Γ(1/4), and so on, where it holds both."""
+    xs = {g.args[0] for g in c.atoms(sp.gamma) if g.args[0].is_Rational}
+    return c.xreplace({sp.gamma(x): sp.pi / (sp.sin(sp.pi * x) * sp.gamma(1 - x)) for x in xs if x > 1 - x in xs})
+
+
+def _gathered(c: sp.Expr, stars: Domain) -> sp.Expr:
     product = compact(factored(c), stars)
     return product if product.is_Mul and c.free_symbols else shortest(product, compact(c, stars))
 

@@ -8,6 +8,7 @@ import mpmath
 import sympy as sp
 
 from derive.algebra.domain import Point
+from derive.asymptotics.coordinates import coordinates
 from derive.asymptotics.remainder import check, remainder
 from derive.asymptotics.series import Case, DeltaSeries
 from derive.distance.subject import Subject
@@ -26,7 +27,7 @@ _LONGEST_SHOWN = 480
 
 def with_series(result: Dimension, subject: Subject, order: int) -> Dimension:
     try:
-        found = DeltaSeries(subject, order)
+        found = DeltaSeries(coordinates(subject, result.delta, order), order)
         check(found)
     except (Undecided, OutOfReach) as why:
         reason = f"there is no series of Δ to order {order}" + (" either" if str(why) == result.reason else f": {why}")
@@ -64,12 +65,12 @@ def _in_steps(found: DeltaSeries, steps: list[sp.Expr]) -> Point:
 
 
 def _formula(found: DeltaSeries) -> sp.Expr:
-    values = _in_steps(found, [axis.w - axis.star for axis in found.axes])
+    values = _in_steps(found, [found.meanings.get(axis.w, axis.w - axis.star) for axis in found.axes])
     branches = [
         (sp.Add(*(c * shape.xreplace(values) for shape, c in _shown(found, case))), _condition(found, case))
         for case in found.cases
     ]
-    return sp.Piecewise(*branches[:-1], (branches[-1][0], True))
+    return sp.Piecewise(*branches[:-1], (branches[-1][0], True)).xreplace(found.meanings)
 
 
 class _Page:
@@ -108,19 +109,31 @@ class _Page:
             return sp.Float(mpmath.nstr(value, digits - 2), digits - 2)
         return self.named.setdefault(c, sp.Symbol(f"{self.constant}_{len(self.named) + 1}"))
 
+    def _whole_step(self) -> sp.Symbol:
+        """The name of w − w* in the remainder."""
+        if len(self.hs) == 1:
+            return self.hs[0]
+        if self.found.meanings or any(axis.star != 0 for axis in self.found.axes):
+            return sp.Symbol(self.letter)
+        stems = {split_name(h.name)[0] for h in self.hs}
+        return sp.Symbol(stems.pop() if len(stems) == 1 else "w")
+
     def _series(self, case: Case) -> Step:
         found, values = self.found, _in_steps(self.found, self.hs)
         terms = [(self._coefficient(c), shape.xreplace(values)) for shape, c in _shown(found, case)]
         degree, logs = remainder(found, case)
         power = sp.Rational(degree.numerator, degree.denominator)
-        h = self.hs[0] if len(self.hs) == 1 else sp.Symbol(self.letter if any(a.star != 0 for a in found.axes) else "w")
+        h = self._whole_step()
         size = h if len(self.hs) == 1 and found.axes[0].side == 1 else sp.Abs(h)
         rest = (h if len(self.hs) == 1 and power.is_Integer else size) ** power * sp.log(size) ** logs
         notes = [
-            sp.Eq(h, a.w - a.star, evaluate=False) for a, h in zip(found.axes, self.hs, strict=True) if a.star != 0
+            sp.Eq(h, found.meanings.get(a.w, a.w - a.star), evaluate=False)
+            for a, h in zip(found.axes, self.hs, strict=True)
+            if a.star != 0 or a.w in found.meanings
         ]
-        walls = [a.w > a.star if a.side == 1 else a.w < a.star for a in found.axes if a.side]
-        because = f"the series of Δ to order {found.order}"
+        edges = (a for a in found.axes if a.side and a.w not in found.meanings)
+        walls = [a.w > a.star if a.side == 1 else a.w < a.star for a in edges]
+        because = f"the series of Δ to order {found.order}" + " at a general w*" * any(c.free_symbols for c, _ in terms)
         if found.held:
             because += f", with {', '.join(map(display, found.held))} at the true value"
         because += f", {found.method}. Its remainder was checked numerically"

@@ -2,6 +2,7 @@ import mpmath
 import pytest
 import sympy as sp
 
+from derive.asymptotics.coordinates import coordinates
 from derive.asymptotics.remainder import check
 from derive.asymptotics.series import DeltaSeries
 from derive.asymptotics.series_steps import with_series
@@ -168,7 +169,7 @@ def test_where_there_is_no_series_d_is_kept(asked, words):
 
 @pytest.mark.parametrize("law", ["Laplace(w, 1)", "Cauchy(w, 1)"])
 def test_the_check_notices_a_wrong_coefficient(law):
-    found = DeltaSeries(subject_of(question(SYMMETRIC, f"y = {law}")), 4)
+    found = DeltaSeries(coordinates(subject_of(question(SYMMETRIC, f"y = {law}")), None, 4), 4)
     check(found)
     (case,) = found.cases
     case.terms[next(key for key in case.terms if key[0] == 4)] *= sp.Rational(1001, 1000)
