@@ -26,6 +26,7 @@ from numeric.stable import cancelling, root_gap
 from numeric.switches import branching, factored
 
 ZERO = Fraction(0)
+_MOST_SHIFTED = 12
 _BY_DERIVATIVE = (sp.erf, sp.erfc, sp.atan, sp.asin, sp.acos, sp.asinh, sp.acosh, sp.atanh)
 _BY_TAYLOR = (sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh)
 
@@ -154,10 +155,20 @@ class Expander:
         """(v, c, r) with s = c t^v (1 + r), for a trimmed s."""
         (v, lead), *_ = s.terms.items()
         rest = s.scaled(1, -v).without_constant().cut(self.reach)
+        c = factored(c) if (c := self.ring.formula(lead)).has(*self.steps) else c
+        if len(c.free_symbols & self.steps) < 2:
+            return v, c, rest.mapped(lambda _, p: self.ring.divided(p, lead))
+        # The ring knows no relation among its generators, and so could miss a common factor such as h₁ + h₂.
+        return v, c, rest.mapped(lambda _, p: self._multiplied_out(factored(self.ring.formula(p) / c)))
+
+    def _multiplied_out(self, f: sp.Expr) -> Polynomial:
+        """So that no sum of steps becomes a generator, unless it divides."""
+        if f.has(*self.steps) and (f.is_Add or f.is_Mul):
+            return reduce(add if f.is_Add else mul, map(self._multiplied_out, f.args))
         return (
-            v,
-            factored(c) if (c := self.ring.formula(lead)).has(*self.steps) else c,
-            rest.mapped(lambda _, p: self.ring.divided(p, lead)),
+            self._multiplied_out(f.base) ** int(f.exp)
+            if f.is_Pow and f.exp.is_Integer and f.exp > 0
+            else self.ring.of(f)
         )
 
     def _sided(self, f: sp.Expr, c: sp.Expr) -> None:
@@ -249,6 +260,9 @@ class Expander:
 def _psi(k: int, c: sp.Expr) -> sp.Expr:
     if c.is_integer and c.is_nonpositive:
         raise Undecided("a formula in Δ is singular at w*")
+    if k and c.is_Rational and 1 < c < _MOST_SHIFTED:
+        # From one value for c and c + 1, so that like terms can be gathered.
+        return _psi(k, c - 1) + (-1) ** k * math.factorial(k) / (c - 1) ** (k + 1)
     plain = sp.polygamma(k, c)
     return polygamma(k, c) if plain.has(sp.zeta, sp.Catalan, sp.I) else plain
 

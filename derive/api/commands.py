@@ -70,7 +70,7 @@ class Session:
         args = (local, self._order(order), self._constant_names(symbolic))
         result, stopped = self._call(jobs.derivation, self.question, *args, seconds=_SECONDS_TO_DERIVE)
         result = result or Dimension("undecided")
-        return replace(result, reason=stopped) if stopped else result
+        return replace(result, reason="; and ".join(filter(None, (result.reason, stopped))))
 
     def bounds(self, m: Any, digits: int, only: Iterable[str] | str | None, arithmetic: str) -> Bounds:
         sizes, wanted = self._sizes(m), self._wanted(only)

@@ -109,7 +109,9 @@ class _Average:
         told = {c: expansion_steps(e, self.stars, e.leading, self.atlas.is_potential) for c, e in self.found.items()}
         if len({tuple(steps) for steps in told.values()}) == 1:
             varies = next(iter(self.found.values())).d.free_symbols
-            return next(iter(told.values())) + [step("d = {}", d, because="the mean of d(w*) over the prior")] * bool(varies)
+            return next(iter(told.values())) + [step("d = {}", d, because="the mean of d(w*) over the prior")] * bool(
+                varies
+            )
         steps = []
         for chart in list(told)[:_MOST_REGIONS_TOLD]:
             steps += [region_step(chart.region, self.masses[chart], self.stars), *told[chart]]

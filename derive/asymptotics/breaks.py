@@ -125,7 +125,9 @@ class _Finder:
 
         moved = f.xreplace({variable: position + side * DISTANCE})
         # Multiplying out lets y - s(w) cancel to t, wherever it stands.
-        moved = moved.replace(lambda n: n.is_Add and n.has(DISTANCE) and is_zero(n.xreplace({DISTANCE: sp.S.Zero})), factored)
+        moved = moved.replace(
+            lambda n: n.is_Add and n.has(DISTANCE) and is_zero(n.xreplace({DISTANCE: sp.S.Zero})), factored
+        )
         return resolved(moved, sign)
 
     def _inside(self, position: sp.Expr, part: Continuous, domain: Domain, closed: bool) -> bool:
@@ -199,7 +201,9 @@ class _Finder:
         beside = [partial(self._beside, variable=x, position=position, side=side, domain=domain) for side in (-1, 1)]
         density, other = (at_edge(rewrite(part.weight)) for rewrite in beside)
         left, right = (tuple(law.rewritten(rewrite) for law in self.laws) for rewrite in beside)
-        pairs = [pair for p, q in zip(left, right, strict=True) for pair in zip(p.formulas(), q.formulas(), strict=True)]
+        pairs = [
+            pair for p, q in zip(left, right, strict=True) for pair in zip(p.formulas(), q.formulas(), strict=True)
+        ]
         if density == other == 0:
             return None
         if self.region.centre is not None and (density != other or vanishes_at(density, self._point(rest))):
@@ -281,7 +285,9 @@ class _Finder:
         ]
         beta, kind = least / 2, "end of the support" if 0 in sides else "jump"
         if least == 0 and all(orders) and self._equal(c0, c1, point):
-            (b0, q0), (b1, q1) = (leading_term(f - c, DISTANCE, domain, point) for f, c in zip(sides, (c0, c1), strict=True))
+            (b0, q0), (b1, q1) = (
+                leading_term(f - c, DISTANCE, domain, point) for f, c in zip(sides, (c0, c1), strict=True)
+            )
             beta, orders = self._least(q0, q1, domain)
             amplitudes = [
                 b / (2 * amplitudes[0]) if leads else sp.S.Zero for b, leads in zip((b0, b1), orders, strict=True)

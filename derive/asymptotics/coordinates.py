@@ -1,4 +1,4 @@
-"""What a series of Δ is written in: the components of w − w*, or the length and the sum of a whole vector of them."""
+"""What a series of Δ is written in: the components of w − w*, the length and sum of a vector of them, or angles."""
 
 import math
 from dataclasses import dataclass, field
@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 import sympy as sp
 
 from derive.algebra.domain import Point
+from derive.asymptotics.vectors.boolean import function_of
+from derive.asymptotics.vectors.multilinear import closed_form
 from derive.asymptotics.vectors.notation import fresh
 from derive.asymptotics.vectors.standin import scalar_priors, scalar_truth
 from derive.distance.divergences import hellinger
 from derive.distance.subject import Subject
+from derive.distance.symmetry import MOST_ANGLES, Tree
 from derive.errors import Undecided
 from derive.language.vectors import Dot, Loop, Product, Total, component, starred
 from derive.model.elaboration import Entry
@@ -42,6 +45,8 @@ def coordinates(subject: Subject, closed: sp.Expr | None, order: int) -> Coordin
     if (terms := math.comb(count + order + 1, count)) > _MOST_TERMS:
         size = f"{terms:,}" if terms < 10**9 else "billions of"
         raise Undecided(f"in {count:,} variables it would take {size} terms. Try a lower order, or a smaller model")
+    if subject.symmetry and count > MOST_ANGLES:
+        return _angles(subject, subject.symmetry)
     model = subject.scalars
     star = subject.point or (model.stars if model.uses_truth else dict.fromkeys(model.symbols, sp.S.Zero))
     delta, general = subject.delta.formula, None
@@ -51,12 +56,26 @@ def coordinates(subject: Subject, closed: sp.Expr | None, order: int) -> Coordin
     return Coordinates(model, star, delta, general)
 
 
+def _angles(subject: Subject, tree: Tree) -> Coordinates:
+    """For a tree, from the exact Δ in the angle between each unit and its teacher."""
+    function = function_of(tree.outputs, list(tree.units))
+    angles = [tree.angles[unit] for unit in function.units]
+    form = closed_form(function, fresh(subject.model, "i"), fresh(subject.model, "j")) if angles else None
+    delta = form and form.build(lambda kind, body: kind.join(*map(body, angles)), angles)
+    if delta is None or delta.has(Loop):
+        raise Undecided(f"Δ is not written out as a polynomial in {len(angles)} angles. Try it with fewer units")
+    model = Scalars(
+        tuple(Variable(angle, FAMILIES["uniform"].law(sp.S.Zero, sp.pi)) for angle in angles), (), (), delta
+    )
+    return Coordinates(model, dict.fromkeys(angles, sp.S.Zero), delta)
+
+
 def _whole(subject: Subject, delta: sp.Expr) -> Coordinates | None:
     """If Δ sees each vector only through the length of its change, and the sum of that."""
     delta = delta.xreplace({node: _as_exponential(node) for node in delta.atoms(Product)})
     variables, meanings, vectors = list[Variable](), Point(), [w for w in subject.model.prior if len(w.shape) == 1]
     for w in vectors:
-        r, s = (fresh(subject.model, f"{letter}_{w.line.name}" if len(vectors) > 1 else letter) for letter in "rs")
+        r, s = (fresh(subject.model, f"{letter}_{w.line.name}" if len(vectors) > 1 else letter) for letter in "ru")
         for node, (name, power) in _invariants(subject, w, delta, r, s).items():
             delta = delta.xreplace({node: name**power})
             meanings[name] = node ** sp.Rational(1, power)

@@ -11,6 +11,8 @@ from dataclasses import replace
 
 import sympy as sp
 
+from derive.algebra.branches import branch_switches, on
+from derive.algebra.domain import Domain
 from derive.algebra.patience import attempt
 from derive.asymptotics.exchange import exchange, has_finite_entropy
 from derive.asymptotics.narration import EXCHANGE
@@ -18,6 +20,8 @@ from derive.asymptotics.ratio import bounded_ratio
 from derive.distance.outcomes import scenarios
 from derive.distance.subject import Subject
 from derive.errors import Undecided
+from derive.language.vectors import starred
+from derive.model.laws import Lattice
 from derive.model.scalars import Scalars
 from derive.results import Dimension, Hypothesis, Status
 from numeric.effort import OutOfReach
@@ -25,6 +29,7 @@ from numeric.effort import OutOfReach
 NAMES = ("finitely many outputs", "bounded likelihood ratio", "exchange of limit and average")
 LOWER_TERMS = "the terms after d ln m may be averaged over w* too"
 _SECONDS = 3.0
+_FAR = sp.S(10) ** 9
 
 Finding = tuple[bool | None, str]
 
@@ -55,7 +60,7 @@ def _tried(test: Callable[[Scalars], Finding], model: Scalars) -> Finding:
 
 
 def finite_outputs(model: Scalars) -> Finding:
-    counts = []
+    counts, exact = [], True
     for laws in zip(*(scenario.outcomes() for scenario in scenarios(model)), strict=True):
         name, values = laws[0].y.name, {label for law in laws for label, p in law.labels if p != 0}
         spans = []
@@ -66,13 +71,25 @@ def finite_outputs(model: Scalars) -> Finding:
                 domain = model.domain + scenario.domain
                 low, high = domain.enclosure(part.low)[0], domain.enclosure(part.high)[1]
                 if high - low == math.inf:
-                    if part.high - part.low == sp.oo and not part.weight.has(sp.Piecewise, sp.Max, sp.Min, sp.sign):
+                    if _is_endless(part, law.y, domain):
                         return False, f"{name} takes infinitely many values"
                     return None, f"no bound on the values of {name} was found"
                 spans.append((math.ceil(low), math.floor(high)))
+                exact = (
+                    exact and (part.high - part.low).is_Integer and not any(True for _ in branch_switches(part.weight))
+                )
         low, high = min((a for a, _ in spans), default=1), max((b for _, b in spans), default=0)
         counts.append(high - low + 1 + sum(not (v.is_Integer and low <= v <= high) for v in values))
-    return True, f"K = {math.prod(counts)}"
+        exact = exact and len(set(spans)) < 2
+    return True, f"K {'=' if exact else '≤'} {math.prod(counts)}"
+
+
+def _is_endless(part: Lattice, y: sp.Symbol, domain: Domain) -> bool:
+    """Whether the values have no end, and far out their mass is one formula that is not 0."""
+    endless = {sp.oo, *(r.variable for r in domain.ranges if r.high == sp.oo)}
+    tails = [(_FAR, sp.oo)] * (part.high in endless) + [(-sp.oo, -_FAR)] * (part.low == -sp.oo)
+    masses = (on(domain.extended(y, *tail), part.weight) for tail in tails)
+    return any(p != 0 and not any(s.has(y) for s in branch_switches(p)) for p in masses)
 
 
 def sides(status: Status, found: tuple[Hypothesis, ...], finite_entropy: bool = False) -> tuple[str, ...]:
@@ -89,8 +106,16 @@ def hypotheses_of(subject: Subject) -> tuple[Hypothesis, ...]:
         return tuple(Hypothesis(name, None, str(why)) for name in NAMES)
 
 
+def _is_averaged(subject: Subject) -> bool:
+    stars = {starred(w.symbol).name for w in subject.model.prior}
+    potential = subject.model.potential
+    return subject.truth is None and (
+        potential is None or any(v.name.partition("[")[0] in stars for v in potential.free_symbols)
+    )
+
+
 def with_hypotheses(result: Dimension, subject: Subject, found: tuple[Hypothesis, ...]) -> Dimension:
-    """The result with its hypotheses and sides, and without the assumption that they discharge."""
+    """The result with the hypotheses that apply, its sides, and without the assumption that they discharge."""
     proved = result.sides
     if not proved and subject.truth is None and subject.model.potential is None:
         exchanged = bool(found[-1].holds)
@@ -103,4 +128,6 @@ def with_hypotheses(result: Dimension, subject: Subject, found: tuple[Hypothesis
         steps = tuple(
             replace(s, assuming=tuple(LOWER_TERMS if a == EXCHANGE else a for a in s.assuming)) for s in steps
         )
+    outputs, averaged = subject.model.potential is None, _is_averaged(subject)
+    found = tuple(h for h, applies in zip(found, (outputs, outputs, averaged), strict=True) if applies)
     return replace(result, hypotheses=found, sides=proved, steps=steps)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import permutations, product
 
 import mpmath
 import numpy as np
@@ -26,6 +27,7 @@ from numeric.stable import stabilised
 
 _MOST_CASES = 128
 _MOST_PATHS = 12
+_MOST_CORNERS = 24
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,8 @@ def _swing(f: sp.Expr, w: frozenset[sp.Symbol], domain: Domain) -> float:
     low, high = domain.enclosure(f)
     if f.is_Add or isinstance(f, sp.Abs | sp.Max | sp.Min):
         return min(high - low, sum(_swing(g, w, domain) for g in f.args))
+    if f.is_Pow and f.exp.is_Rational and 0 < f.exp < 1:
+        return min(high - low, math.pow(_swing(f.base, w, domain), float(f.exp)))
     scale, rest = f.as_independent(*w, as_Add=False)
     return high - low if scale == 1 else min(high - low, _size(scale, domain) * _swing(rest, w, domain))
 
@@ -185,7 +189,7 @@ def _ends(r: Range) -> Iterator[tuple[sp.Expr, int]]:
 
 
 def _vanishing(f: _Likelihood, inputs: Domain, model: Scalars) -> str | None:
-    """One variable runs to an end of its range. The ratio may tend to 0 or to ∞, as w and w* can change places."""
+    """One variable or two run to ends of their ranges. The ratio may tend to 0 or ∞, as w and w* can change places."""
     if any(end.has(*model.symbols) for r in f.own.ranges for end in (r.low, r.high)):
         return None
     domain, t = (model.pair_domain + inputs + f.own), sp.Dummy("t", positive=True)
@@ -194,11 +198,16 @@ def _vanishing(f: _Likelihood, inputs: Domain, model: Scalars) -> str | None:
     paths = [(r.variable, *end) for r in movable for end in _ends(r)]
     paths.sort(key=lambda path: not path[1].is_infinite)
     p = stabilised(f.p)
-    for point in domain.samples(3, seed=3):
-        for v, end, side in paths[:_MOST_PATHS]:
-            path = point | {v: -side / t if end.is_infinite else end.xreplace(point) + side * t}
-            if _diverges(p.xreplace(path), p.xreplace(model.stars).xreplace(path), t):
-                return f"P_w/P_w* is unbounded as {display(v)} → {display(end)}"
+    corners = [pair for pair in permutations(paths[:_MOST_PATHS], 2) if pair[0][0] != pair[1][0]]
+    points = domain.samples(3, seed=3)
+    tries = [*product(points, ((path,) for path in paths[:_MOST_PATHS])), *product(points[:1], corners[:_MOST_CORNERS])]
+    for point, moves in tries:
+        path = point | {
+            v: -side / t**k if end.is_infinite else end.xreplace(point) + side * t**k
+            for k, (v, end, side) in enumerate(moves, 1)
+        }
+        if _diverges(p.xreplace(path), p.xreplace(model.stars).xreplace(path), t):
+            return "P_w/P_w* is unbounded as " + " and ".join(f"{display(v)} → {display(end)}" for v, end, _ in moves)
     return None
 
 

@@ -57,7 +57,9 @@ class DeltaSeries:
     def __init__(self, given: Coordinates, order: int) -> None:
         self.model, self.star, self.meanings, self.order = given.model, given.star, given.meanings, order
         if not self.model.uses_truth and not (self.allows(self.star) and vanishes_at(given.delta, self.star)):
-            raise Undecided("the potential is not 0 at the point of expansion, which is the origin unless --at moves it")
+            raise Undecided(
+                "the potential is not 0 at the point of expansion, which is the origin unless --at moves it"
+            )
         continuous = {w.symbol for w in self.model.parameters if any(isinstance(p, Continuous) for p in w.parts)}
         self.held = {w: self.star[w] for w in self.model.symbols if w not in continuous}
         if not continuous:

@@ -15,7 +15,7 @@ from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.language.printing import display
 from derive.language.steps import series_step, step
-from derive.language.vectors import component, split_name
+from derive.language.vectors import component, split_name, starred, symbol
 from derive.results import Dimension, Step
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
@@ -32,7 +32,7 @@ def with_series(result: Dimension, subject: Subject, order: int) -> Dimension:
     except (Undecided, OutOfReach) as why:
         reason = f"there is no series of Δ to order {order}" + (" either" if str(why) == result.reason else f": {why}")
         return replace(result, reason=f"{result.reason}; and {reason}" if result.reason else reason)
-    steps = _Page(found, {line.name for line in subject.model.source.lines}).steps()
+    steps = _Page(found, {line.name for line in subject.model.source.lines}, subject.symmetry is not None).steps()
     return replace(result, series=_formula(found), steps=(*result.steps, *steps))
 
 
@@ -74,14 +74,16 @@ def _formula(found: DeltaSeries) -> sp.Expr:
 
 
 class _Page:
-    def __init__(self, found: DeltaSeries, taken: set[str]) -> None:
-        self.found, self.named = found, dict[sp.Expr, sp.Symbol]()
+    def __init__(self, found: DeltaSeries, taken: set[str], in_angles: bool) -> None:
+        self.found, self.in_angles, self.named = found, in_angles, dict[sp.Expr, sp.Symbol]()
         self.letter, self.constant = (
             next(name for name in (*names, names[0] * 2) if not any(t.partition("_")[0] == name for t in taken))
             for names in ("hδuξ", "CABK")
         )
         # Not declared real, so that |h|³ is left as it is.
-        self.hs = [sp.Symbol(axis.w.name if axis.star == 0 else self._name(axis.w)) for axis in found.axes]
+        own = [axis for axis in found.axes if axis.w not in found.meanings]
+        self.moved = own if any(axis.star != 0 for axis in own) else []
+        self.hs = [sp.Symbol(self._name(axis.w) if axis in self.moved else axis.w.name) for axis in found.axes]
 
     def _name(self, w: sp.Symbol) -> str:
         stem, index = split_name(w.name)
@@ -113,10 +115,23 @@ class _Page:
         """The name of w − w* in the remainder."""
         if len(self.hs) == 1:
             return self.hs[0]
-        if self.found.meanings or any(axis.star != 0 for axis in self.found.axes):
+        if self.found.meanings or self.moved:
             return sp.Symbol(self.letter)
         stems = {split_name(h.name)[0] for h in self.hs}
         return sp.Symbol(stems.pop() if len(stems) == 1 else "w")
+
+    def _definitions(self) -> list[sp.Eq]:
+        """One serves for all the components of a vector, at a general w*."""
+        found, pairs = self.found, {}
+        for axis, h in zip(found.axes, self.hs, strict=True):
+            if axis.w in found.meanings:
+                pairs[h] = found.meanings[axis.w]
+            elif axis.star.is_Symbol and len(found.axes) > 1:
+                whole = symbol(split_name(axis.w.name)[0])
+                pairs[sp.Symbol(split_name(h.name)[0])] = whole - starred(whole)
+            elif axis in self.moved:
+                pairs[h] = axis.w - axis.star
+        return [sp.Eq(*pair, evaluate=False) for pair in pairs.items()]
 
     def _series(self, case: Case) -> Step:
         found, values = self.found, _in_steps(self.found, self.hs)
@@ -126,12 +141,8 @@ class _Page:
         h = self._whole_step()
         size = h if len(self.hs) == 1 and found.axes[0].side == 1 else sp.Abs(h)
         rest = (h if len(self.hs) == 1 and power.is_Integer else size) ** power * sp.log(size) ** logs
-        notes = [
-            sp.Eq(h, found.meanings.get(a.w, a.w - a.star), evaluate=False)
-            for a, h in zip(found.axes, self.hs, strict=True)
-            if a.star != 0 or a.w in found.meanings
-        ]
-        edges = (a for a in found.axes if a.side and a.w not in found.meanings)
+        # Lengths and angles are positive without saying.
+        edges = (a for a in found.axes if a.side and a.w not in found.meanings and not self.in_angles)
         walls = [a.w > a.star if a.side == 1 else a.w < a.star for a in edges]
         because = f"the series of Δ to order {found.order}" + " at a general w*" * any(c.free_symbols for c, _ in terms)
         if found.held:
@@ -139,4 +150,4 @@ class _Page:
         because += f", {found.method}. Its remainder was checked numerically"
         if any(c.is_Float for c, _ in terms):
             because += ". The decimals stand for exact coefficients, which the JSON output has"
-        return series_step(terms, rest, notes, sp.And(_condition(found, case), *walls), because)
+        return series_step(terms, rest, self._definitions(), sp.And(_condition(found, case), *walls), because)

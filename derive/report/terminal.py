@@ -1,6 +1,7 @@
 """Results as a page for a terminal."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -23,6 +24,8 @@ from derive.report.wording import (
 from derive.results import Bounds, Dimension, Reading, Verification
 
 _WIDEST = 100
+_GLUE = "\ue000"
+"""Stands for a space at which no line may break. Rich breaks at a no-break space too."""
 _COLOURS = {"proved": "green", "confirmed": "green", "contradicted": "red"}
 
 
@@ -32,7 +35,7 @@ def page(reading: Reading | None, *results: Dimension | Bounds | Verification) -
     parts = list(_model(reading)) if reading else []
     for result in results:
         if isinstance(result, Dimension):
-            parts += _derivation(result)
+            parts += _derivation(result, console.width)
         elif isinstance(result, Bounds):
             parts += _bounds(result, console.width)
         else:
@@ -40,7 +43,7 @@ def page(reading: Reading | None, *results: Dimension | Bounds | Verification) -
     with console.capture() as capture:
         for part in parts:
             console.print(part)
-    print("\n".join(line.rstrip() for line in capture.get().strip("\n").splitlines()))
+    print("\n".join(line.rstrip() for line in capture.get().replace(_GLUE, " ").strip("\n").splitlines()))
 
 
 def _heading(title: str) -> Text:
@@ -68,11 +71,11 @@ def _model(reading: Reading) -> Iterator[RenderableType]:
     yield Padding(grid, (0, 0, 0, 2), expand=False)
 
 
-def _derivation(result: Dimension) -> Iterator[RenderableType]:
+def _derivation(result: Dimension, width: int) -> Iterator[RenderableType]:
     yield _heading("Derivation")
     grid = _grid(2)
     for number, step in enumerate(result.steps, 1):
-        grid.add_row(f"{number:>2}.", Text(step.display))
+        grid.add_row(f"{number:>2}.", Text(_glued(step.display, width - 6)))
         grid.add_row("", _indented(_sentence(step.reason), 2, "dim"))
         for hypothesis in step.assuming:
             grid.add_row("", _indented(f"Assuming that {hypothesis}.", 2, "dim"))
@@ -87,6 +90,22 @@ def _derivation(result: Dimension) -> Iterator[RenderableType]:
         yield from [_indented(consequence(result))] * bool(consequence(result))
         yield Text()
     yield _indented(headline(result), style="bold " + _COLOURS.get(result.status, "yellow"))
+
+
+def _glued(formula: str, room: int) -> str:
+    """So that lines break between the outermost terms that fit, and before a sign."""
+    if len(formula) <= room or " " not in formula:
+        return formula.replace(" ", _GLUE)
+    depth, ranks = 0, {}
+    for i, c in enumerate(formula):
+        depth += (c in "([") - (c in ")]")
+        if c == " ":
+            between_parts = formula[i - 1 : i] == " " or formula[i + 1 : i + 2] == " "
+            ranks[i] = (depth, 0 if between_parts else 1 if formula[i + 1 : i + 3] in ("+ ", "− ", "= ", "≈ ") else 2)
+    loosest = min(ranks.values())
+    cuts = [-1, *(i for i, rank in ranks.items() if rank == loosest), len(formula)]
+    pieces = [formula[a + 1 : b] for a, b in pairwise(cuts)]
+    return " ".join(_glued(piece, room) for piece in pieces)
 
 
 def _sentence(reason: str) -> str:

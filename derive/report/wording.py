@@ -63,7 +63,7 @@ def headline(result: Dimension) -> str:
         return f"undecided: {result.reason}"
     general = "" if result.d_symbolic is None else f"{display(result.d_symbolic)} = "
     text = f"d {'≤' if result.status == 'bound' else '='} {general}{exact_text(result.d)}  ({result.status})"
-    return f"{text}: {result.reason}" if result.reason else text
+    return f"{text}{', but' if result.status == 'proved' else ':'} {result.reason}" if result.reason else text
 
 
 def conditions(result: Dimension) -> list[tuple[str, str]]:
@@ -74,16 +74,20 @@ def conditions(result: Dimension) -> list[tuple[str, str]]:
 
 
 def consequence(result: Dimension) -> str:
-    """What the paper's argument makes of them."""
+    """What the paper's argument makes of them. It has three, unless there are no outputs or there is no average."""
     if result.d is None:
         return ""
+    if len(result.hypotheses) == 1:
+        return "A potential has no I_m, so d is about F(m) alone."
+    if len(result.hypotheses) == 2:
+        return "At one w*, d is about F(m) alone. The bounds on I_m need its average over the prior."
+    claim = "I_m/ln m → 0" if result.d == 0 else "I_m ≈ d ln m"
+    needs = "The paper's upper bound needs the third condition, and one of the first two."
     return {
-        ("lower", "upper"): "From these, the paper's argument proves I_m ≈ d ln m from both sides.",
-        ("lower",): "From these, the paper's argument proves I_m ≈ d ln m from below only.",
-        ("upper",): "From these, the paper's argument proves that lim sup I_m/ln m is at most this bound.",
-        (): "This is about F(m) only. I_m needs outputs, and d averaged over the prior."
-        if result.status == "proved"
-        else "",
+        ("lower", "upper"): f"So {claim} is proved from both sides.",
+        ("lower",): f"So {claim} is proved from below only. {needs}",
+        ("upper",): "So lim sup I_m/ln m is proved to be at most this bound on d.",
+        (): "",
     }[result.sides]
 
 

@@ -46,7 +46,7 @@ def expanded(asked, order):
         # 1 − exp(−w/2)
         (question(UNIT, "y = Poisson(w)", at="w=0"), 2, "w/2 − w²/8 + O(w³),  for w > 0"),
         # (1 − 2√(η(1 − η))) θ/π
-        (perceptron(5, "y = Flip(sign(dot(w, x)), 1/10)"), 3, "2 θ/(5 π) + O(θ⁴),  for θ > 0"),
+        (perceptron(5, "y = Flip(sign(dot(w, x)), 1/10)"), 3, "2 θ/(5 π) + O(θ⁴)"),
         # ⟨(a tanh bx)²⟩/8 with tanh² u = u² − 2u⁴/3 and ⟨x⁴⟩ = 3
         (question(SQUARE, "y = Normal(a*tanh(b*x), 1)", GAUSSIAN_INPUT, "a=0,b=0"), 6, "a² b²/8 − a² b⁴/4 + O(|w|⁷)"),
         (question(SQUARE, distance="(a^2 - b^3)^2"), 5, "a⁴ − 2 a² b³ + O(|w|⁶)"),

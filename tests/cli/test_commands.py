@@ -92,7 +92,7 @@ def test_json_has_the_series_and_the_papers_conditions():
     """Δ = 1 − exp(−w²/8). A Gaussian has infinitely many outputs and an unbounded ratio."""
     found = json.loads(derive("dimension", "gaussian-mean", "--at", "w=0", "--order", "4", "--json").stdout)
     assert found["series"] == "w^2/8 - w^4/128"
-    assert [hypothesis["holds"] for hypothesis in found["hypotheses"]] == [False, False, None]
+    assert [hypothesis["holds"] for hypothesis in found["hypotheses"]] == [False, False]
     assert found["sides"] == []
 
 
