@@ -90,28 +90,32 @@ class Expander:
             return 0
         c, moved = self.ring.formula(s.terms[min(s.terms)]), switch.free_symbols & set(self.moves)
         if s.lowest and len(moved) > 1 and not self.domain.sign(c):
-            if switch.free_symbols & self.bound:
-                return self._sign_from_forks(c)
-            if switch not in self.signs and -switch not in self.signs:
-                raise Fork(switch)
-            return self.signs.get(switch) or -self.signs[-switch]
+            return self._forked(switch)
         sign = 1
         for factor in [c] if self.domain.sign(c) else sp.Mul.make_args(factored(c)):
             base, power = factor.as_base_exp()
             if (own := self.domain.sign(factor) or (1 if power.is_even else None)) is None:
-                if factor.free_symbols & self.bound or not factor.free_symbols:
+                if factor.free_symbols & self.bound:
+                    raise Undecided("the points where Δ's integrand changes its form keep no fixed order")
+                if not factor.free_symbols:
                     raise Undecided(f"the sign of {display(factor)} chooses a branch, and is not known")
                 raise Fork(base)
             sign *= own
         return sign
 
-    def _sign_from_forks(self, c: sp.Expr) -> int:
-        """That of a leading term which is a multiple of the leading term of a switch that was forked on."""
-        for switch, side in self.signs.items():
-            lead = self.ring.formula(next(iter(self._trimmed(self.series(switch)).terms.values())))
-            if not (ratio := factored(c / lead)).has(*self.steps) and (sign := self.domain.sign(ratio)):
+    def _forked(self, switch: sp.Expr) -> int:
+        """The sign of a switch in several steps. It is known if the switch is a multiple of one that was forked on."""
+        if switch.is_Mul:
+            return math.prod(map(self.sign, switch.args))
+        if switch.is_Pow:
+            return 1 if not switch.exp.is_odd else self.sign(switch.base)
+        for known, side in self.signs.items():
+            ratio = sp.S.One if switch == known else self.value(factored(switch / known))
+            if not ratio.has(sp.nan, sp.zoo) and (sign := self.domain.sign(ratio)):
                 return sign * side
-        raise Undecided("a break point moves in several directions, among which the inputs choose")
+        if switch.free_symbols & self.bound:
+            raise Undecided("a break point moves in several directions, among which the inputs choose")
+        raise Fork(switch)
 
     def integral(self, node: sp.Integral | sp.Sum) -> Series:
         raise Undecided("the formula holds an integral")
@@ -222,8 +226,19 @@ class Expander:
         s = self._trimmed(s) if s.lowest < 0 else s
         c = self.ring.formula(s.terms[ZERO]) if ZERO in s.terms else sp.S.Zero
         if s.lowest < 0 or c.has(*self.steps):
-            raise Undecided(f"{display(f)} has no limit at w*")
+            raise Undecided("the argument of a function in Δ has no limit at w*")
         return c, s.without_constant().cut(self.reach)
+
+    def _plunges(self, u: sp.Expr) -> bool:
+        """Whether exp(u) is below every power of the step, as exp(−1/h) and exp(−ln² h) are."""
+        s = self.series(u)
+        if s.lowest > 0 or not (s := self._trimmed(s) if s.lowest < 0 else s).terms:
+            return False
+        if s.lowest < 0:
+            return self.sign(u) < 0
+        c = self.ring.formula(s.terms[min(s.terms)])
+        logs = [g for g in c.atoms(sp.log) if g.args[0] in self.steps]
+        return len(logs) == 1 and self.domain.sign(sp.expand_mul(c).coeff(logs[0], 2)) == -1 and not c.has(logs[0] ** 3)
 
     def _function(self, f: sp.Expr) -> Series:
         u, one = f.args[-1], self.ring.of(sp.S.One)
@@ -231,6 +246,8 @@ class Expander:
             return self.series(f.rewrite(sp.gamma))
         if isinstance(f, sp.log):
             return self._logarithm(u)
+        if isinstance(f, sp.exp) and self._plunges(u):
+            return Series({})
         c, change = self._centred(u)
         if isinstance(f, sp.exp):
             return change.exponential(one).scaled(self.ring.of(sp.exp(c)))

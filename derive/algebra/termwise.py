@@ -84,8 +84,10 @@ class Termwise(Expander):
     def _matched(self, f: sp.Expr, r: Range) -> Series:
         """Over a range that stays open, with the layer at each end that a singular point closes in on."""
         ends = [(end, side) for end, side in ((r.low, 1), (r.high, -1)) if not end.is_infinite]
-        gaps = [(end, side, gap) for end, side in ends if (gap := self._gap(f, r.variable, end, side)) is not None]
-        return reduce(add, (self._layer(f, r.variable, *gap) for gap in gaps), self._between(f, r, bool(gaps)))
+        gaps = ((end, side, self._gap(f, r.variable, end, side)) for end, side in ends)
+        layers = [self._layer(f, r.variable, end, side, gap) for end, side, gap in gaps if gap is not None]
+        # A layer without terms, as where a density falls faster than any power, leaves the outer ones convergent.
+        return reduce(add, filter(None, layers), self._between(f, r, any(layers)))
 
     def _gap(self, f: sp.Expr, v: sp.Symbol, end: sp.Expr, side: int) -> sp.Expr | None:
         """How far beyond the end a singular point lies that reaches it at w*. One step of Newton's method will do."""
@@ -98,11 +100,13 @@ class Termwise(Expander):
             return gap
         return None
 
-    def _layer(self, f: sp.Expr, v: sp.Symbol, end: sp.Expr, side: int, gap: sp.Expr) -> Series:
+    def _layer(self, f: sp.Expr, v: sp.Symbol, end: sp.Expr, side: int, gap: sp.Expr) -> Series | None:
         z = sp.Dummy("z", positive=True)
         inner = self._inside(Range(z, sp.S.Zero, sp.oo))
         parts = cache(FiniteParts(z, self.vanishes, lambda g, top: Integral(g, (z, 0, top))).to_infinity)
         terms = (inner.series(f.xreplace({v: end + side * gap * z})) * self.series(gap)).cut(self.reach)
+        if not terms.terms and terms.reach >= self.reach:
+            return None
         constant, slope = (inner._integrated(terms, z, lambda g, _, k=k: parts(g)[k]) for k in (0, 1))  # type: ignore[misc]
         return constant + (slope * self.series(sp.log(gap))).scaled(-1) if slope.terms else constant
 

@@ -11,11 +11,12 @@ import sympy as sp
 from derive.algebra.domain import Domain, Point
 from derive.asymptotics.series import Case, DeltaSeries, Terms
 from derive.errors import Undecided
-from numeric.effort import Budget
+from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import exact, values_at
 from numeric.inert import nesting
 
 _WORK = 3e7
+_WORK_TO_CONVERGE = 1e6
 
 
 def remainder(found: DeltaSeries, case: Case) -> tuple[Fraction, int]:
@@ -38,8 +39,8 @@ def check(found: DeltaSeries) -> None:
         terms = {key: c for key, c in case.terms.items() if key[0] <= found.order}
         digits = math.ceil(2 * decades * float(degree - min((e for e, _ in terms), default=degree))) + 6
         for star in case.stars.samples(2 if case.stars.ranges and not depth else 1, seed=17):
-            line = _Lines(found, star, _numbers(terms, star, digits), digits)
-            _numbers({key: c for key, c in case.terms.items() if key not in terms and nesting(c) == 1}, star, 3)
+            _numbers({key: c for key, c in case.terms.items() if nesting(c) == 1}, star, 3, _WORK_TO_CONVERGE)
+            line = _Lines(found, star, _numbers(terms, star, digits, _WORK), digits)
             directions = list(line.directions(case))[: (8, 4, 2)[depth]]
             if not directions and not case.switches:
                 raise Undecided("no way from w* into the prior was found, along which to check it")
@@ -48,13 +49,16 @@ def check(found: DeltaSeries) -> None:
                     raise Undecided("the series that was found failed its numerical check")
 
 
-def _numbers(terms: Terms, star: Point, digits: int) -> Terms:
+def _numbers(terms: Terms, star: Point, digits: int, work: float) -> Terms:
     found = {}
     for (degree, shape), c in sorted(terms.items(), key=lambda term: term[0][0]):
-        (value,) = values_at(c, [star], digits + 30 * (not nesting(c)), Budget(_WORK))
+        try:
+            (value,) = values_at(c, [star], digits + 30 * (not nesting(c)), Budget(work))
+        except OutOfReach:
+            value = mpmath.nan
         if not mpmath.isfinite(value):
             raise Undecided(
-                f"the integral for the term of order {degree} does not converge, so Δ seems not to be that smooth"
+                f"the integral for the term of order {degree} was not seen to converge. Δ may be less smooth"
             )
         found[degree, shape] = exact(value)
     return found

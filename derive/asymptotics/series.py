@@ -13,7 +13,7 @@ import sympy as sp
 
 from derive.algebra.branches import cells, on
 from derive.algebra.domain import Domain, Point, Range
-from derive.algebra.forms import compact, shortest, with_split_logs
+from derive.algebra.forms import compact, distributed, shortest, with_split_logs
 from derive.algebra.power_series import Ring
 from derive.algebra.rank import vanishes_at
 from derive.algebra.taylor import Fork
@@ -21,11 +21,14 @@ from derive.algebra.termwise import Termwise
 from derive.asymptotics.coordinates import Coordinates
 from derive.errors import Undecided
 from derive.model.laws import Continuous
+from numeric.effort import Budget, OutOfReach
+from numeric.evaluate import values_at
 from numeric.inert import nesting
 from numeric.switches import factored
 
 _MOST_CASES = 64
 _MOST_NESTING = 2
+_WORK = 1e6
 
 Terms = dict[tuple[Fraction, sp.Expr], sp.Expr]
 """Coefficients, by degree and by shape. A shape is a function of the steps h and their sizes |h|."""
@@ -118,8 +121,11 @@ class DeltaSeries:
             raise Undecided("a branch of Δ depends on w − w* in a way that could not be taken apart")
         if len(found) > _MOST_CASES:
             raise Undecided(f"it would have more than {_MOST_CASES} cases")
-        if all(case.terms == found[0].terms for case in found):
-            return [Case(stars, tuple(side * s for s, side in signs.items()), found[0].terms)]
+        shown = [{key: c for key, c in case.terms.items() if key[0] <= self.order} for case in found]
+        if all(terms == shown[0] for terms in shown):
+            # The later terms of any case serve only to size the remainder.
+            terms = {key: c for case in found for key, c in case.terms.items()}
+            return [Case(stars, tuple(side * s for s, side in signs.items()), terms)]
         return found
 
     def _both_sides(self, axis: Axis, above: list[Case], below: list[Case]) -> list[Case]:
@@ -146,7 +152,7 @@ class DeltaSeries:
             raise Undecided("too many of its terms cancel")
         terms = {}
         for degree, p in found.cut(reach).terms.items():
-            for shape, c in ring.split(p, expander.steps).items():
+            for shape, c in _by_shape(ring.split(p, expander.steps), sides).items():
                 if not _vanishes(c, stars, degree <= self.order):
                     if degree <= 0 or any(f.exp.is_negative for f in shape.atoms(sp.Pow)):
                         raise Undecided("Δ is not a sum of positive powers of w − w* here")
@@ -154,10 +160,29 @@ class DeltaSeries:
         return terms
 
 
+def _by_shape(terms: dict[sp.Expr, sp.Expr], sides: dict[Axis, int]) -> dict[sp.Expr, sp.Expr]:
+    """With sums of steps multiplied out, and those under a root or a logarithm written alike on both sides."""
+    signed = {axis.size: side * axis.h for axis, side in sides.items() if side and not axis.side}
+    found: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for shape, c in terms.items():
+        factors = (sp.expand_multinomial(f) if f.is_Pow and f.exp.is_Integer else f for f in sp.Mul.make_args(shape))
+        for term in sp.Add.make_args(distributed(sp.Mul(*factors))):
+            number, rest = term.xreplace({s: s.xreplace(signed) for s in term.atoms(sp.Add)}).as_coeff_Mul()
+            found[rest] += number * c
+    return found
+
+
 def _vanishes(c: sp.Expr, stars: Domain, thorough: bool = True) -> bool:
     if c.is_Number or nesting(c) > thorough:
         return bool(c == 0)
-    return all(vanishes_at(c, point) for point in stars.samples(2 if c.free_symbols else 1, seed=13))
+    points = stars.samples(2 if c.free_symbols else 1, seed=13)
+    try:
+        # A few digits settle most integrals, and many digits of one that diverges would never come.
+        if nesting(c) and not abs(values_at(c, points[:1], 6, Budget(_WORK))[0]) < 1e-4:
+            return False
+    except OutOfReach:
+        return False
+    return all(vanishes_at(c, point) for point in points)
 
 
 def _neat(c: sp.Expr, stars: Domain) -> sp.Expr:

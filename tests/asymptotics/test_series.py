@@ -157,7 +157,7 @@ def test_the_series_is_in_the_model_language():
     ("asked", "words"),
     [
         (question("w = Categorical([1/4, 3/4])", "y = Normal(w, 1)"), "discrete"),
-        (question(UNIT, "y = w + Weibull(1, 5/2)"), "does not converge"),
+        (question(UNIT, "y = Normal(w*x, 1)", "x = StudentT(4)"), "not seen to converge"),
         (question(SYMMETRIC, distance="(w - 1/2)^2"), "--at"),
     ],
 )
