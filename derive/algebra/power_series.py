@@ -23,6 +23,7 @@ class Ring:
         self._context = fmpq_mpoly_ctx.get(("g", size), "lex")
         self._unused = iter(self._context.gens())
         self._generators: dict[sp.Expr, Polynomial] = {}
+        self._symbols: list[set[sp.Symbol]] = []
 
     def of(self, f: sp.Expr) -> Polynomial:
         if f.is_Rational:
@@ -37,12 +38,13 @@ class Ring:
             if (generator := next(self._unused, None)) is None:
                 raise Undecided("its coefficients are made of too many different functions")
             self._generators[f] = generator
+            self._symbols.append(f.free_symbols)
         return self._generators[f]
 
     def split(self, p: Polynomial, variables: Iterable[sp.Symbol] = ()) -> dict[sp.Expr, sp.Expr]:
         """p as Σ shape × coefficient, by shape, where only the shapes hold the variables."""
         atoms, parts = list(self._generators), defaultdict[sp.Expr, list[sp.Expr]](list)
-        held = [not atom.free_symbols.isdisjoint(variables) for atom in atoms]
+        held = [not symbols.isdisjoint(variables) for symbols in self._symbols]
         for powers, c in p.terms():
             factors: tuple[list[sp.Expr], list[sp.Expr]] = [sp.Rational(int(c.p), int(c.q))], []
             for atom, side, k in zip(atoms, held, powers, strict=False):

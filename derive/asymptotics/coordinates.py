@@ -61,7 +61,7 @@ def _angles(subject: Subject, tree: Tree) -> Coordinates:
     function = function_of(tree.outputs, list(tree.units))
     angles = [tree.angles[unit] for unit in function.units]
     form = closed_form(function, fresh(subject.model, "i"), fresh(subject.model, "j")) if angles else None
-    delta = form and form.build(lambda kind, body: kind.join(*map(body, angles)), angles)
+    delta = None if form is None else form.build(lambda kind, body: kind.join(*map(body, angles)), angles)
     if delta is None or delta.has(Loop):
         raise Undecided(f"Δ is not written out as a polynomial in {len(angles)} angles. Try it with fewer units")
     model = Scalars(

@@ -131,7 +131,8 @@ class DeltaSeries:
     def _both_sides(self, axis: Axis, above: list[Case], below: list[Case]) -> list[Case]:
         if [(c.stars.ranges, c.switches) for c in above] == [(c.stars.ranges, c.switches) for c in below]:
             return [
-                replace(a, terms=_joined(axis, a.terms, b.terms, a.stars)) for a, b in zip(above, below, strict=True)
+                replace(a, terms=_joined(axis, a.terms, b.terms, a.stars, self.order))
+                for a, b in zip(above, below, strict=True)
             ]
         halves = ((1, above), (-1, below))
         return [replace(c, switches=(side * (axis.w - axis.star), *c.switches)) for side, half in halves for c in half]
@@ -204,7 +205,7 @@ def _gathered(c: sp.Expr, stars: Domain) -> sp.Expr:
     return product if product.is_Mul and c.free_symbols else shortest(product, compact(c, stars))
 
 
-def _joined(axis: Axis, above: Terms, below: Terms, stars: Domain) -> Terms:
+def _joined(axis: Axis, above: Terms, below: Terms, stars: Domain, order: int) -> Terms:
     """The parts that are even and odd in h, from the two sides, each of which is written in |h|."""
     joined: Terms = defaultdict(lambda: sp.S.Zero)
     for degree, shape in above | below:
@@ -213,8 +214,10 @@ def _joined(axis: Axis, above: Terms, below: Terms, stars: Domain) -> Terms:
         even = axis.h**k if k.is_even else axis.size**k
         odd = axis.h**k if k.is_odd else sp.sign(axis.h) * axis.size**k if k < 1 else axis.h * axis.size ** (k - 1)
         for c, power in (((plus + minus) / 2, even), ((plus - minus) / 2, odd)):
-            if not _vanishes(c, stars):
-                joined[degree, rest * power] += plus if plus in (minus, -minus) else _neat(c, stars)
+            if not _vanishes(c, stars, degree <= order):
+                joined[degree, rest * power] += (
+                    plus if plus in (minus, -minus) else c if degree > order else _neat(c, stars)
+                )
     return dict(joined)
 
 

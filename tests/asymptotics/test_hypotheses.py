@@ -4,10 +4,11 @@ from fractions import Fraction
 
 import pytest
 
-from derive.asymptotics.hypotheses import LOWER_TERMS, hypotheses_of, sides
+from derive.asymptotics.hypotheses import LOWER_TERMS, NAMES, hypotheses_of, sides
 from derive.asymptotics.narration import EXCHANGE
 from derive.distance.subject import subject_of
 from derive.report.notebook import typeset
+from derive.report.wording import consequence
 from tests.support import GAUSSIAN_INPUT, POSITIVE, SQUARE, SYMMETRIC, UNIT, UNIT_INPUT, derived, perceptron, question
 
 
@@ -23,6 +24,8 @@ def found(asked):
         (question("p = Dirichlet([1, 1, 1])", "y = Categorical(p)"), 3),
         (question(UNIT, "y = where(x < w, 3, 7) + 10*u", "x = Uniform(0, 1); u = Bernoulli(1/2)"), 4),
         (question(POSITIVE, "y = Poisson(w)"), None),
+        (question(UNIT, "y = Mixture([w, 1 - w], [0, Poisson(1)])"), None),
+        (question(UNIT, "y = Binomial(n, w)", "n = Poisson(2)"), None),
         (question(UNIT, "y = Mixture([w, 1 - w], [0, Normal(0, 1)])"), None),
     ],
 )
@@ -30,6 +33,12 @@ def test_outputs_are_counted(asked, count):
     finite = found(asked)[0]
     assert finite.holds is (count is not None)
     assert count is None or finite.reason == f"K = {count}"
+
+
+def test_a_count_that_may_include_impossible_values_is_only_a_bound():
+    """Just 0 and 1 can occur."""
+    finite = found(question(UNIT, "y = Mass(where(y < 1/2, w, where(y < 3/2, 1 - w, 0)), 0, 100)"))[0]
+    assert (finite.holds, finite.reason) == (True, "K ≤ 101")
 
 
 @pytest.mark.parametrize(
@@ -40,6 +49,7 @@ def test_outputs_are_counted(asked, count):
         (perceptron(5, "y = Flip(sign(dot(w, x)), 1/4)"), 1 / 3, True),
         (question("w = Uniform(1/4, 3/4)", "y = Mixture([1 - w, w], [Normal(0, 1), Normal(1, 1)])"), 1 / 3, True),
         (question(SYMMETRIC, "y = Laplace(w, 1)"), math.exp(-2), True),
+        (question(UNIT, "y = Density(exp(-sqrt(abs(y - w)))/4, -oo, oo)"), math.exp(-1), True),
         (question(SYMMETRIC, "y = Cauchy(w, 1)"), 3 - 2 * math.sqrt(2), False),
         (question(SYMMETRIC, "y = Logistic(w, 1)"), math.exp(-2), False),
         (question("w = Uniform(1/4, 3/4)", "y = Binomial(2, w); z = Bernoulli(w)"), 1 / 27, False),
@@ -64,6 +74,10 @@ def test_the_bound_on_the_ratio_is_no_more_than_its_least_value(asked, least, sh
         question(SYMMETRIC, "y = Bernoulli((1 + erf(w*x))/2)", GAUSSIAN_INPUT),
         question(POSITIVE, "y = Mixture([1/2, 1/2], [Normal(0, 1), Normal(w, 1)])"),
         question(POSITIVE, "y = Uniform(0, w)"),
+        # In these three P vanishes only where w and y reach an end together.
+        question(SYMMETRIC, "y = Density((1 + w*y)/2, -1, 1)"),
+        question(UNIT, "y = Triangular(0, 1, w)"),
+        question(UNIT, "y = Mixture([w, 1 - w], [Normal(0, 1), Normal(2, 1)])"),
         question(UNIT, "y = x > w", UNIT_INPUT),
     ],
 )
@@ -121,6 +135,22 @@ def test_the_exchange(asked, holds):
 def test_sides(asked, expected):
     """The paper's (7) needs finitely many outputs or a bounded ratio, and its (9) an average over the prior."""
     assert derived(asked).sides == expected
+
+
+@pytest.mark.parametrize(
+    ("asked", "names", "words"),
+    [
+        (question(UNIT, "y = Bernoulli(w)"), NAMES, "I_m ≈ d ln m is proved from both sides"),
+        (question(UNIT, "y = Normal(w, 1)"), NAMES, "from below only"),
+        (question("w = Bernoulli(1/2)", "y = Normal(w, 1)"), NAMES, "I_m/ln m → 0 is proved from both sides"),
+        (question(UNIT, "y = Bernoulli(w)", at="w=1/2"), NAMES[:2], "At one w*"),
+        (question(UNIT, distance="abs(w - w_star)"), NAMES[2:], "A potential has no I_m"),
+    ],
+)
+def test_only_the_conditions_that_apply_are_listed(asked, names, words):
+    result = derived(asked)
+    assert tuple(hypothesis.name for hypothesis in result.hypotheses) == names
+    assert words in consequence(result)
 
 
 def test_a_bound_on_d_says_nothing_from_below():

@@ -1,3 +1,5 @@
+from functools import cache
+
 import mpmath
 import pytest
 import sympy as sp
@@ -51,6 +53,20 @@ def expanded(asked, order):
         (question(SQUARE, "y = Normal(a*tanh(b*x), 1)", GAUSSIAN_INPUT, "a=0,b=0"), 6, "a² b²/8 − a² b⁴/4 + O(|w|⁷)"),
         (question(SQUARE, distance="(a^2 - b^3)^2"), 5, "a⁴ − 2 a² b³ + O(|w|⁶)"),
         (question("h = Uniform(0, 1)", "y = Uniform(h, h + 1)"), 2, "|δ| + O(δ³),  δ = h − h*"),
+        # 1 − 2√(σσ*)/√(2σ² + 2σ*²) exp(−h_a²/(4σ² + 4σ*²)) at σ* = 1
+        (
+            question("a = Normal(0, 1); s = Gamma(2, 1)", "y = Normal(a, s)", at="a=0,s=1"),
+            2,
+            "h_a²/8 + h_s²/4 + O(|h|³),  h_a = a,  h_s = s − 1",
+        ),
+        # With ψ′(2) = π²/6 − 1 and ψ″(2) = ψ″(1) + 2, from ln(1 − Δ) = ln Γ(2 + h/2) − ln Γ(2 + h)/2
+        (
+            question("k = Uniform(1, 3)", "y = Gamma(k, 2/3)", at="k=2"),
+            3,
+            "(π² − 6) h²/48 + (ψ′′(1) + 2) h³/16 + O(h⁴),  h = k − 2",
+        ),
+        # h K₁(h/2)/2 = 1 + (h²/8)(ln(h/4) + γ − 1/2) + O(h⁴ ln h)
+        (question(UNIT, "y = w + Gamma(2, 1)"), 2, "−h² ln(|h|)/8 + (1 + 4 ln(2) − 2 γ_E) h²/16 + O(h³),  h = w − w*"),
     ],
 )
 def test_the_printed_series_against_a_closed_form_expanded_by_hand(asked, order, printed):
@@ -63,17 +79,6 @@ def gaussian_mean(f):
 
 def coins(p, q):
     return 1 - mpmath.sqrt(p * q) - mpmath.sqrt((1 - p) * (1 - q))
-
-
-def shifted_gamma(k):
-    def delta(w, star):
-        t = abs(w - star)
-        cuts = [0, t, mpmath.sqrt(t), 1, mpmath.inf]
-        return 1 - mpmath.quad(lambda s: (s * (s + t)) ** ((k - 1) / 2) * mpmath.exp(-s - t / 2), cuts) / mpmath.gamma(
-            k
-        )
-
-    return delta
 
 
 def smoothed_hinge(w, star):
@@ -101,8 +106,6 @@ def smoothed_hinge(w, star):
             lambda w, s: gaussian_mean(lambda x: coins(mpmath.sigmoid(w * x), mpmath.sigmoid(s * x))),
         ),
         (question(UNIT, "y = Bernoulli(sigmoid(max(x - w, 0)))", GAUSSIAN_INPUT, at="w=1/2"), 3, smoothed_hinge),
-        (question(UNIT, "y = w + Gamma(3/2, 1)"), 4, shifted_gamma(mpmath.mpf(1.5))),
-        (question(UNIT, "y = w - Gamma(2, 1)"), 4, shifted_gamma(mpmath.mpf(2))),
     ],
 )
 def test_the_remainder_against_mpmath(asked, order, delta):
@@ -124,6 +127,103 @@ def test_cases_in_two_parameters(a, b, precise):
     low, width = sp.S.Half + sp.Rational(a, 10**6), sp.Rational(3, 2) + sp.Rational(b, 10**6)
     truth = 1 - (min(low + width, 2) - max(low, sp.S.Half)) / sp.sqrt(3 * width / 2)
     assert abs(value(series - truth, a=low, b=width)) < 1e-21
+
+
+def moved(density, *marks):
+    """Δ(h) for a shift of a density, whose support runs from the first of the marks to the last."""
+
+    def delta(h):
+        h = abs(h)
+        low, high = marks[0] + h, marks[-1]
+        layers = (mark + side * h**k for mark in marks for side in (1, -1) for k in (0, 0.25, 0.5, 0.75))
+        cuts = sorted({y for y in (*marks, *(mark + h for mark in marks), *layers) if low <= y <= high})
+        return 1 - mpmath.quad(lambda y: mpmath.sqrt(abs(density(y) * density(y - h))), cuts)
+
+    return delta
+
+
+def cusp_in_the_input(h):
+    def local(x):
+        return -mpmath.npdf(x + 0.5) * mpmath.expm1(-((abs(x - h) ** 0.25 - abs(x) ** 0.25) ** 2) / 8)
+
+    return mpmath.quad(local, sorted({0, h, *(side * x for side in (1, -1) for x in (1e-4, 1e-2, 1, 4, 20))}))
+
+
+@pytest.mark.parametrize(
+    ("output", "order", "delta"),
+    [
+        ("w + Gamma(3/2, 1)", 3, moved(lambda y: y**0.5 * mpmath.exp(-y) / mpmath.gamma(1.5), 0, 1, mpmath.inf)),
+        ("w - Gamma(2, 1)", 3, moved(lambda y: y * mpmath.exp(-y), 0, 1, mpmath.inf)),
+        ("w + Weibull(1, 5/2)", 3, moved(lambda y: 2.5 * y**1.5 * mpmath.exp(-(y**2.5)), 0, 2, 10)),
+        ("w + Beta(1/2, 2)", 2, moved(lambda y: 0.75 * (1 - y) / y**0.5 if y > 0 else 0, 0, 1)),
+        ("Triangular(w - 1, w + 1, w)", 3, moved(lambda y: 1 - abs(y), -1, 0, 1)),
+        ("Density(3/4*(1 - (y - w)^2), w - 1, w + 1)", 2, moved(lambda y: 0.75 * (1 - y**2), -1, 1)),
+        ("Density(2*(y - w)/(1 + (y - w)^2)^2, w, oo)", 3, moved(lambda y: 2 * y / (1 + y**2) ** 2, 0, mpmath.inf)),
+        (
+            "Density(exp(-sqrt(abs(y - w)))/4, -oo, oo)",
+            2,
+            moved(lambda y: mpmath.exp(-mpmath.sqrt(abs(y))) / 4, -mpmath.inf, -100, 0, 100, mpmath.inf),
+        ),
+        ("w + LogNormal(0, 1)", 2, moved(lambda y: mpmath.npdf(mpmath.log(y)) / y if y > 0 else 0, 0, 1, mpmath.inf)),
+        ("Normal(abs(x - w)^(1/4), 1)", 2, cusp_in_the_input),
+    ],
+)
+def test_a_moving_singular_point_against_mpmath(output, order, delta):
+    """Quadrature of the definition. No term lies within half a power of the order, so an error of 1e-3 would show."""
+    series = expanded(question(UNIT, f"y = {output}", GAUSSIAN_INPUT, "w=1/2"), order).series
+    with mpmath.workdps(45):
+        for h in (sp.Rational(side, 10**8) for side in (1, -1)):
+            assert abs(value(series, w=sp.S.Half + h) - delta(mpmath.mpf(h))) < abs(h) ** (order + sp.S.Half)
+
+
+@pytest.mark.parametrize(("a", "b"), [(2, 1), (2, -5), (-3, 1), (-1, 4)])
+def test_both_ends_moving_against_mpmath(a, b, precise):
+    series = both_ends_moving()
+    low, width = sp.Rational(a, 10**8), 1 + sp.Rational(b, 10**8)
+    ends = [mpmath.mpf(end) for end in (max(low, 0), min(low + width, 1))]
+    cuts = [ends[0], 1e-6, 1e-3, 0.5, 1 - 1e-3, 1 - 1e-6, ends[1]]
+    start, scale = mpmath.mpf(low), mpmath.mpf(width)
+    affinity = mpmath.quad(
+        lambda y: 6 * mpmath.sqrt(abs(y * (1 - y) * (y - start) * (start + scale - y)) / scale**3), cuts
+    )
+    assert abs(value(series, a=low, b=width) - (1 - affinity)) < 1e-20
+
+
+@cache
+def both_ends_moving():
+    return expanded(question("a = Uniform(-1, 1); b = Uniform(1/2, 2)", "y = a + b*Beta(2, 2)", at="a=0,b=1"), 2).series
+
+
+@pytest.mark.parametrize(
+    ("output", "inputs", "printed"),
+    [
+        # 1 − (1 + r²/4)^(−1/2)
+        ("Normal(dot(w, x), 1)", "x = Normal(0, 1, size=500)", "r²/8 − 3 r⁴/128 + O(r⁵),  r = |w − w*|"),
+        # 1 − exp(−r²/8)
+        ("Normal(w, 1)", "", "r²/8 − r⁴/128 + O(r⁵),  r = "),
+    ],
+)
+def test_a_large_vector_stays_whole(output, inputs, printed):
+    result = derived(question("w = Normal(0, 1, size=500)", f"y = {output}", inputs), order=4)
+    assert result.steps[-1].display.startswith("Δ = " + printed)
+    assert {v.name.partition("[")[0] for v in result.series.free_symbols} >= {"w", "w_star"}
+
+
+def test_a_committee_of_five_is_expanded_in_its_angles():
+    """A flip of one unit matters with probability 3/8, and so does a flip of two: Δ = Σ g_k Pr(k units flip)."""
+    votes = "y = sign(sum(sign(dot(w[k], x[k])) for k in range(5)))"
+    series = expanded(question("w = Sphere(3, size=5)", votes, "x = Normal(0, 1, size=(5, 3))"), 2).series
+    p = sp.Symbol("p")
+    by_hand = sp.Rational(3, 8) * (5 * p * (1 - 4 * p) + 10 * p**2)
+    assert sp.expand(series.xreplace(dict.fromkeys(series.free_symbols, sp.pi * p)) - by_hand) == 0
+
+
+def test_the_tail_of_a_sum_is_closed():
+    """For a zero-inflated Poisson, J = (1 − e)²/P(0) + (1 − e)/(1 − w), with e = exp(−1) and P(0) = w + (1 − w) e."""
+    series = expanded(question(UNIT, "y = Mixture([w, 1 - w], [0, Poisson(1)])", at="w=1/2"), 2).series
+    e = sp.exp(-1)
+    assert not series.has(sp.Sum)
+    assert abs(value(series - (2 * (1 - e) ** 2 / (1 + e) + 2 * (1 - e)) / 32, w=1)) < 1e-25
 
 
 def test_cases_in_the_true_value():
@@ -159,6 +259,7 @@ def test_the_series_is_in_the_model_language():
         (question("w = Categorical([1/4, 3/4])", "y = Normal(w, 1)"), "discrete"),
         (question(UNIT, "y = Normal(w*x, 1)", "x = StudentT(4)"), "not seen to converge"),
         (question(SYMMETRIC, distance="(w - 1/2)^2"), "--at"),
+        (question("w = Uniform(0, 1, size=100)", "y = Bernoulli(w)"), "4,598,126 terms"),
     ],
 )
 def test_where_there_is_no_series_d_is_kept(asked, words):

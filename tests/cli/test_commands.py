@@ -88,6 +88,15 @@ def test_the_page_has_the_series_and_the_papers_conditions():
     assert "from both sides" in done.stdout
 
 
+def test_a_long_formula_breaks_between_its_terms():
+    """Δ = 1 − exp(−h²/8)."""
+    page = derive("dimension", "gaussian-mean", "--order", "12", COLUMNS="50").stdout
+    assert (
+        "Δ = h²/8 − h⁴/128 + h⁶/3072 − h⁸/98304\n     + h¹⁰/3932160 − h¹²/188743680 + O(h¹³),\n     h = w − w*\n"
+        in page
+    )
+
+
 def test_json_has_the_series_and_the_papers_conditions():
     """Δ = 1 − exp(−w²/8). A Gaussian has infinitely many outputs and an unbounded ratio."""
     found = json.loads(derive("dimension", "gaussian-mean", "--at", "w=0", "--order", "4", "--json").stdout)
