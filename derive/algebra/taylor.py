@@ -26,6 +26,7 @@ from numeric.stable import cancelling, root_gap
 from numeric.switches import branching, factored
 
 ZERO = Fraction(0)
+_MOST_SHIFTED = 12
 _BY_DERIVATIVE = (sp.erf, sp.erfc, sp.atan, sp.asin, sp.acos, sp.asinh, sp.acosh, sp.atanh)
 _BY_TAYLOR = (sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh)
 
@@ -89,20 +90,32 @@ class Expander:
             return 0
         c, moved = self.ring.formula(s.terms[min(s.terms)]), switch.free_symbols & set(self.moves)
         if s.lowest and len(moved) > 1 and not self.domain.sign(c):
-            if switch.free_symbols & self.bound:
-                raise Undecided("a break point moves in several directions, among which the inputs choose")
-            if switch not in self.signs and -switch not in self.signs:
-                raise Fork(switch)
-            return self.signs.get(switch) or -self.signs[-switch]
+            return self._forked(switch)
         sign = 1
         for factor in [c] if self.domain.sign(c) else sp.Mul.make_args(factored(c)):
             base, power = factor.as_base_exp()
             if (own := self.domain.sign(factor) or (1 if power.is_even else None)) is None:
-                if factor.free_symbols & self.bound or not factor.free_symbols:
+                if factor.free_symbols & self.bound:
+                    raise Undecided("the points where Δ's integrand changes its form keep no fixed order")
+                if not factor.free_symbols:
                     raise Undecided(f"the sign of {display(factor)} chooses a branch, and is not known")
                 raise Fork(base)
             sign *= own
         return sign
+
+    def _forked(self, switch: sp.Expr) -> int:
+        """The sign of a switch in several steps. It is known if the switch is a multiple of one that was forked on."""
+        if switch.is_Mul:
+            return math.prod(map(self.sign, switch.args))
+        if switch.is_Pow:
+            return 1 if not switch.exp.is_odd else self.sign(switch.base)
+        for known, side in self.signs.items():
+            ratio = sp.S.One if switch == known else self.value(factored(switch / known))
+            if not ratio.has(sp.nan, sp.zoo) and (sign := self.domain.sign(ratio)):
+                return sign * side
+        if switch.free_symbols & self.bound:
+            raise Undecided("a break point moves in several directions, among which the inputs choose")
+        raise Fork(switch)
 
     def integral(self, node: sp.Integral | sp.Sum) -> Series:
         raise Undecided("the formula holds an integral")
@@ -146,10 +159,20 @@ class Expander:
         """(v, c, r) with s = c t^v (1 + r), for a trimmed s."""
         (v, lead), *_ = s.terms.items()
         rest = s.scaled(1, -v).without_constant().cut(self.reach)
+        c = factored(c) if (c := self.ring.formula(lead)).has(*self.steps) else c
+        if len(c.free_symbols & self.steps) < 2:
+            return v, c, rest.mapped(lambda _, p: self.ring.divided(p, lead))
+        # The ring knows no relation among its generators, and so could miss a common factor such as h₁ + h₂.
+        return v, c, rest.mapped(lambda _, p: self._multiplied_out(factored(self.ring.formula(p) / c)))
+
+    def _multiplied_out(self, f: sp.Expr) -> Polynomial:
+        """So that no sum of steps becomes a generator, unless it divides."""
+        if f.has(*self.steps) and (f.is_Add or f.is_Mul):
+            return reduce(add if f.is_Add else mul, map(self._multiplied_out, f.args))
         return (
-            v,
-            factored(c) if (c := self.ring.formula(lead)).has(*self.steps) else c,
-            rest.mapped(lambda _, p: self.ring.divided(p, lead)),
+            self._multiplied_out(f.base) ** int(f.exp)
+            if f.is_Pow and f.exp.is_Integer and f.exp > 0
+            else self.ring.of(f)
         )
 
     def _sided(self, f: sp.Expr, c: sp.Expr) -> None:
@@ -174,11 +197,19 @@ class Expander:
         if not exponent.is_integer:
             self._sided(base, c)
         at, change = self._centred(exponent)
-        lead = c**at if at.is_integer or len(c.free_symbols & self.steps) > 1 else raised(c, at, self.domain)
+        lead = c**at if at.is_integer else self._root(c, at)
         unit = rest.binomial(one, self.ring.of(at))
         if change.terms:
             unit *= (change * self._logarithm(base)).cut(self.reach).exponential(one)
         return unit.scaled(self.ring.of(lead), v * Fraction(at.p, at.q) if v else ZERO).cut(self.reach)
+
+    def _root(self, c: sp.Expr, power: sp.Expr) -> sp.Expr:
+        """Of a positive c, with the steps in factors of their own. A sum of several steps keeps its sign."""
+        if len(c.free_symbols & self.steps) < 2:
+            return raised(c, power, self.domain)
+        scale, shape = c.as_independent(*self.steps, as_Add=False)
+        sign = self.domain.sign(scale)
+        return raised(scale, power, self.domain) * (sign * shape) ** power if sign else c**power
 
     def _logarithm(self, f: sp.Expr) -> Series:
         if not (s := self._trimmed(self.series(f))).terms:
@@ -195,8 +226,19 @@ class Expander:
         s = self._trimmed(s) if s.lowest < 0 else s
         c = self.ring.formula(s.terms[ZERO]) if ZERO in s.terms else sp.S.Zero
         if s.lowest < 0 or c.has(*self.steps):
-            raise Undecided(f"{display(f)} has no limit at w*")
+            raise Undecided("the argument of a function in Δ has no limit at w*")
         return c, s.without_constant().cut(self.reach)
+
+    def _plunges(self, u: sp.Expr) -> bool:
+        """Whether exp(u) is below every power of the step, as exp(−1/h) and exp(−ln² h) are."""
+        s = self.series(u)
+        if s.lowest > 0 or not (s := self._trimmed(s) if s.lowest < 0 else s).terms:
+            return False
+        if s.lowest < 0:
+            return self.sign(u) < 0
+        c = self.ring.formula(s.terms[min(s.terms)])
+        logs = [g for g in c.atoms(sp.log) if g.args[0] in self.steps]
+        return len(logs) == 1 and self.domain.sign(sp.expand_mul(c).coeff(logs[0], 2)) == -1 and not c.has(logs[0] ** 3)
 
     def _function(self, f: sp.Expr) -> Series:
         u, one = f.args[-1], self.ring.of(sp.S.One)
@@ -204,6 +246,8 @@ class Expander:
             return self.series(f.rewrite(sp.gamma))
         if isinstance(f, sp.log):
             return self._logarithm(u)
+        if isinstance(f, sp.exp) and self._plunges(u):
+            return Series({})
         c, change = self._centred(u)
         if isinstance(f, sp.exp):
             return change.exponential(one).scaled(self.ring.of(sp.exp(c)))
@@ -233,6 +277,9 @@ class Expander:
 def _psi(k: int, c: sp.Expr) -> sp.Expr:
     if c.is_integer and c.is_nonpositive:
         raise Undecided("a formula in Δ is singular at w*")
+    if k and c.is_Rational and 1 < c < _MOST_SHIFTED:
+        # From one value for c and c + 1, so that like terms can be gathered.
+        return _psi(k, c - 1) + (-1) ** k * math.factorial(k) / (c - 1) ** (k + 1)
     plain = sp.polygamma(k, c)
     return polygamma(k, c) if plain.has(sp.zeta, sp.Catalan, sp.I) else plain
 

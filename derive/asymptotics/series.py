@@ -11,23 +11,24 @@ from functools import cached_property
 
 import sympy as sp
 
-from derive.algebra.branches import cells
+from derive.algebra.branches import cells, on
 from derive.algebra.domain import Domain, Point, Range
-from derive.algebra.forms import compact, shortest
+from derive.algebra.forms import compact, distributed, shortest, with_split_logs
 from derive.algebra.power_series import Ring
 from derive.algebra.rank import vanishes_at
 from derive.algebra.taylor import Fork
 from derive.algebra.termwise import Termwise
-from derive.asymptotics.shifted_gamma import shifted_gamma
-from derive.distance.divergences import hellinger
-from derive.distance.subject import Subject
+from derive.asymptotics.coordinates import Coordinates
 from derive.errors import Undecided
 from derive.model.laws import Continuous
+from numeric.effort import Budget, OutOfReach
+from numeric.evaluate import values_at
 from numeric.inert import nesting
 from numeric.switches import factored
 
 _MOST_CASES = 64
 _MOST_NESTING = 2
+_WORK = 1e6
 
 Terms = dict[tuple[Fraction, sp.Expr], sp.Expr]
 """Coefficients, by degree and by shape. A shape is a function of the steps h and their sizes |h|."""
@@ -56,24 +57,24 @@ class Axis:
 class DeltaSeries:
     """Up to the degree `order`, with the terms of up to one degree more, which tell the size of the remainder."""
 
-    def __init__(self, subject: Subject, order: int) -> None:
-        self.model, self.order = subject.scalars, order
-        self.star = subject.point or (self.model.stars if self.model.uses_truth else self._origin(subject))
+    def __init__(self, given: Coordinates, order: int) -> None:
+        self.model, self.star, self.meanings, self.order = given.model, given.star, given.meanings, order
+        if not self.model.uses_truth and not (self.allows(self.star) and vanishes_at(given.delta, self.star)):
+            raise Undecided(
+                "the potential is not 0 at the point of expansion, which is the origin unless --at moves it"
+            )
         continuous = {w.symbol for w in self.model.parameters if any(isinstance(p, Continuous) for p in w.parts)}
         self.held = {w: self.star[w] for w in self.model.symbols if w not in continuous}
         if not continuous:
             raise Undecided("the prior is discrete, so w cannot come near w*")
-        self.delta = subject.delta.formula.xreplace(self.held)
+        self.delta = given.delta.xreplace(self.held)
         if nesting(self.delta) > _MOST_NESTING:
             raise Undecided(f"Δ nests {nesting(self.delta)} integrals, too many for a series to be checked against")
         self.axes = [self._axis(w) for w in self.model.symbols if w in continuous and self.delta.has(w)]
-        self._formula, self.method = self._source()
-
-    def _origin(self, subject: Subject) -> Point:
-        origin = dict.fromkeys(self.model.symbols, sp.S.Zero)
-        if not (self.allows(origin) and vanishes_at(subject.delta.formula, origin)):
-            raise Undecided("the potential has no zero at the origin. Give the point to expand about with --at")
-        return origin
+        if not self.axes:
+            raise Undecided("Δ holds no parameter that can come near its true value")
+        self._formula = self.delta if given.closed is None else given.closed.xreplace(self.held)
+        self.method = "term by term under the integral or sum" if nesting(self._formula) else "from its closed form"
 
     def _gaps(self) -> list[sp.Expr]:
         return [
@@ -96,18 +97,6 @@ class DeltaSeries:
             for r in self.model.domain.ranges
         )
         return Domain(tuple(r.substituted(self.star) for r in ranges if self.star[r.variable].is_Symbol))
-
-    def _source(self) -> tuple[sp.Expr, str]:
-        """What to expand, and the method in words."""
-        if not nesting(self.delta):
-            return self.delta, "from its closed form"
-        if (bessel := shifted_gamma(self.model, self.star, self.order + 1)) is not None:
-            return bessel.xreplace(self.held), "from that of the Bessel function K, since 1 − Δ is its integral"
-        if self.delta.has(sp.Sum) and (general := hellinger(self.model, None).closed) is not None:
-            # On an edge, such as a rate of 0, the sum can be closed only before w* is put in.
-            values = {self.model.stars[w]: x for w, x in self.star.items()}
-            return general.xreplace(values | self.held), "from its closed form at a general w*"
-        return self.delta, "term by term under the integral or sum"
 
     @cached_property
     def cases(self) -> list[Case]:
@@ -132,14 +121,18 @@ class DeltaSeries:
             raise Undecided("a branch of Δ depends on w − w* in a way that could not be taken apart")
         if len(found) > _MOST_CASES:
             raise Undecided(f"it would have more than {_MOST_CASES} cases")
-        if all(case.terms == found[0].terms for case in found):
-            return [Case(stars, tuple(side * s for s, side in signs.items()), found[0].terms)]
+        shown = [{key: c for key, c in case.terms.items() if key[0] <= self.order} for case in found]
+        if all(terms == shown[0] for terms in shown):
+            # The later terms of any case serve only to size the remainder.
+            terms = {key: c for case in found for key, c in case.terms.items()}
+            return [Case(stars, tuple(side * s for s, side in signs.items()), terms)]
         return found
 
     def _both_sides(self, axis: Axis, above: list[Case], below: list[Case]) -> list[Case]:
         if [(c.stars.ranges, c.switches) for c in above] == [(c.stars.ranges, c.switches) for c in below]:
             return [
-                replace(a, terms=_joined(axis, a.terms, b.terms, a.stars)) for a, b in zip(above, below, strict=True)
+                replace(a, terms=_joined(axis, a.terms, b.terms, a.stars, self.order))
+                for a, b in zip(above, below, strict=True)
             ]
         halves = ((1, above), (-1, below))
         return [replace(c, switches=(side * (axis.w - axis.star), *c.switches)) for side, half in halves for c in half]
@@ -160,7 +153,7 @@ class DeltaSeries:
             raise Undecided("too many of its terms cancel")
         terms = {}
         for degree, p in found.cut(reach).terms.items():
-            for shape, c in ring.split(p, expander.steps).items():
+            for shape, c in _by_shape(ring.split(p, expander.steps), sides).items():
                 if not _vanishes(c, stars, degree <= self.order):
                     if degree <= 0 or any(f.exp.is_negative for f in shape.atoms(sp.Pow)):
                         raise Undecided("Δ is not a sum of positive powers of w − w* here")
@@ -168,21 +161,51 @@ class DeltaSeries:
         return terms
 
 
+def _by_shape(terms: dict[sp.Expr, sp.Expr], sides: dict[Axis, int]) -> dict[sp.Expr, sp.Expr]:
+    """With sums of steps multiplied out, and those under a root or a logarithm written alike on both sides."""
+    signed = {axis.size: side * axis.h for axis, side in sides.items() if side and not axis.side}
+    found: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+    for shape, c in terms.items():
+        factors = (sp.expand_multinomial(f) if f.is_Pow and f.exp.is_Integer else f for f in sp.Mul.make_args(shape))
+        for term in sp.Add.make_args(distributed(sp.Mul(*factors))):
+            number, rest = term.xreplace({s: s.xreplace(signed) for s in term.atoms(sp.Add)}).as_coeff_Mul()
+            found[rest] += number * c
+    return found
+
+
 def _vanishes(c: sp.Expr, stars: Domain, thorough: bool = True) -> bool:
     if c.is_Number or nesting(c) > thorough:
         return bool(c == 0)
-    return all(vanishes_at(c, point) for point in stars.samples(2 if c.free_symbols else 1, seed=13))
+    points = stars.samples(2 if c.free_symbols else 1, seed=13)
+    try:
+        # A few digits settle most integrals, and many digits of one that diverges would never come.
+        if nesting(c) and not abs(values_at(c, points[:1], 6, Budget(_WORK))[0]) < 1e-4:
+            return False
+    except OutOfReach:
+        return False
+    return all(vanishes_at(c, point) for point in points)
 
 
 def _neat(c: sp.Expr, stars: Domain) -> sp.Expr:
     if c.is_Rational or nesting(c):
         return c
-    c = c.xreplace({g: sp.expand_func(g) for g in c.atoms(sp.gamma) if g.args[0].is_Rational})
+    c = on(stars, c.xreplace({g: sp.expand_func(g) for g in c.atoms(sp.gamma) if g.args[0].is_Rational}))
+    c = shortest(*(_gathered(form, stars) for form in {c, _reflected(c)}))
+    return shortest(_gathered(split, stars), c) if (split := with_split_logs(c, stars)) != c else c
+
+
+def _reflected(c: sp.Expr) -> sp.Expr:
+    """With Γ(3/4) written in Γ(1/4), and so on, where it holds both."""
+    xs = {g.args[0] for g in c.atoms(sp.gamma) if g.args[0].is_Rational}
+    return c.xreplace({sp.gamma(x): sp.pi / (sp.sin(sp.pi * x) * sp.gamma(1 - x)) for x in xs if x > 1 - x in xs})
+
+
+def _gathered(c: sp.Expr, stars: Domain) -> sp.Expr:
     product = compact(factored(c), stars)
     return product if product.is_Mul and c.free_symbols else shortest(product, compact(c, stars))
 
 
-def _joined(axis: Axis, above: Terms, below: Terms, stars: Domain) -> Terms:
+def _joined(axis: Axis, above: Terms, below: Terms, stars: Domain, order: int) -> Terms:
     """The parts that are even and odd in h, from the two sides, each of which is written in |h|."""
     joined: Terms = defaultdict(lambda: sp.S.Zero)
     for degree, shape in above | below:
@@ -191,8 +214,10 @@ def _joined(axis: Axis, above: Terms, below: Terms, stars: Domain) -> Terms:
         even = axis.h**k if k.is_even else axis.size**k
         odd = axis.h**k if k.is_odd else sp.sign(axis.h) * axis.size**k if k < 1 else axis.h * axis.size ** (k - 1)
         for c, power in (((plus + minus) / 2, even), ((plus - minus) / 2, odd)):
-            if not _vanishes(c, stars):
-                joined[degree, rest * power] += plus if plus in (minus, -minus) else _neat(c, stars)
+            if not _vanishes(c, stars, degree <= order):
+                joined[degree, rest * power] += (
+                    plus if plus in (minus, -minus) else c if degree > order else _neat(c, stars)
+                )
     return dict(joined)
 
 

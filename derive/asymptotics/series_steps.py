@@ -8,13 +8,14 @@ import mpmath
 import sympy as sp
 
 from derive.algebra.domain import Point
+from derive.asymptotics.coordinates import coordinates
 from derive.asymptotics.remainder import check, remainder
 from derive.asymptotics.series import Case, DeltaSeries
 from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.language.printing import display
 from derive.language.steps import series_step, step
-from derive.language.vectors import component, split_name
+from derive.language.vectors import component, split_name, starred, symbol
 from derive.results import Dimension, Step
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
@@ -26,12 +27,12 @@ _LONGEST_SHOWN = 480
 
 def with_series(result: Dimension, subject: Subject, order: int) -> Dimension:
     try:
-        found = DeltaSeries(subject, order)
+        found = DeltaSeries(coordinates(subject, result.delta, order), order)
         check(found)
     except (Undecided, OutOfReach) as why:
         reason = f"there is no series of Δ to order {order}" + (" either" if str(why) == result.reason else f": {why}")
         return replace(result, reason=f"{result.reason}; and {reason}" if result.reason else reason)
-    steps = _Page(found, {line.name for line in subject.model.source.lines}).steps()
+    steps = _Page(found, {line.name for line in subject.model.source.lines}, subject.symmetry is not None).steps()
     return replace(result, series=_formula(found), steps=(*result.steps, *steps))
 
 
@@ -64,23 +65,25 @@ def _in_steps(found: DeltaSeries, steps: list[sp.Expr]) -> Point:
 
 
 def _formula(found: DeltaSeries) -> sp.Expr:
-    values = _in_steps(found, [axis.w - axis.star for axis in found.axes])
+    values = _in_steps(found, [found.meanings.get(axis.w, axis.w - axis.star) for axis in found.axes])
     branches = [
         (sp.Add(*(c * shape.xreplace(values) for shape, c in _shown(found, case))), _condition(found, case))
         for case in found.cases
     ]
-    return sp.Piecewise(*branches[:-1], (branches[-1][0], True))
+    return sp.Piecewise(*branches[:-1], (branches[-1][0], True)).xreplace(found.meanings)
 
 
 class _Page:
-    def __init__(self, found: DeltaSeries, taken: set[str]) -> None:
-        self.found, self.named = found, dict[sp.Expr, sp.Symbol]()
+    def __init__(self, found: DeltaSeries, taken: set[str], in_angles: bool) -> None:
+        self.found, self.in_angles, self.named = found, in_angles, dict[sp.Expr, sp.Symbol]()
         self.letter, self.constant = (
             next(name for name in (*names, names[0] * 2) if not any(t.partition("_")[0] == name for t in taken))
             for names in ("hδuξ", "CABK")
         )
         # Not declared real, so that |h|³ is left as it is.
-        self.hs = [sp.Symbol(axis.w.name if axis.star == 0 else self._name(axis.w)) for axis in found.axes]
+        own = [axis for axis in found.axes if axis.w not in found.meanings]
+        self.moved = own if any(axis.star != 0 for axis in own) else []
+        self.hs = [sp.Symbol(self._name(axis.w) if axis in self.moved else axis.w.name) for axis in found.axes]
 
     def _name(self, w: sp.Symbol) -> str:
         stem, index = split_name(w.name)
@@ -108,22 +111,43 @@ class _Page:
             return sp.Float(mpmath.nstr(value, digits - 2), digits - 2)
         return self.named.setdefault(c, sp.Symbol(f"{self.constant}_{len(self.named) + 1}"))
 
+    def _whole_step(self) -> sp.Symbol:
+        """The name of w − w* in the remainder."""
+        if len(self.hs) == 1:
+            return self.hs[0]
+        if self.found.meanings or self.moved:
+            return sp.Symbol(self.letter)
+        stems = {split_name(h.name)[0] for h in self.hs}
+        return sp.Symbol(stems.pop() if len(stems) == 1 else "w")
+
+    def _definitions(self) -> list[sp.Eq]:
+        """One serves for all the components of a vector, at a general w*."""
+        found, pairs = self.found, {}
+        for axis, h in zip(found.axes, self.hs, strict=True):
+            if axis.w in found.meanings:
+                pairs[h] = found.meanings[axis.w]
+            elif axis.star.is_Symbol and len(found.axes) > 1:
+                whole = symbol(split_name(axis.w.name)[0])
+                pairs[sp.Symbol(split_name(h.name)[0])] = whole - starred(whole)
+            elif axis in self.moved:
+                pairs[h] = axis.w - axis.star
+        return [sp.Eq(*pair, evaluate=False) for pair in pairs.items()]
+
     def _series(self, case: Case) -> Step:
         found, values = self.found, _in_steps(self.found, self.hs)
         terms = [(self._coefficient(c), shape.xreplace(values)) for shape, c in _shown(found, case)]
         degree, logs = remainder(found, case)
         power = sp.Rational(degree.numerator, degree.denominator)
-        h = self.hs[0] if len(self.hs) == 1 else sp.Symbol(self.letter if any(a.star != 0 for a in found.axes) else "w")
+        h = self._whole_step()
         size = h if len(self.hs) == 1 and found.axes[0].side == 1 else sp.Abs(h)
         rest = (h if len(self.hs) == 1 and power.is_Integer else size) ** power * sp.log(size) ** logs
-        notes = [
-            sp.Eq(h, a.w - a.star, evaluate=False) for a, h in zip(found.axes, self.hs, strict=True) if a.star != 0
-        ]
-        walls = [a.w > a.star if a.side == 1 else a.w < a.star for a in found.axes if a.side]
-        because = f"the series of Δ to order {found.order}"
+        # Lengths and angles are positive without saying.
+        edges = (a for a in found.axes if a.side and a.w not in found.meanings and not self.in_angles)
+        walls = [a.w > a.star if a.side == 1 else a.w < a.star for a in edges]
+        because = f"the series of Δ to order {found.order}" + " at a general w*" * any(c.free_symbols for c, _ in terms)
         if found.held:
             because += f", with {', '.join(map(display, found.held))} at the true value"
         because += f", {found.method}. Its remainder was checked numerically"
         if any(c.is_Float for c, _ in terms):
             because += ". The decimals stand for exact coefficients, which the JSON output has"
-        return series_step(terms, rest, notes, sp.And(_condition(found, case), *walls), because)
+        return series_step(terms, rest, self._definitions(), sp.And(_condition(found, case), *walls), because)
