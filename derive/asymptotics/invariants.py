@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from itertools import combinations
 
 import sympy as sp
 
@@ -40,10 +41,19 @@ def invariants(structures: list[Structure], region: Region, thorough: bool) -> I
         ordered = sorted(structure.breaks, key=lambda b: (b.variable.name, values_at(b.position, [point], 20)[0]))
         for k, moving in enumerate(ordered):
             found[i, "break", moving.variable, k] = Invariant(moving.position, inputs)
+        # The roots of a quadratic are easier to solve for through its coefficients.
+        for (k, a), (j, b) in combinations(enumerate(ordered), 2):
+            if a.variable == b.variable and _radicals(a.position) & _radicals(b.position):
+                for name, f in (("sum", a.position + b.position), ("product", a.position * b.position)):
+                    found[i, name, a.variable, k, j] = Invariant(factored(sp.expand(f)), inputs)
         for k, x in enumerate(_pieces([b for b in ordered if b.variable in inputs.variables], point)):
             near = {} if structure.faces else _near(structure, region, point | x, thorough)
             found |= {(i, k, key): invariant for key, invariant in near.items()}
     return found
+
+
+def _radicals(f: sp.Expr) -> set[sp.Expr]:
+    return {power.base for power in f.atoms(sp.Pow) if not power.exp.is_integer}
 
 
 def beside(structure: Structure, face: Face, region: Region) -> tuple[Invariants, Invariants]:

@@ -166,10 +166,21 @@ def _roots(f: sp.Expr, w: sp.Symbol, system: System) -> list[sp.Expr] | None:
             roots.append(system.truth[w])
         elif not domain.sign(factor):
             found = solutions(factor, w)
-            if found is None and (found := _periodic(factor, w, domain)) is None:
+            if found is None and (found := _periodic(_as_one_wave(factor, w, system), w, domain)) is None:
                 return None
             roots += found
     return roots
+
+
+def _as_one_wave(f: sp.Expr, w: sp.Symbol, system: System) -> sp.Expr:
+    """a cos u + b sin u, if it vanishes at w*, is a multiple of sin(u - u*)."""
+    angles = {wave.args[0] for wave in f.atoms(sp.sin, sp.cos) if wave.has(w)}
+    if len(angles) != 1 or w not in system.truth or not (rate := (u := angles.pop()).diff(w)).is_number:
+        return f
+    there = {w: system.truth[w]}
+    if is_zero(f.diff(w, 2) + rate**2 * f) and is_zero(f.xreplace(there)):
+        return sp.sin(u - u.xreplace(there), evaluate=False)
+    return f
 
 
 def _periodic(f: sp.Expr, w: sp.Symbol, domain: Domain) -> tuple[sp.Expr, ...] | None:
