@@ -6,35 +6,48 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from derive.errors import Undecided
+
 T = TypeVar("T")
-
-
-class _TimeUp(BaseException):
-    """Not an Exception, which SymPy would catch."""
 
 
 def attempt(call: Callable[[], T], seconds: float) -> T | None:
     """The call's result, or None if it fails or takes too long. The worker's own limit covers calls stuck in C."""
-    thread, lock, running = ctypes.c_ulong(threading.get_ident()), threading.Lock(), True
+    try:
+        return in_time(call, seconds)
+    except Exception:
+        return None
+
+
+def in_time(call: Callable[[], T], seconds: float) -> T:
+    """The call's result. Raises `Undecided` if it takes too long."""
+
+    class _TimeUp(BaseException):
+        """Not an Exception, which SymPy would catch. Each turn has its own, so that an inner one lets it pass."""
+
+    thread, lock, finished = ctypes.c_ulong(threading.get_ident()), threading.Lock(), threading.Event()
+    end = time.process_time() + seconds
 
     def interrupt() -> None:
+        # Processor time, so that a busy machine gives the same answers as a quiet one.
+        while (left := end - time.process_time()) > 0:
+            if finished.wait(left + 0.01):
+                return
         with lock:
-            if running:
+            if not finished.is_set():
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_TimeUp))
 
-    timer = threading.Timer(seconds, interrupt)
-    timer.daemon = True
+    timer = threading.Thread(target=interrupt, daemon=True)
     try:
         try:
             timer.start()
             return call()
         finally:
             with lock:
-                running = False
-            timer.cancel()
+                finished.set()
             # An interruption that was sent must land here and not later, and a loop is sure to look for one.
             # Withdrawing it would leave Python 3.11 looking for ever: slower, and stuck under a debugger.
             for _ in range(3):
                 time.sleep(0)
-    except (_TimeUp, Exception):
-        return None
+    except _TimeUp:
+        raise Undecided("it takes too long to find") from None

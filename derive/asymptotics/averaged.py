@@ -13,6 +13,7 @@ import sympy as sp
 
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, logarithm, with_split_logs
+from derive.algebra.patience import in_time
 from derive.algebra.rank import vanishes_at
 from derive.asymptotics.atlas import Atlas, Chart
 from derive.asymptotics.constants import concluded, log_sum
@@ -35,6 +36,7 @@ from derive.results import Dimension, Step
 from numeric.inert import nesting
 
 _MOST_REGIONS_TOLD = 6
+_CONSTANT_SECONDS = 5.0
 
 
 def averaged(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension]:
@@ -49,7 +51,12 @@ class _Average:
 
     @cached_property
     def masses(self) -> dict[Chart, sp.Expr]:
-        return {chart: chart.region.integral(sp.S.One) if len(self.found) > 1 else sp.S.One for chart in self.found}
+        if len(self.found) == 1:
+            return dict.fromkeys(self.found, sp.S.One)
+        masses = {chart: chart.region.integral(sp.S.One) for chart in self.found}
+        if len(stubborn := [chart for chart, mass in masses.items() if nesting(mass)]) == 1:
+            masses[stubborn[0]] = 1 - sp.Add(*(mass for mass in masses.values() if not nesting(mass)))
+        return masses
 
     def _mean(self, values: list[sp.Expr]) -> sp.Expr:
         """An exponent may itself be a parameter, and then d(w*) varies within a cell."""
@@ -85,10 +92,10 @@ class _Average:
             return
         regular = not self.atlas.is_potential and all(len(e.gammas) == e.smooth.rank for e in found)
         try:
-            steps, constant = self._constant()
+            steps, constant = in_time(self._constant, _CONSTANT_SECONDS)
         except Undecided as why:
             because = (
-                f"for almost every w*, all zeros of Δ have this d (Sard's theorem). There is no constant, since {why}"
+                f"for almost every w*, all zeros of Δ have this d (Sard's theorem). The constant is not given: {why}"
             )
             yield concluded(result, None, because, (EXCHANGE,), regular and not any(e.flat for e in found))
         else:

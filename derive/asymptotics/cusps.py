@@ -15,9 +15,9 @@ from operator import methodcaller
 import sympy as sp
 
 from derive.algebra.branches import branch_switches
-from derive.algebra.calculus import integral, leading_term
+from derive.algebra.calculus import leading_term
 from derive.algebra.domain import Domain, Point
-from derive.algebra.forms import compact
+from derive.algebra.forms import compact, raised
 from derive.asymptotics.faces import Laws
 from derive.distance.divergences import squared_hellinger
 from derive.distance.fisher import local_fisher
@@ -117,7 +117,15 @@ def _in_the_limit(sides: tuple[Laws, Laws], steepness: sp.Expr, domain: Domain, 
         except Undecided:
             return None
         if order == 0:
-            limit = compact(limit, inside)
-            closed = integral(limit, u, sp.S.Zero, end, domain)
-            total += Integral(limit, (u, 0, end)) if closed is None else closed
+            total += _area(limit, u, end, steepness, inside)
     return None if total == 0 else total
+
+
+def _area(limit: sp.Expr, u: sp.Symbol, end: sp.Expr, steepness: sp.Expr, domain: Domain) -> sp.Expr:
+    """Where the laws are asymptotically normal, the limit is 1 - exp(-A u^(-2 steepness))."""
+    affinity = sp.powsimp(sp.expand_mul(1 - limit))
+    if steepness > 1 and isinstance(affinity, sp.exp):
+        scale = compact(-affinity.exp * u ** (2 * steepness), domain)
+        if not scale.has(u):
+            return raised(scale, 1 / (2 * steepness), domain) * sp.gamma(1 - 1 / (2 * steepness))
+    return Integral(compact(limit, domain), (u, 0, end))

@@ -15,6 +15,7 @@ from derive.asymptotics.faces import Face
 from derive.asymptotics.powers import Power, of_break, of_face
 from derive.asymptotics.regions import Region, Singular
 from derive.asymptotics.smooth import Smooth, smooth_part
+from derive.asymptotics.tails import Tail, tails
 from derive.asymptotics.volumes import Block, log_volume
 from derive.distance.fisher import along
 from numeric.switches import factored
@@ -34,6 +35,7 @@ class Expansion:
     leading: sp.Expr | None
     breaks: list[Break] = field(default_factory=list)
     faces: list[Face] = field(default_factory=list)
+    tails: list[Tail] = field(default_factory=list)
     smooth: Smooth = field(default_factory=lambda: Smooth(0, 0))
 
     @property
@@ -72,7 +74,9 @@ def expansion(structures: list[Structure], region: Region) -> Expansion:
     breaks = [moving for structure in structures for moving in structure.breaks]
     powers = [of_break(moving, region) for moving in breaks if moving.gamma and moving.position.has(*region.continuous)]
     powers += [of_face(face, s.scenario, region) for s in structures for face in s.faces if face.pins]
-    result = pinned_part(powers, region)
+    heavy = [tail for structure in structures for tail in tails(structure, region)]
+    result = pinned_part(powers + [tail.power for tail in heavy], region)
+    result.tails = heavy
     result.breaks, result.faces = breaks, [face for structure in structures for face in structure.faces]
     axes = list(result.free.values())
     result.smooth = smooth = smooth_part(structures, region, axes)

@@ -10,6 +10,7 @@ from derive.asymptotics.breaks import Break
 from derive.asymptotics.expansion import Expansion
 from derive.asymptotics.faces import Face
 from derive.asymptotics.regions import Region
+from derive.asymptotics.tails import Tail
 from derive.asymptotics.volumes import log_determinant
 from derive.distance.divergences import Distance
 from derive.distance.outcomes import scenarios
@@ -139,6 +140,15 @@ def _break_step(moving: Break, truth: Point) -> Step:
     return step("‹break point: ›{} = {}", moving.variable, moving.position, because=because)
 
 
+def _tail_step(tail: Tail) -> Step:
+    x, (eta,) = display(tail.variable), tail.power.pinned
+    because = (
+        f"the density of {x} falls like |{x}|^(−1 − α) with α = {display(tail.index)}, and the location grows like "
+        f"|{x}|^q with q = {display(tail.growth)}. The Fisher information is infinite, and γ = α/q"
+    ) + (", with a logarithm" if tail.power.logarithmic else "")
+    return step("‹heavy tail: far values of› {} ‹fix› {}", tail.variable, eta.as_coeff_Mul()[1], because=because)
+
+
 def _face_steps(faces: list[Face]) -> list[Step]:
     steps = []
     for face in {face.switch: face for face in faces}.values():
@@ -164,10 +174,11 @@ def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_
     """`truth` is what to put for w in formulas that hold at w*."""
     steps = list({s.statement: s for s in (_break_step(moving, truth) for moving in found.breaks)}.values())
     steps += _face_steps(found.faces)
+    steps += {s.statement: s for s in map(_tail_step, found.tails)}.values()
     smooth, pinned = found.smooth, len(found.gammas) > found.smooth.rank
     if not found.gammas and found.exact:
         return [*steps, step("Δ = 0 ‹near› w*,  d(w*) = 0", because="P does not depend on w here")]
-    where = " along the directions that leave the break points in place" if pinned else ""
+    where = f" along the directions that leave the {'slopes' if found.tails else 'break points'} in place" * pinned
     if smooth.matrix is not None:
         matrix = smooth.matrix.xreplace(truth).applyfunc(lambda f: compact(f, Domain()) if f.is_number else f)
         if len(display(matrix)) < 2 * _LONGEST_SHOWN:
@@ -185,7 +196,8 @@ def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_
             )
         relation = "=" if found.exact else "≤"
         steps.append(step(f"rank J {relation} {{}}", sp.S(smooth.at_most), because=because))
-    parts = ["the cost of shifting each break point"] * pinned + ["hᵀJh/8, with h = w − w*"] * bool(smooth.rank)
+    parts = ["what the tails tell" if found.tails else "the cost of shifting each break point"] * pinned
+    parts += ["hᵀJh/8, with h = w − w*"] * bool(smooth.rank)
     because = "the lowest powers at the zero" if is_potential else ", plus ".join(parts)
     assuming = (_REGULARITY,) if smooth.rank else ()
     if leading is not None and len(display(leading)) < 2 * _LONGEST_SHOWN:
@@ -201,20 +213,20 @@ def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_
     return [*steps, exponent_step(found.gammas, found.d, found.exact, found.flat)]
 
 
-def exponent_step(gammas: list[sp.Expr], d: sp.Expr, exact: bool = True, flat: int = 0) -> Step:
+def exponent_step(gammas: list[sp.Expr], d: sp.Expr, exact: bool = True, flat: int = 0, name: str = "d(w*)") -> Step:
     because = "the set Δ ≤ ε has width ε^(1/γ) in each direction, so its volume is of order ε^(Σ 1/γ)"
     if flat:
         because += f"; in {flat} more direction{'s' * (flat > 1)} Δ does not grow"
     relation = "=" if exact else "≤"
     if len(gammas) > 1 and len(set(gammas)) == 1:
         return step(
-            f"γ = {{}} ‹in each of› {{}} ‹directions›,  d(w*) {relation} {{}}",
+            f"γ = {{}} ‹in each of› {{}} ‹directions›,  {name} {relation} {{}}",
             gammas[0],
             sp.S(len(gammas)),
             d,
             because=because,
         )
-    return step(f"γ = {', '.join(['{}'] * len(gammas))},  d(w*) {relation} {{}}", *gammas, d, because=because)
+    return step(f"γ = {', '.join(['{}'] * len(gammas))},  {name} {relation} {{}}", *gammas, d, because=because)
 
 
 def conclusion(

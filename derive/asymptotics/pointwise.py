@@ -19,6 +19,7 @@ from derive.errors import Undecided
 from derive.language.printing import display
 from derive.language.steps import step
 from derive.results import Dimension
+from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
 from numeric.switches import irreducible
 
@@ -57,9 +58,10 @@ def pointwise(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension
             yield concluded(result, -logarithm(mass, Domain()), "the integral tends to that mass")
             return
         others = [zero for zero in _zeros(atlas, star) if not _same(zero, star)]
-        _check_far_away(atlas, star)
+        if first.d != 0:
+            _check_far_away(atlas, star)
         shares += [share for zero in others for share in shares_of(atlas, zero)]
-    except Undecided as why:
+    except (Undecided, OutOfReach) as why:
         if first.order == (0, 0):
             return
         reason = f"another zero of Δ could make d smaller: {why}. With --local, only w* itself counts"
@@ -151,7 +153,7 @@ def _check_far_away(atlas: Atlas, star: Point) -> None:
         for end in (r.low, r.high):
             if r.variable in star and end in (sp.oo, -sp.oo):
                 points = [star | {r.variable: sp.sign(end) * sp.S(10) ** k} for k in (6, 12)]
-                near, far = values_at(atlas.delta.formula, points, 3)
+                near, far = values_at(atlas.delta.formula, points, 3, Budget(5e6))
                 if far < near / 2 or far < 1e-9:
                     raise Undecided(f"Δ tends to 0 as {r.variable.name} → {display(end)}")
 

@@ -117,7 +117,9 @@ class Region:
         """How many walls the point lies on, or None if it is outside."""
         if any(Domain().sign(point[w] - value.xreplace(point)) in (1, -1) for w, value in self.atoms):
             return None
-        steps = (((point[r.variable] - low) / step).xreplace(point) for r in self.domain.ranges for low, _, step in r.parts)
+        steps = (
+            ((point[r.variable] - low) / step).xreplace(point) for r in self.domain.ranges for low, _, step in r.parts
+        )
         if not all(vanishes_at(sp.sin(sp.pi * count), {}) for count in steps):
             return None
         signs = [Domain().sign(gap.xreplace(point)) for gap in self.gaps()]

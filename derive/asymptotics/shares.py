@@ -9,6 +9,7 @@ from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import logarithm
 from derive.asymptotics.atlas import Atlas, Chart
 from derive.asymptotics.corners import Corner, Edge, are_independent, corners, prior_in
+from derive.asymptotics.edge_steps import edge_steps
 from derive.asymptotics.escapes import Escape, escapes, on_walls
 from derive.asymptotics.expansion import Expansion
 from derive.asymptotics.moments import Cone, cones, moment
@@ -23,6 +24,8 @@ from numeric.effort import Budget
 from numeric.evaluate import values_at
 from numeric.inert import nesting
 from numeric.switches import irreducible
+
+_MOST_CORNERS_TOLD = 4
 
 
 @dataclass(frozen=True)
@@ -64,17 +67,18 @@ def shares_of(atlas: Atlas, zero: Point) -> list[Share]:
 
 def _by_corners(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
     found = [(c, share) for c, share in corners(region, zero, partial(_in_corner, atlas, zero)) if share]
-    if len({share.leading for _, share in found}) < 2:
+    if len(found) < 2:
         return [share for _, share in found]
     conditions = [sp.And(*(sp.Gt(wall, 0, evaluate=False) for wall in corner.walls)) for corner, _ in found]
-    leading, forms = None, [share.leading for _, share in found]
-    if None not in forms:
-        leading = sp.Piecewise(*zip(forms, (*conditions[:-1], True), strict=True))
-    because = "the model changes its form at w*, so each side is taken on its own"
-    return [
-        replace(share, leading=leading, steps=(step("‹Where ›{}‹:›", condition, because=because), *share.steps))
-        for condition, (_, share) in zip(conditions, found, strict=True)
+    forms = [share.leading for _, share in found]
+    leading = None if None in forms else sp.Piecewise(*zip(forms, (*conditions[:-1], True), strict=True))
+    because = f"the model or the prior changes its form at w*, so each of {len(found)} sides is taken on its own"
+    steps = [
+        told
+        for condition, (_, share) in list(zip(conditions, found, strict=True))[:_MOST_CORNERS_TOLD]
+        for told in (step("‹Where ›{}‹:›", condition, because=because), *share.steps)
     ]
+    return [replace(share, leading=leading, steps=tuple(steps)) for _, share in found]
 
 
 def _in_corner(atlas: Atlas, zero: Point, corner: Corner) -> Share | None:
@@ -131,21 +135,22 @@ def _share(
 ) -> Share:
     point, truth = found.region.point, {atlas.model.stars[w]: value for w, value in zero.items()}
     leading = None if found.leading is None else found.leading.xreplace(truth)
-    steps = expansion_steps(found, zero, leading, atlas.is_potential) if found.region.free or not leaving else []
-    d, loglog, factors = found.d, found.loglog, list[sp.Expr | None]([scale])
+    steps = expansion_steps(found, zero, leading, atlas.is_potential) if found.gammas or not leaving else []
+    loglog, factors = found.loglog, list[sp.Expr | None]([scale])
     scales = [(escape.edge, sp.S.One) for escape in leaving]
     for cone in cones(found, edges) if found.gammas or not found.flat else []:
         scales += [(edge, cone.block.gamma.xreplace(point)) for edge in cone.edges]
         excess = _excess_of_logarithms(cone)
         loglog, factors = loglog + excess, [*factors, moment(cone, point), 2**excess]
     for escape in leaving:
-        d, a = d + 1, escape.edge.power + 1
+        a = escape.edge.power + 1
         factors.append(sp.gamma(a) * (2 / escape.rate) ** a)
         leading = None if leading is None else leading + escape.rate * escape.edge.g / 2
-        steps.append(_escape_step(escape, d))
     for edge, gamma in scales:
-        d, loglog, factors = d + edge.power / gamma, loglog - edge.logs, [*factors, gamma**-edge.logs]
-        steps += [_edge_step(edge, gamma, d)] if edge.power or edge.logs or gamma != 1 or not leaving else []
+        loglog, factors = loglog - edge.logs, [*factors, gamma**-edge.logs]
+    d = found.d + len(leaving) + sp.Add(*(edge.power / gamma for edge, gamma in scales))
+    if scales:
+        steps = steps[:-1] + edge_steps(found, leaving, scales, d)
     log_mass = None
     if not found.flat and None not in factors and found.log_volume is not None:
         logs = (sp.log(f, evaluate=False) if nesting(f) or f.is_Add else logarithm(f, Domain()) for f in factors if f)
@@ -158,26 +163,6 @@ def _share(
 def _excess_of_logarithms(cone: Cone) -> sp.Expr:
     """In a block with t² ln(1/|t|), the width is (½ m ln m)^(-½)."""
     return sp.Add(*(edge.power / 2 for edge in cone.edges if cone.block.logarithmic))
-
-
-def _escape_step(escape: Escape, d: sp.Expr) -> Step:
-    because = (
-        f"outcomes that are impossible at w* have the probability {display(escape.rate * escape.edge.g)}, and each "
-        "adds half its probability to Δ. So γ = 1 across this edge of the prior"
-    )
-    cost = escape.rate * escape.edge.g / 2
-    return step("‹leaving the edge adds› {} ‹to› Δ,  ‹and makes› d(w*) = {}", cost, d, because=because)
-
-
-def _edge_step(edge: Edge, gamma: sp.Expr, d: sp.Expr) -> Step:
-    if not (edge.power or edge.logs):
-        return step("‹edge: ›{} > 0", edge.g, because="it cuts off a fixed share of the set Δ ≤ ε, and leaves d as it is")
-    because = (
-        f"on the set Δ ≤ ε, {display(edge.g)} is of order ε^(1/γ) with γ = {display(gamma)}. A power a − 1 of it in "
-        "the density adds (a − 1)/γ to d"
-    ) + (", and a logarithm gives a term in ln ln m" if edge.logs else "")
-    factor = edge.g**edge.power * sp.log(1 / edge.g) ** edge.logs
-    return step("‹the prior's density goes like› {},  ‹which makes› d(w*) = {}", factor, d, because=because)
 
 
 def _one_sided(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
