@@ -9,7 +9,9 @@ import sympy as sp
 
 
 def _inert(cls: type, function: sp.Expr, limits: tuple[Any, ...]) -> Any:
-    node = sp.Expr.__new__(cls, sp.sympify(function, strict=True), *(sp.Tuple(*limit) for limit in limits))
+    node = sp.Expr.__new__(
+        cls, sp.Integer(function) if isinstance(function, int) else function, *(sp.Tuple(*limit) for limit in limits)
+    )
     node.is_commutative = True
     return node
 

@@ -79,7 +79,7 @@ def _has_room(gradients: list[list[sp.Expr]]) -> bool:
     """Whether some direction makes them all positive."""
     if are_independent(gradients):
         return True
-    from scipy.optimize import linprog  # noqa: PLC0415  (slow to import, and seldom needed)
+    from scipy.optimize import linprog  # Slow to import, and seldom needed.
 
     rows = [[-float(values_at(slope, [{}], 15)[0]) for slope in row] for row in gradients]
     return bool(linprog([0] * len(rows[0]), rows, [-1] * len(rows), bounds=(None, None)).success)
@@ -93,16 +93,15 @@ def corners(region: Region, zero: Point, study: Callable[[Corner], T]) -> Iterat
     first: Corner | None = whole
     for gap in (gap for gap in gaps if gap.free_symbols and vanishes_at(gap, point)):
         first = first and first.where(gap)
-    pending = [first]
+    pending = [first] if first else []
     for _ in range(2 * _MOST_CORNERS):
-        if not (pending := [corner for corner in pending if corner]):
+        if not pending:
             return
         corner = pending.pop(0)
-        assert corner is not None
         try:
             result = study(corner)
         except Split as split:
-            pending[:0] = _halves(corner, split.switch)
+            pending[:0] = filter(None, _halves(corner, split.switch))
         else:
             yield corner, result
     raise Undecided("too many surfaces on which the model changes its form meet at w*")
@@ -163,9 +162,11 @@ def _vanishing(factor: sp.Expr, corner: Corner) -> tuple[sp.Expr, Edge]:
 def _join(new: Edge, edges: list[Edge], corner: Corner) -> sp.Expr:
     """Put it among the edges. Returns what is left over if it is a multiple of one of them."""
     for k, edge in enumerate(edges):
-        if not are_independent([own := corner.gradient(edge.g), other := corner.gradient(new.g)]):
-            if len((edge.g * new.g).free_symbols) == 1 or _is_ordinary(factored(new.g / edge.g), corner.region.point):
-                edges[k] = Edge(edge.g, edge.power + new.power, edge.logs + new.logs)
-                return next(b / a for a, b in zip(own, other, strict=True) if not vanishes_at(a, {})) ** new.power
+        own, other = corner.gradient(edge.g), corner.gradient(new.g)
+        if not are_independent([own, other]) and (
+            len((edge.g * new.g).free_symbols) == 1 or _is_ordinary(factored(new.g / edge.g), corner.region.point)
+        ):
+            edges[k] = Edge(edge.g, edge.power + new.power, edge.logs + new.logs)
+            return next(b / a for a, b in zip(own, other, strict=True) if not vanishes_at(a, {})) ** new.power
     edges.append(new)
     return sp.S.One

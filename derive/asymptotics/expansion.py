@@ -17,7 +17,7 @@ from derive.asymptotics.regions import Region, Singular
 from derive.asymptotics.smooth import Smooth, smooth_part
 from derive.asymptotics.tails import Tail, tails
 from derive.asymptotics.volumes import Block, log_volume
-from derive.distance.fisher import along
+from derive.distance.fisher import Direction, along
 from numeric.switches import factored
 
 
@@ -78,7 +78,7 @@ def expansion(structures: list[Structure], region: Region) -> Expansion:
     result = pinned_part(powers + [tail.power for tail in heavy], region)
     result.tails = heavy
     result.breaks, result.faces = breaks, [face for structure in structures for face in structure.faces]
-    axes = list(result.free.values())
+    axes: list[Direction] = list(result.free.values())
     result.smooth = smooth = smooth_part(structures, region, axes)
     if region.centre is not None and smooth.rank < smooth.at_most:
         raise Singular("the Fisher matrix loses rank at this w*, which makes it a singular point")

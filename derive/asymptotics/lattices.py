@@ -34,8 +34,8 @@ def _sizes(block: Block, found: Expansion, structures: list[Structure]) -> list[
     if not block.powers:
         if block.matrix is not None and not block.matrix.has(*region.counted):
             return []
-        plain = block.matrix is not None and not any(map(nesting, block.matrix))
-        return [(block.matrix if plain else _scores(block, structures)).det(method="berkowitz")]
+        matrix = _scores(block, structures) if block.matrix is None or any(map(nesting, block.matrix)) else block.matrix
+        return [matrix.det(method="berkowitz")]
     slopes = sp.Matrix([block.slopes(eta) for power in block.powers for eta in power.pinned])
     sizes = [(slopes if slopes.is_square else slopes.T * slopes).det(method="berkowitz")]
     for power in block.powers:

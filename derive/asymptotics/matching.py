@@ -72,12 +72,12 @@ def _same_surface(other: Face, region: Region, face: Face, own: Region, truth: P
     """That the other switch vanishes on the face."""
     theirs, ours = separated(other.switch, region.free), separated(face.switch, own.free)
     shapes, zero = list(theirs | ours), sp.S.Zero
-    if not any(shape.free_symbols & (region.free | own.free) for shape in shapes):
-        # If the face obeys no other relation among the shapes, the two switches are proportional.
-        if len(independent([(shapes, face.points)], len(shapes))) == len(shapes) - 1:
-            unit = min((s for s in ours if not vanishes_at(ours[s], own.point)), key=lambda s: sp.count_ops(ours[s]))
-            ratios = {s: (ours.get(s, zero) / ours[unit]).xreplace(truth) for s in shapes if s != unit}
-            return tuple(Equation(theirs.get(s, zero), theirs.get(unit, zero) * ratio) for s, ratio in ratios.items())
+    separable = not any(shape.free_symbols & (region.free | own.free) for shape in shapes)
+    # If the face obeys no other relation among the shapes, the two switches are proportional.
+    if separable and len(independent([(shapes, face.points)], len(shapes))) == len(shapes) - 1:
+        unit = min((s for s in ours if not vanishes_at(ours[s], own.point)), key=lambda s: sp.count_ops(ours[s]))
+        ratios = {s: (ours.get(s, zero) / ours[unit]).xreplace(truth) for s in shapes if s != unit}
+        return tuple(Equation(theirs.get(s, zero), theirs.get(unit, zero) * ratio) for s, ratio in ratios.items())
     return tuple(
         Equation(other.switch.xreplace({s.variable: s.position.xreplace(truth)}), zero, s.rest.domain)
         for s in face.sheets

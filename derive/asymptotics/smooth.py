@@ -74,8 +74,8 @@ def _scores(
                 points += [p for p in candidates if domain.holds(p)]
         for face in structure.faces:
             x = next(x for x in inputs.variables if face.switch.has(x))
-            near = zip(_steps(len(directions)), cycle(face.points), cycle(points))
-            points = points + [other | p | {x: p[x] + step} for step, p, other in near]
+            across = zip(_steps(len(directions)), cycle(face.points), cycle(points))
+            points = points + [other | p | {x: p[x] + step} for step, p, other in across]
         found.append((functions, points))
     return found
 

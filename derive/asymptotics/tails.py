@@ -1,7 +1,7 @@
 """Inputs with tails so heavy that the Fisher information is infinite: a few far examples fix a slope.
 
-Let the location of the output be about η(w) a |x|^q far out, where the density of x is c |x|^(-1-α), and let H(u) be the
-squared Hellinger distance for a shift u. With γ = α/q and t = η - η*, that tail adds to Δ
+Let the location of the output be about η(w) a |x|^q far out, where the density of x is c |x|^(-1-α), and let H(u) be
+the squared Hellinger distance for a shift u. With γ = α/q and t = η - η*, that tail adds to Δ
 
     γ < 2:  c |a t|^γ / q × ∫ H(u) u^(-1-γ) du,        γ = 2:  c a² J t² ln(1/|t|) / (8q),  where H ≈ J u²/8.
 """
