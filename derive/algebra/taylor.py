@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import add, mul
 
 import sympy as sp
@@ -79,10 +79,7 @@ class Expander:
         return f.xreplace({w: point for w, (point, _) in self.moves.items()})
 
     def vanishes(self, f: sp.Expr) -> bool:
-        if f.is_Number or nesting(f):
-            return bool(f == 0)
-        points = self.domain.relevant(f).samples(2 if f.free_symbols else 1, seed=13)
-        return bool(points) and all(vanishes_at(f, point) for point in points)
+        return bool(f == 0) if f.is_Number or nesting(f) else _vanishes(f, self.domain.relevant(f))
 
     def sign(self, switch: sp.Expr) -> int:
         """Near the point."""
@@ -105,6 +102,8 @@ class Expander:
 
     def _forked(self, switch: sp.Expr) -> int:
         """The sign of a switch in several steps. It is known if the switch is a multiple of one that was forked on."""
+        if switch.is_nonnegative:
+            return 1
         if switch.is_Mul:
             return math.prod(map(self.sign, switch.args))
         if switch.is_Pow:
@@ -272,6 +271,12 @@ class Expander:
             g = sp.expand_mul(g.diff(z))
             derivatives.append(sum(self.ring.of(term.xreplace({z: c})) for term in sp.Add.make_args(g)))
         return self.constant(f.func(c)) + _composed(derivatives, change)
+
+
+@lru_cache(maxsize=4096)
+def _vanishes(f: sp.Expr, domain: Domain) -> bool:
+    points = domain.samples(2 if f.free_symbols else 1, seed=13)
+    return bool(points) and all(vanishes_at(f, point) for point in points)
 
 
 def _psi(k: int, c: sp.Expr) -> sp.Expr:

@@ -30,7 +30,7 @@ from derive.errors import Undecided
 from derive.language.printing import display
 from numeric.evaluate import values_at
 from numeric.inert import Integral, Sum, nesting
-from numeric.switches import factored, irreducible, solutions
+from numeric.switches import factored, irreducible, singular, solutions
 
 _MOST_TERMS_WRITTEN_OUT = 32
 
@@ -64,8 +64,16 @@ class Termwise(Expander):
         for factor in irreducible(s for s in branch_switches(f) if self._is_own(s, v)):
             if (roots := solutions(factor, v)) is None:
                 raise Undecided(f"the points where {display(factor)} = 0 cannot be solved for")
-            found += [r for r in roots if not math.isnan(values_at(self.value(r), self.domain.samples(1), 5)[0])]
+            found += filter(self._is_real, roots)
         return list(dict.fromkeys(found))
+
+    def _is_real(self, root: sp.Expr) -> bool:
+        """Asking for the signs cuts the domain wherever the answer could change, so one point of it then tells."""
+        for node in sp.postorder_traversal(root):
+            signs = [self.sign(s) for s in singular(node) if not (node.is_Pow and node.exp.is_Integer)]
+            if signs == [-1] and isinstance(node, sp.Pow | sp.log):
+                return False
+        return not math.isnan(values_at(self.value(root), self.domain.samples(1), 5)[0])
 
     def _piece(self, f: sp.Expr, v: sp.Symbol, a: sp.Expr, b: sp.Expr) -> Series:
         ends = [end for end in (a, b) if not end.is_infinite]
@@ -79,7 +87,7 @@ class Termwise(Expander):
         low, high = (sp.S.Zero, sp.S.One) if closes else (low, high)
         stretch = (b - a) / (high - low)
         moved, r = f if (a, b) == (low, high) else f.xreplace({v: a + (v - low) * stretch}), Range(v, low, high)
-        return (self._between(moved, r, singular=True) if closes else self._matched(moved, r)) * self.series(stretch)
+        return (self._between(moved, r, divergent=True) if closes else self._matched(moved, r)) * self.series(stretch)
 
     def _matched(self, f: sp.Expr, r: Range) -> Series:
         """Over a range that stays open, with the layer at each end that a singular point closes in on."""
@@ -127,8 +135,8 @@ class Termwise(Expander):
     def _inside(self, r: Range) -> "Termwise":
         return replace(self, domain=self.domain + Domain((r,)), bound=self.bound | {r.variable})
 
-    def _between(self, f: sp.Expr, r: Range, singular: bool = False) -> Series:
-        """With `singular`, the terms may have powers of the distance to an end, and each gives its finite part."""
+    def _between(self, f: sp.Expr, r: Range, divergent: bool = False) -> Series:
+        """With `divergent`, the terms may have powers of the distance to an end, and each gives its finite part."""
         closable = self.wanted
 
         def total(term: sp.Expr, degree: Fraction) -> sp.Expr:
@@ -137,7 +145,7 @@ class Termwise(Expander):
             def convergent(g: sp.Expr, top: sp.Expr) -> sp.Expr:
                 return self._total(g, Range(r.variable, sp.S.Zero, top), degree <= closable)
 
-            if singular:
+            if divergent:
                 value = FiniteParts(r.variable, self.vanishes, convergent).between(term, r.low, r.high)
             else:
                 value = self._total(term, r, degree <= closable)

@@ -38,7 +38,7 @@ def check(found: DeltaSeries) -> None:
         degree, logs = remainder(found, case)
         terms = {key: c for key, c in case.terms.items() if key[0] <= found.order}
         digits = math.ceil(2 * decades * float(degree - min((e for e, _ in terms), default=degree))) + 6
-        for star in case.stars.samples(2 if case.stars.ranges and not depth else 1, seed=17):
+        for star in case.stars.samples(2 if case.stars.ranges and depth < 2 else 1, seed=17):
             _numbers({key: c for key, c in case.terms.items() if nesting(c) == 1}, star, 3, _WORK_TO_CONVERGE)
             line = _Lines(found, star, _numbers(terms, star, digits, _WORK), digits)
             directions = list(line.directions(case))[: (8, 4, 2)[depth]]

@@ -21,6 +21,7 @@ from derive.algebra.termwise import Termwise
 from derive.asymptotics.coordinates import Coordinates
 from derive.errors import Undecided
 from derive.model.laws import Continuous
+from derive.model.scalars import Variable
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
 from numeric.inert import nesting
@@ -59,27 +60,41 @@ class DeltaSeries:
 
     def __init__(self, given: Coordinates, order: int) -> None:
         self.model, self.star, self.meanings, self.order = given.model, given.star, given.meanings, order
+        self.domain = Domain(tuple(map(self._range, self.model.parameters, self.model.domain.ranges)))
         if not self.model.uses_truth and not (self.allows(self.star) and vanishes_at(given.delta, self.star)):
             raise Undecided(
                 "the potential is not 0 at the point of expansion, which is the origin unless --at moves it"
             )
-        continuous = {w.symbol for w in self.model.parameters if any(isinstance(p, Continuous) for p in w.parts)}
-        self.held = {w: self.star[w] for w in self.model.symbols if w not in continuous}
-        if not continuous:
-            raise Undecided("the prior is discrete, so w cannot come near w*")
+        self.held = {w.symbol: self.star[w.symbol] for w in self.model.parameters if not self._spread(w)}
+        if len(self.held) == len(self.model.parameters):
+            raise Undecided("the prior is discrete here, so w cannot come near w*")
         self.delta = given.delta.xreplace(self.held)
         if nesting(self.delta) > _MOST_NESTING:
             raise Undecided(f"Δ nests {nesting(self.delta)} integrals, too many for a series to be checked against")
-        self.axes = [self._axis(w) for w in self.model.symbols if w in continuous and self.delta.has(w)]
+        self.axes = [self._axis(w) for w in self.model.symbols if w not in self.held and self.delta.has(w)]
         if not self.axes:
-            raise Undecided("Δ holds no parameter that can come near its true value")
+            raise Undecided("near w*, Δ does not change with w")
         self._formula = self.delta if given.closed is None else given.closed.xreplace(self.held)
         self.method = "term by term under the integral or sum" if nesting(self._formula) else "from its closed form"
 
+    def _spread(self, w: Variable) -> list[Continuous]:
+        """The parts of its prior with a density, but for those that are known to lie away from w*."""
+
+        def reaches(part: Continuous) -> bool:
+            gaps = (gap.xreplace(self.star) for gap in (w.symbol - part.low, part.high - w.symbol) if gap != sp.oo)
+            return not any(gap.is_number and Domain().sign(gap) == -1 for gap in gaps)
+
+        return [part for part in w.parts if isinstance(part, Continuous) and reaches(part)]
+
+    def _range(self, w: Variable, whole: Range) -> Range:
+        """Without the atoms of a parameter that also has a density."""
+        spans = tuple((part.low, part.high, sp.S.Zero) for part in self._spread(w))
+        if not spans or not whole.parts:
+            return whole
+        return Range(w.symbol, *spans[0][:2]) if len(spans) == 1 else replace(whole, parts=spans)
+
     def _gaps(self) -> list[sp.Expr]:
-        return [
-            gap for r in self.model.domain.ranges for gap in (r.variable - r.low, r.high - r.variable) if gap != sp.oo
-        ]
+        return [gap for r in self.domain.ranges for gap in (r.variable - r.low, r.high - r.variable) if gap != sp.oo]
 
     def allows(self, point: Point) -> bool:
         return all(Domain().sign(gap.xreplace(point)) in (0, 1) for gap in self._gaps())
@@ -91,12 +106,8 @@ class DeltaSeries:
 
     @cached_property
     def stars(self) -> Domain:
-        """Of w*, leaving out the atoms of a parameter that also has a density."""
-        ranges = (
-            r if r.variable in self.held else replace(r, parts=tuple(p for p in r.parts if p[0] != p[1] and not p[2]))
-            for r in self.model.domain.ranges
-        )
-        return Domain(tuple(r.substituted(self.star) for r in ranges if self.star[r.variable].is_Symbol))
+        """Of w*."""
+        return Domain(tuple(r.substituted(self.star) for r in self.domain.ranges if self.star[r.variable].is_Symbol))
 
     @cached_property
     def cases(self) -> list[Case]:

@@ -99,8 +99,8 @@ class _Page:
             if len(display(c)) < _LONGEST_SHOWN:
                 yield step("{} = {}", name, c, because="a coefficient of that series")
         if long := [name for c, name in self.named.items() if len(display(c)) >= _LONGEST_SHOWN]:
-            because = "the JSON output and the Python result have them in full"
-            yield step(", ".join(["{}"] * len(long)) + " ‹: too long to print›", *long, because=because)
+            because = "the JSON output and the Python result have the whole series"
+            yield step(", ".join(["{}"] * len(long)) + "‹: too long to print›", *long, because=because)
 
     def _coefficient(self, c: sp.Expr) -> sp.Expr:
         if not nesting(c) and len(display(c)) <= _LONGEST_INLINE:

@@ -27,6 +27,8 @@ from tests.support import (
     value,
 )
 
+SPIKE = "w = Mixture([1/2, 1/2], [0, Uniform(0, 1)])"
+
 
 def expanded(asked, order):
     return with_series(Dimension("proved"), subject_of(asked), order)
@@ -45,6 +47,10 @@ def expanded(asked, order):
         # 1 − √(1 − w), and its mirror image
         (question(UNIT, "y = Bernoulli(w)", at="w=0"), 3, "w/2 + w²/8 + w³/16 + O(w⁴),  for w > 0"),
         (question(UNIT, "y = Bernoulli(w)", at="w=1"), 2, "|h|/2 + h²/8 + O(h³),  h = w − 1,  for w < 1"),
+        (question(SPIKE, "y = Bernoulli(w)", at="w=0"), 2, "w/2 + w²/8 + O(w³),  for w > 0"),
+        # The Fisher information 1/(w* (1 − w*)), over 8
+        (question(SPIKE, "y = Bernoulli(w)"), 2, "h²/(8 w* (1 − w*)) + O(h³),  h = w − w*"),
+        (question(SQUARE, distance="sin(sqrt(a^2 + b^2))"), 2, "√(a² + b²) + O(|w|³)"),
         # 1 − exp(−w/2)
         (question(UNIT, "y = Poisson(w)", at="w=0"), 2, "w/2 − w²/8 + O(w³),  for w > 0"),
         # (1 − 2√(η(1 − η))) θ/π
@@ -234,6 +240,15 @@ def test_cases_in_the_true_value():
     assert len(result.steps) == 3
 
 
+def test_a_break_point_that_only_some_true_values_have(precise):
+    """For w* > 0 the two ends 3 ± √w* move at the speed 1/(2√w*), and each costs the input density times a distance."""
+    output = "y = Bernoulli(where((x - 3)^2 < w, 1/(1 + x^2), 1/2))"
+    series = expanded(question("w = Uniform(-9, 1)", output, GAUSSIAN_INPUT), 1).series
+    by_hand = sum(mpmath.npdf(x) * coins(1 / (1 + mpmath.mpf(x) ** 2), 0.5) for x in (2.5, 3.5))
+    assert abs(value(series, w="5/4", w_star="1/4") - by_hand) < 1e-20
+    assert value(series, w="-1", w_star="-2") == 0
+
+
 def test_a_high_order():
     """The coefficient of h^(2k) in 1 − exp(−h²/8)."""
     series = expanded(question(SYMMETRIC, "y = Normal(w, 1)", at="w=0"), 100).series
@@ -259,6 +274,7 @@ def test_the_series_is_in_the_model_language():
         (question("w = Categorical([1/4, 3/4])", "y = Normal(w, 1)"), "discrete"),
         (question(UNIT, "y = Normal(w*x, 1)", "x = StudentT(4)"), "not seen to converge"),
         (question(SYMMETRIC, distance="(w - 1/2)^2"), "--at"),
+        (question("w = Mixture([1/2, 1/2], [2, Uniform(0, 1)])", "y = Normal(w, 1)", at="w=2"), "discrete here"),
         (question("w = Uniform(0, 1, size=100)", "y = Bernoulli(w)"), "4,598,126 terms"),
     ],
 )
