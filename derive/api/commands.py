@@ -1,5 +1,6 @@
 """`dimension`, `bounds`, `verify` and `run`, for Python and for the command line."""
 
+import numbers
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -39,9 +40,10 @@ class Session:
         time_limit: float | None,
         flags: bool = False,
     ) -> None:
-        self._flags, self._limit, self._start, self._stopped = flags, time_limit, time.monotonic(), ""
-        if time_limit is not None and not (isinstance(time_limit, int | float) and time_limit > 0):
+        self._flags, self._start, self._stopped = flags, time.monotonic(), ""
+        if time_limit is not None and not (isinstance(time_limit, numbers.Real) and float(time_limit) > 0):
             raise InputError("the time limit must be a positive number of seconds", place=self._place("time_limit"))
+        self._limit = None if time_limit is None else float(time_limit)
         place = "--set" if flags else "constants"
         source = source_of(model).with_constants(_assigned(constants, place), place)
         self.question = Question(source, tuple(_assigned(at, self._place("at")).items()), self._place("at"))
@@ -73,8 +75,8 @@ class Session:
         return replace(result, reason="; and ".join(filter(None, (result.reason, stopped))))
 
     def bounds(self, m: Any, digits: int, only: Iterable[str] | str | None, arithmetic: str) -> Bounds:
-        sizes, wanted = self._sizes(m), self._wanted(only)
-        args = (sizes, wanted, self._digits(digits), self._arithmetic(arithmetic), self._limit is not None)
+        sizes, wanted, digits = self._sizes(m), self._wanted(only), self._digits(digits)
+        args = (sizes, wanted, digits, self._arithmetic(arithmetic), self._limit is not None)
         return _table(*self._call(jobs.bounds, self.question, *args), sizes, wanted, digits)
 
     def verify(self, claim_d: Any, arithmetic: str, derived: Dimension | None = None) -> Verification:
@@ -121,7 +123,7 @@ class Session:
     def _wanted(self, only: Iterable[str] | str | None) -> tuple[str, ...]:
         if only is None:
             return DEFAULT_QUANTITIES
-        names = [str(name).strip().lower() for name in (only.split(",") if isinstance(only, str) else only)]
+        names = [name.lower() for name in _names(only)]
         for name in names or [""]:
             if name not in QUANTITIES:
                 hint = likely(name, QUANTITIES) or f"The quantities are {', '.join(QUANTITIES)}"
@@ -129,23 +131,23 @@ class Session:
         return tuple(dict.fromkeys(names))
 
     def _order(self, order: int | None) -> int | None:
-        if order is not None and (not isinstance(order, int) or not 1 <= order <= limits.ORDER):
-            cause = f"the order must be a whole number from 1 to the limit of {limits.ORDER}"
-            raise InputError(cause, place=self._place("order"))
-        return order
+        return None if order is None else self._whole(order, "the order", limits.ORDER, "order")
+
+    def _digits(self, digits: int) -> int:
+        return self._whole(digits, "the number of digits", limits.DIGITS, "digits")
+
+    def _whole(self, number: object, what: str, most: int, option: str) -> int:
+        if isinstance(number, bool) or not isinstance(number, numbers.Integral) or not 1 <= int(number) <= most:
+            raise InputError(
+                f"{what} must be a whole number from 1 to the limit of {most:,}", place=self._place(option)
+            )
+        return int(number)
 
     def _constant_names(self, names: Iterable[str] | str | None) -> tuple[str, ...]:
         place = self._place("symbolic")
-        given = names.split(",") if isinstance(names, str) else names or ()
-        found = tuple(dict.fromkeys(checked_name(str(name), place) for name in given))
+        found = tuple(dict.fromkeys(checked_name(name, place) for name in _names(names)))
         self.question.source.require_constants(found, place)
         return found
-
-    def _digits(self, digits: int) -> int:
-        if not isinstance(digits, int) or not 1 <= digits <= limits.DIGITS:
-            cause = f"the number of digits must be a whole number from 1 to the limit of {limits.DIGITS:,}"
-            raise InputError(cause, place=self._place("digits"))
-        return digits
 
     def _arithmetic(self, name: str) -> str:
         if str(name).lower() not in ARITHMETICS:
@@ -153,6 +155,14 @@ class Session:
                 f"unknown arithmetic `{name}`", f"Choose {' or '.join(ARITHMETICS)}", self._place("arithmetic")
             )
         return name.lower()
+
+
+def _names(given: object) -> list[str]:
+    """From a list, from one name or SymPy symbol, or from text with commas."""
+    if given is None:
+        return []
+    items = given if isinstance(given, Iterable) and not isinstance(given, str) else str(given).split(",")
+    return [str(item).strip() for item in items]
 
 
 def _assigned(values: Entries | str | None, place: str) -> dict[str, str]:

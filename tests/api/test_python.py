@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import mpmath
+import numpy as np
 import pytest
 import sympy as sp
 import sympy.stats
@@ -30,6 +31,12 @@ def test_results_hold_sympy_expressions_and_mpmath_numbers():
     assert row.m == 10**30
     assert isinstance(row.slope.value, mpmath.mpf)
     assert abs(row.slope.value - 0.5) < 1e-20
+
+
+def test_options_may_be_numpy_and_sympy_objects():
+    """Δ = θ/π on a sphere of N − 1 dimensions."""
+    result = derive.dimension("perceptron", order=np.int64(2), symbolic=sp.Symbol("N"), time_limit=sp.S(60))
+    assert (str(result.series), str(result.d_symbolic)) == ("θ/pi", "N - 1")
 
 
 def test_entries_may_be_sympy_objects():
@@ -57,6 +64,9 @@ def test_entries_may_be_sympy_objects():
         (lambda: derive.load("bernouli"), "Did you mean `bernoulli`"),
         (lambda: derive.dimension(3), "expected a Model"),
         (lambda: derive.dimension("perceptron", constants={"n": 3}), "Did you mean `N`"),
+        (lambda: derive.dimension("perceptron", order=True), "whole number"),
+        (lambda: derive.dimension("perceptron", symbolic=3), "cannot be a name"),
+        (lambda: derive.bounds("bernoulli", 10, only=3), "unknown quantity"),
         (lambda: derive.bounds("bernoulli", 0), "at least 1"),
         (lambda: derive.bounds("bernoulli", "1e20000"), "too large"),
         (lambda: derive.bounds("bernoulli", 10, digits=10**5), "digits"),
