@@ -60,7 +60,7 @@ class Termwise(Expander):
         return bool({v} <= switch.free_symbols <= {v, *self.moves, *self.domain.variables})
 
     def _roots(self, f: sp.Expr, v: sp.Symbol) -> list[sp.Expr]:
-        found = []
+        found: list[sp.Expr] = []
         for factor in irreducible(s for s in branch_switches(f) if self._is_own(s, v)):
             if (roots := solutions(factor, v)) is None:
                 raise Undecided(f"the points where {display(factor)} = 0 cannot be solved for")
