@@ -171,7 +171,7 @@ def cusp_in_the_input(h):
             moved(lambda y: mpmath.exp(-mpmath.sqrt(abs(y))) / 4, -mpmath.inf, -100, 0, 100, mpmath.inf),
         ),
         ("w + LogNormal(0, 1)", 2, moved(lambda y: mpmath.npdf(mpmath.log(y)) / y if y > 0 else 0, 0, 1, mpmath.inf)),
-        ("Normal(abs(x - w)^(1/4), 1)", 2, cusp_in_the_input),
+        pytest.param("Normal(abs(x - w)^(1/4), 1)", 2, cusp_in_the_input, marks=pytest.mark.slow),
     ],
 )
 def test_a_moving_singular_point_against_mpmath(output, order, delta):
@@ -182,6 +182,7 @@ def test_a_moving_singular_point_against_mpmath(output, order, delta):
             assert abs(value(series, w=sp.S.Half + h) - delta(mpmath.mpf(h))) < abs(h) ** (order + sp.S.Half)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("a", "b"), [(2, 1), (2, -5), (-3, 1), (-1, 4)])
 def test_both_ends_moving_against_mpmath(a, b, precise):
     series = both_ends_moving()
