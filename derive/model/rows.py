@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.language.vectors import Array, Dot, component, split_name, split_place, starred, symbol
 from derive.model.elaboration import Elaborated, Entry
-from derive.model.laws import VALUE, Continuous, Independent, Law, Sphere
+from derive.model.laws import VALUE, Atom, Continuous, Independent, Lattice, Law, Sphere
 from derive.model.truth import Truth
 
 
@@ -46,10 +46,10 @@ class Row:
 
     @cached_property
     def laws(self) -> list[Law] | None:
-        """That of each component, unless they lie on a sphere or a simplex."""
+        """That of each component, unless they lie on a sphere or a simplex, or are tied to other variables."""
         law = self.entry.law
         if self.is_whole and isinstance(law, Independent) and law.common:
-            return [law.common] * self.n
+            return None if is_tied(self.model, law.common) else [law.common] * self.n
         laws = [own for name in self.components() if (own := law_of(self.model, name)) is not None]
         return laws if len(laws) == self.n else None
 
@@ -103,10 +103,30 @@ def is_parameter(model: Elaborated, name: sp.Symbol) -> bool:
 
 
 def law_of(model: Elaborated, name: sp.Symbol) -> Law | None:
-    """That of one number, unless it lies on a sphere or a simplex."""
+    """That of one number, unless it lies on a sphere or a simplex, or is tied to other variables."""
     law = entry_of(model, name).law
     law = law.laws.element(split_name(name.name)[1]) if isinstance(law, Independent) else law
-    return law if isinstance(law, Law) else None
+    return law if isinstance(law, Law) and not is_tied(model, law) else None
+
+
+def is_tied(model: Elaborated, law: Law) -> bool:
+    """Whether other variables move an atom of the law, as in w = t*z, or may shrink it to one, as in g*Normal(0, 1)."""
+
+    def may_rest_at_zero(scale: sp.Expr) -> bool:
+        if scale.has(sp.Piecewise, sp.Max, sp.Min, sp.sign, sp.Abs, Dot):
+            return True
+        laws = (law_of(model, name) for name in scale.free_symbols)
+        return not all(own and all(isinstance(part, Continuous) for part in own.parts) for own in laws)
+
+    for part in law.parts:
+        if isinstance(part, Atom) and part.value.free_symbols:
+            return True
+        if isinstance(part, Lattice) and sp.Tuple(part.shift, part.scale).free_symbols:
+            return True
+        # A law times a formula has the formula's size under its density.
+        if any(may_rest_at_zero(size.args[0]) for size in part.weight.atoms(sp.Abs) if not size.has(VALUE)):
+            return True
+    return False
 
 
 def value_of(name: sp.Symbol, truth: Truth) -> sp.Expr | Array:

@@ -9,6 +9,7 @@ from derive.asymptotics.exchange import exchange
 from derive.asymptotics.hypotheses import NAMES, hypotheses
 from derive.asymptotics.vectors.halfspaces import Arrangement
 from derive.asymptotics.vectors.means import support
+from derive.asymptotics.vectors.notation import fresh
 from derive.asymptotics.vectors.predictors import Predicted
 from derive.asymptotics.vectors.standin import scalar_priors
 from derive.distance.fields import Fields
@@ -34,6 +35,15 @@ def of_predicted(model: Predicted, seen: Fields) -> tuple[Hypothesis, ...]:
     free = all(support(law)[0] < 0 < support(law)[1] for law in laws)
     if bounded.holds is False and not free and any(eta.name in bounded.reason for eta in model.etas):
         bounded = replace(bounded, holds=None, reason="it depends on how far apart η and η* can be")
+    return finite, bounded, exchanged if subject.truth else _exchange(subject, seen)
+
+
+def of_one_field(subject: Subject, seen: Fields) -> tuple[Hypothesis, ...]:
+    """With Gaussian inputs, the field and its true value can be any two numbers."""
+    eta = Variable(fresh(subject.model, "η"), FAMILIES["normal"].law(sp.S.Zero, sp.S.One))
+    prior, inputs = (tuple(scalar_priors(subject.model, names)) for names in (seen.scalars, seen.loose))
+    outputs = rewritten(seen.outputs, lambda f: f.xreplace(dict.fromkeys(seen.fields, eta.symbol)))
+    finite, bounded, exchanged = hypotheses(Scalars((eta, *prior), inputs, outputs), averaged=False)
     return finite, bounded, exchanged if subject.truth else _exchange(subject, seen)
 
 
@@ -75,7 +85,7 @@ def _one_of(laws: tuple[Outputs, ...], parameters: list[Variable]) -> Scalars:
 
 def _exchange(subject: Subject, seen: Fields) -> Hypothesis:
     """That is about the kinds of function and of tail, so one component for each law in a vector will do."""
-    prior, inputs = scalar_priors(subject.model, seen.scalars), list[Variable]()
+    prior, inputs = (scalar_priors(subject.model, names) for names in (seen.scalars, seen.loose))
 
     def shrunk(row: Row, among: list[Variable]) -> sp.Expr:
         kinds = list(row.kinds) if row.radius is None else [FAMILIES["uniform"].law(-row.radius, row.radius)]
@@ -88,7 +98,7 @@ def _exchange(subject: Subject, seen: Fields) -> Hypothesis:
 
     fields = {node: shrunk(field.w, prior) * shrunk(field.x, inputs) for node, field in seen.fields.items()}
     held = {name for variable in (*prior, *inputs) for name in names_in(variable.law)}
-    if len(prior) > _MOST_SHRUNK or not held <= set(seen.scalars) or 0 in fields.values():
+    if len(prior) > _MOST_SHRUNK or not held <= {*seen.scalars, *seen.loose} or 0 in fields.values():
         return Hypothesis(NAMES[2], None, _INTRICATE)
     small = Scalars(tuple(prior), tuple(inputs), rewritten(seen.outputs, lambda f: f.xreplace(fields)))
     return Hypothesis(NAMES[2], *attempt(lambda: exchange(small), _SECONDS) or (None, _INTRICATE))

@@ -1,6 +1,5 @@
 """Means, supports and densities of the laws of single components, and of whole rows."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
@@ -188,7 +187,4 @@ def row_log_density(w: Row, truth: Truth, known: Point) -> sp.Expr | None:
 
 def is_finite_prior(laws: Iterable[Law]) -> bool:
     parts = (part for law in laws for part in law.parts)
-    return all(
-        isinstance(part, Atom) or (isinstance(part, Lattice) and math.isfinite(float(part.high - part.low)))
-        for part in parts
-    )
+    return all(isinstance(p, Atom) or (isinstance(p, Lattice) and (p.high - p.low).is_Integer) for p in parts)

@@ -87,10 +87,19 @@ def _check_regular(model: Predicted) -> None:
     rows = [field.x for field in model.fields]
     if switches and not (
         all(x.kinds and all(is_positive_between(law, -sp.oo, sp.oo) for law in x.kinds) for x in rows)
-        and all(s.has(*model.etas) for s in switches)
+        and _always_met(switches, model.etas)
         and all(model.flat.domain.sign(margin) == 1 for margin in margins)
     ):
         raise Undecided("the law changes its form with an inner product, and may do so differently for different w*")
+
+
+def _always_met(switches: list[sp.Expr], etas: list[sp.Symbol]) -> bool:
+    """Whether the same cases occur for all the scalars: none is in a switch, or each switch cuts its own predictor."""
+    if all(s.free_symbols <= set(etas) for s in switches):
+        return True
+    cut = [[eta for eta in etas if s.has(eta)] for s in set(switches)]
+    linear = all(not s.diff(eta).has(*etas) for s in switches for eta in etas)
+    return linear and all(len(own) == 1 for own in cut) and len({own[0] for own in cut}) == len(cut)
 
 
 def _check_truth(model: Predicted, point: Point) -> None:

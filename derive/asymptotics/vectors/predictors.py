@@ -121,6 +121,7 @@ class Predicted:
         if not information.has(*self.etas):
             return ()
         domain = self.atlas.model.domain
+        self._check_ends(information)
         for eta in (r for r in domain.ranges if r.variable in self.etas and unbounded):
             for end in (end for end in (eta.low, eta.high) if end.is_infinite):
                 far = [domain.samples(1)[0] | {eta.variable: sp.sign(end) * 10**k} for k in (1, 2, 3)]
@@ -134,6 +135,19 @@ class Predicted:
                         "the Fisher information grows with w·x, and the tails of the inputs may make its mean infinite"
                     )
         return (FINITE,)
+
+    def _check_ends(self, information: sp.Expr) -> None:
+        """Inputs that bring η to a finite end shrink η - η* in step, which makes up for a double pole and no more."""
+        domain = self.flat.domain
+        for eta in (r for r in domain.ranges if r.variable in self.etas):
+            for end, side in ((end, side) for end, side in ((eta.low, 1), (eta.high, -1)) if end.is_finite):
+                near = [domain.samples(1)[0] | {eta.variable: end + side * sp.S(10) ** -k} for k in (4, 8)]
+                try:
+                    coarse, fine = values_at(information * (eta.variable - end) ** 2, near, 4, Budget(3e6))
+                except OutOfReach:
+                    coarse = fine = mpmath.nan
+                if not fine <= 1.01 * coarse:
+                    raise Undecided("the Fisher information may have a pole at an end of the range of w·x")
 
 
 def predicted(subject: Subject, seen: Fields) -> Predicted:
@@ -163,7 +177,7 @@ def predicted(subject: Subject, seen: Fields) -> Predicted:
             )
     for field in seen.fields.values():
         if field.w.laws is None and field.w.radius is None:
-            raise Undecided(f"the weights {field.w.entry.line.name} must be independent, or lie on a whole sphere")
+            raise Undecided(f"the weights {field.w.entry.line.name} must each have a law, or lie on a whole sphere")
     return Predicted(subject, tuple(predictors), tuple(scalars), rewritten(seen.outputs, lambda f: f.xreplace(values)))
 
 

@@ -23,24 +23,23 @@ from derive.language.vectors import Dot, Loop, Product, Total, component, split_
 from derive.model.blocks import Blocks
 from derive.model.elaboration import Entry
 from derive.model.laws import Independent, Law
-from derive.model.rows import names_in
+from derive.model.rows import is_tied, names_in
 from derive.model.scalars import MOST_COMPONENTS
 from derive.model.sizes import axis
 from derive.results import Dimension, Step
 from numeric.approximation import Approximation
 
 
+def _laws(entry: Entry) -> list[Law]:
+    law = entry.law
+    if isinstance(law, Independent):
+        return [law.common] if law.common else law.laws.flat()
+    return [law] if isinstance(law, Law) else []
+
+
 def _held(entry: Entry) -> set[sp.Symbol]:
     """The names in its law."""
-    law = entry.law
-    laws = (
-        [law]
-        if isinstance(law, Law)
-        else ([law.common] if law.common else law.laws.flat())
-        if isinstance(law, Independent)
-        else []
-    )
-    return {name for each in laws for name in names_in(each)}
+    return {name for law in _laws(entry) for name in names_in(law)}
 
 
 def _freedom(entry: Entry, shape: list[sp.Expr]) -> sp.Expr:
@@ -58,7 +57,11 @@ class Products:
         # Each block is given the whole of the other entries, which is harmless only if nothing depends on its part.
         stems = {split_place(name.name)[0] for e in (*subject.model.prior, *subject.model.inputs) for name in _held(e)}
         self.linked = any(map(_held, blocks.own))
-        if stems & {entry.line.name for entry in blocks.own} or any(_held(e) for e in blocks.own if e not in self.own):
+        if (
+            stems & {entry.line.name for entry in blocks.own}
+            or any(_held(e) for e in blocks.own if e not in self.own)
+            or any(is_tied(subject.model, law) for entry in self.own for law in _laws(entry))
+        ):
             raise Undecided("the blocks of outputs depend on each other through their priors or their inputs")
         self.stand_ins = [Subject(block.model, block.truth) for block in blocks.kinds]
         self.found = [last(derive(each, local)) for each in self.stand_ins]
@@ -149,7 +152,7 @@ class Products:
             each = sum(_freedom(e, list(map(sp.S, e.shape[depth:]))) for e in self.own) + sum(
                 _freedom(e, list(map(sp.S, e.shape))) for e in self.shared
             )
-            if not self._is_smooth or any(len(r.gamma or ()) != each for r in self.found):
+            if not self._is_smooth or any((2 * r.d, r.loglog, len(r.gamma)) != (each, 0, each) for r in self.found):
                 raise Undecided("the blocks share parameters, and one block alone does not determine them all smoothly")
             entries = self.own + self.shared
             count = sum(_freedom(e, list(map(sp.S, e.shape))) for e in entries)

@@ -39,7 +39,7 @@ from derive.asymptotics.vectors.scores import have_full_rank, kinks, trace
 from derive.asymptotics.vectors.standin import Derive, last, scalar_priors, scalar_truth
 from derive.errors import Undecided
 from derive.language.steps import step
-from derive.model.laws import Continuous, Law
+from derive.model.laws import Continuous, Lattice, Law
 from derive.model.rows import Row, names_in
 from derive.model.scalars import Variable, domain_of
 from derive.results import Dimension, Step
@@ -76,10 +76,12 @@ def uniform_growth(model: Predicted) -> Growth | None:
 
 def _spread_mass(law: Law) -> sp.Expr:
     """That of the continuous parts."""
-    parts = tuple(part for part in law.parts if isinstance(part, Continuous))
-    if len(parts) in (0, len(law.parts)):
-        return sp.S(len(parts) > 0 and 1)
-    return 1 - sp.Add(*(p.weight for p in Variable(COMPONENT, law).parts if not isinstance(p, Continuous)))
+    others = [part for part in Variable(COMPONENT, law).parts if not isinstance(part, Continuous)]
+    if not any(isinstance(part, Continuous) for part in law.parts):
+        return sp.S.Zero
+    if any(isinstance(part, Lattice) for part in others):
+        raise Undecided("the prior of the weights mixes a density with infinitely many atoms")
+    return 1 - sp.Add(*(part.weight for part in others))
 
 
 class Regression:
@@ -90,7 +92,8 @@ class Regression:
         self.scalars = scalar_priors(self.subject.model, (v.symbol for v in (*model.biases, *model.scalars)))
         self.point = scalar_truth(self.subject, (v.symbol for v in self.scalars))
         self.is_smooth = found.gamma == 2
-        self.has_atoms = not all(is_continuous(law) for w in self.weights for law in w.kinds)
+        idle = [field.w for p in model.idle for _, field in p.terms]
+        self.has_atoms = not all(is_continuous(law) for w in (*self.weights, *idle) for law in w.kinds)
 
     def _free(self, w: Row) -> sp.Expr:
         """The directions in which the prior lets w move: at w*, or on average."""
@@ -99,8 +102,10 @@ class Regression:
         if self.truth is not None:
             return sp.S(sum(not on_atom(law, x) for law, x in zip(w.laws, w.values(self.truth), strict=True)))
         count = sp.Add(*(n * _spread_mass(law) for law, n in w.kinds.items()))
-        if count.free_symbols:
-            raise Undecided("the mass of the atoms in the prior of the weights depends on another parameter")
+        while count.free_symbols:
+            count = mean(count, scalar_priors(self.subject.model, sorted(count.free_symbols, key=str))[-1:])
+        if nesting(count):
+            raise Undecided("the mean mass of the atoms in the prior of the weights has no closed form")
         return count
 
     @cached_property
@@ -147,10 +152,14 @@ class Regression:
     def _check_truth(self) -> None:
         """That nothing degenerates at this very w*."""
         assert self.truth is not None
-        for w in self.weights:
-            row_log_density(w, self.truth, self.point)
-        for variable in self.scalars:
-            log_density_at(variable.law, self.point[variable.symbol], self.point)
+        idle = self.model.idle
+        scalars = [*self.scalars, *scalar_priors(self.subject.model, (p.bias for p in idle if p.bias is not None))]
+        point = scalar_truth(self.subject, (v.symbol for v in scalars))
+        weights = [*self.weights, *(field.w for p in idle for _, field in p.terms)]
+        logs = [row_log_density(w, self.truth, point) for w in weights]
+        logs += [log_density_at(v.law, point[v.symbol], point) for v in scalars]
+        if idle and None in logs:
+            raise Undecided("w* lies on an edge of the prior, where the density of a difference of weights may vanish")
         own = {v.symbol: self.point[v.symbol] for v in self.model.scalars}
         points, flat = [etas | own for etas in self._typical_predictors()], self.model.flat
         margins = [r.margin for y in self.model.outputs for r in y.law.requirements if r.margin.free_symbols]
@@ -192,6 +201,8 @@ class Regression:
         why = self._why_not_alone() if matters else ""
         if self.has_atoms and (why or model.idle):
             raise Undecided("the prior of the weights has atoms, and other weights may give the same law")
+        if self.has_atoms and self.truth is None and model.scalars and not self._is_regular_everywhere():
+            raise Undecided("on an atom of the weights' prior, the other parameters may lose their effect")
         fisher = Information(None, None, ())
         if self.is_smooth and matrix is not None and len(model.predictors) == 1 and not model.idle:
             fisher = information(model, matrix, self._length, self.point)
@@ -220,6 +231,12 @@ class Regression:
             return
         yield result
         yield self._concluded(result, fisher, why)
+
+    def _is_regular_everywhere(self) -> bool:
+        matrix, model = self.found.matrix, self.model
+        if matrix is None or not self.is_smooth:
+            return not self._cost().has(*model.etas)
+        return not matrix.has(*model.etas) or model.flat.domain.sign(matrix.det()) == 1
 
     def _cost(self) -> sp.Expr:
         """How large the stand-in's leading term is, as a function of the predictors."""

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import sympy as sp
 
-from derive.asymptotics.vectors.conditions import of_arrangement, of_predicted
+from derive.asymptotics.vectors.along import Along, is_one_gaussian_field
+from derive.asymptotics.vectors.conditions import of_arrangement, of_one_field, of_predicted
 from derive.asymptotics.vectors.finite import finitely_many
 from derive.asymptotics.vectors.halfspaces import Arrangement, half_spaces
 from derive.asymptotics.vectors.networks import network
@@ -18,6 +19,7 @@ from derive.asymptotics.vectors.trees import tree
 from derive.distance.fields import Fields, fields_of
 from derive.distance.signs import in_signs
 from derive.distance.subject import Subject
+from derive.errors import Undecided
 from derive.model.blocks import blocks_of
 from derive.results import Dimension
 
@@ -43,7 +45,21 @@ def whole(subject: Subject, local: bool, derive: Derive) -> Iterator[Dimension]:
     elif entry := simplex_of(model):
         yield categorical(subject, entry)
     elif seen := fields_of(model):
-        yield from _through_fields(subject, seen, local, derive)
+        yield from _with_reduction(subject, seen, local, derive)
+
+
+def _with_reduction(subject: Subject, seen: Fields, local: bool, derive: Derive) -> Iterator[Dimension]:
+    """One Gaussian field has a method that asks nothing of the law, but gives no constant. So it comes last."""
+    reducible, result = is_one_gaussian_field(seen), Dimension("undecided")
+    try:
+        for result in _through_fields(subject, seen, local, derive):
+            yield result
+    except Undecided:
+        if not reducible or result.status == "proved":
+            raise
+    if reducible and result.status != "proved":
+        start = Dimension("undecided", hypotheses=result.hypotheses or of_one_field(subject, seen))
+        yield Along(subject, seen, local, derive).result(start)
 
 
 def _through_fields(subject: Subject, seen: Fields, local: bool, derive: Derive) -> Iterator[Dimension]:

@@ -33,13 +33,22 @@ def last(results: Iterator[Dimension]) -> Dimension:
     return result
 
 
+def count_of(results: Iterator[Dimension]) -> Dimension:
+    """The first result with a proved d, which spares the work for the constant."""
+    result = Dimension("undecided")
+    for result in results:
+        if result.status == "proved":
+            return result
+    raise Undecided(f"in a small model that stands in for this one, {result.reason or 'd was only bounded'}")
+
+
 def scalar_priors(model: Elaborated, names: Iterable[sp.Symbol]) -> list[Variable]:
-    """In the prior's order."""
-    order = [entry.line.name for entry in model.prior]
+    """Parameters or inputs, in the model's order."""
+    order = [entry.line.name for entry in (*model.prior, *model.inputs)]
     variables = []
     for name in sorted(names, key=lambda name: order.index(name.name.partition("[")[0])):
         if (law := law_of(model, name)) is None:
-            raise Undecided(f"{name.name} lies on a sphere or a simplex, and is used apart from an inner product")
+            raise Undecided(f"{name.name} is used apart from an inner product, and has no law of its own")
         variables.append(Variable(name, law))
     return variables
 
