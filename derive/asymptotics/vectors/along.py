@@ -60,8 +60,8 @@ class Along:
         named = truth and {name.name: value for name, value in truth.items()}
         return count_of(self.derive(stand_in(self.subject, prior, [*inputs, *self.loose], outputs, named), local))
 
-    def _averaged(self) -> tuple[Dimension, sp.Expr, sp.Expr]:
-        """The small model, and what a shift adds to d and to the coefficient of ln ln m.
+    def _averaged(self) -> tuple[Dimension, Dimension]:
+        """The small model, and what a shift adds.
 
         The field takes every value whatever w* is, so one law for z and any range of r will do. A shift that acts on
         half of the examples is told apart from all else by the other half.
@@ -71,18 +71,20 @@ class Along:
         small = self._small({self.node: field}, prior, [z], None, True)
         shift = Variable(self.shift, FAMILIES["uniform"].law(sp.S.Zero, sp.S.One))
         if not self.scalars:
-            alone = self._small({self.node: self.z + self.shift}, [shift], [z], None, True)
-            return small, alone.d, alone.loglog
+            return small, self._small({self.node: self.z + self.shift}, [shift], [z], None, True)
         inputs = [Variable(self.u, _either(0, 1)), z]
         both = self._small({self.node: field + self.shift * self.u}, [*prior, shift], inputs, None, True)
         assert both.d is not None and both.loglog is not None
-        return small, both.d - small.d, both.loglog - small.loglog
+        d = both.d - small.d
+        gamma = None if both.gamma is None else () if d == 0 else (1 / d,)
+        return small, Dimension("proved", d, both.loglog - small.loglog, gamma)
 
-    def _at_truth(self) -> tuple[Dimension, sp.Expr, sp.Expr]:
+    def _at_truth(self) -> tuple[Dimension, Dimension]:
         """Here z is the true field, and r* = 1. Every zero of Δ has θ = 0, and a shift acts alike at all of them."""
         truth, w = self.subject.truth, self.field.w
         assert truth is not None
-        point, pairs = scalar_truth(self.subject, self.seen.scalars), zip(w.values(truth), row_moments(self.field.x), strict=True)
+        point = scalar_truth(self.subject, self.seen.scalars)
+        pairs = zip(w.values(truth), row_moments(self.field.x), strict=True)
         centre, variance = map(sum, zip(*((a * mu, a**2 * v) for a, (mu, v) in pairs), strict=True))
         if variance == 0:
             raise Undecided("w* = 0 has no direction, and may be a singular point")
@@ -94,17 +96,15 @@ class Along:
         prior = [Variable(self.r, _STANDARD if w.radius is None else _either(-1, 1)), *self.scalars]
         small = self._small({self.node: self.r * self.z}, prior, z, point | {self.r: sp.S.One}, self.local)
         shift = [Variable(self.shift, _STANDARD)]
-        alone = self._small(point | {self.node: self.z + self.shift}, shift, z, {self.shift: sp.S.Zero}, True)
-        return small, alone.d, alone.loglog
+        return small, self._small(point | {self.node: self.z + self.shift}, shift, z, {self.shift: sp.S.Zero}, True)
 
     def result(self, start: Dimension) -> Dimension:
         w, averaged = self.field.w, self.subject.truth is None
-        small, each, logs = self._averaged() if averaged else self._at_truth()
-        assert small.d is not None and small.loglog is not None
-        across = w.n - 1
-        d, loglog = small.d + across * each, small.loglog + across * logs
-        one_exponent = small.gamma is not None and loglog == 0 and not (averaged and small.gamma and each == 0)
-        gamma = (*[1 / each for _ in range(across * (each != 0))], *(small.gamma or ())) if one_exponent else None
+        small, shift = self._averaged() if averaged else self._at_truth()
+        assert shift.d is not None and shift.loglog is not None
+        across, each = w.n - 1, shift.d
+        d, loglog = small.d + across * each, small.loglog + across * shift.loglog
+        gamma = None if shift.gamma is None or small.gamma is None else shift.gamma * across + small.gamma
         sizes = tally([(w, -1)]) if not any(Row(w.model, (v.symbol,), 1).entry.shape for v in self.scalars) else None
         result = replace(start, status="proved", d=d, loglog=loglog, gamma=gamma, steps=self._steps(small, each, d))
         result = replace(result, d_symbolic=None if sizes is None else sizes * each + small.d)
