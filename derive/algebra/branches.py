@@ -194,11 +194,24 @@ def cells(domain: Domain, switch: sp.Expr) -> list[Domain]:
         return reduce(lambda parts, f: [cell for part in parts for cell in cells(part, f)], factors, [domain])
     if factors and (curve := parabola(factors[0], variable)) and not all(map(domain.sign, curve[::2])):
         return _about_parabola(domain, variable, *curve)
+    if (norm := _without_square_root(switch, variable)) is not None:
+        return cells(domain, norm)
     constant, roots = linear_factors(switch, variable, domain)
     parts = cells(domain, constant) if constant.free_symbols else [domain]
     for root in dict.fromkeys(roots):
         parts = [cell for part in parts for cell in _cut(part, variable, root)]
     return parts
+
+
+def _without_square_root(f: sp.Expr, variable: sp.Symbol) -> sp.Expr | None:
+    """For a + b √D, a function that vanishes wherever it does, or stops being real."""
+    radicands = {power.base for power in f.atoms(sp.Pow) if power.exp == sp.S.Half and power.has(variable)}
+    if len(radicands) != 1:
+        return None
+    radicand, t = radicands.pop(), sp.Dummy(positive=True)
+    line = f.xreplace({sp.sqrt(radicand): t})
+    a, b = line.xreplace({t: sp.S.Zero}), line.diff(t)
+    return None if b.has(t) or a == 0 else radicand * sp.expand(a**2 - b**2 * radicand)
 
 
 def _about_parabola(domain: Domain, variable: sp.Symbol, a: sp.Expr, centre: sp.Expr, square: sp.Expr) -> list[Domain]:

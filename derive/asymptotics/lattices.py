@@ -18,6 +18,8 @@ from numeric.switches import factored
 def check_alike(found: Expansion, structures: list[Structure]) -> None:
     """That Δ grows in the same way at every point of the lattice. Raises `Split` if some must be set apart."""
     region = found.region
+    if not found.exact:
+        raise Split(region.counted[0])
     sample = {w: region.point[w] for w in region.continuous}
     for block in found.blocks:
         for size in _sizes(block, found, structures):

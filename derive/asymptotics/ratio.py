@@ -14,7 +14,7 @@ import mpmath
 import numpy as np
 import sympy as sp
 
-from derive.algebra.branches import branch_switches, resolved
+from derive.algebra.branches import at, branch_switches, resolved
 from derive.algebra.calculus import one_sided
 from derive.algebra.domain import Domain, Point, Range
 from derive.algebra.growth import log_growth, tends_to
@@ -175,7 +175,7 @@ def _impossible(f: _Likelihood, inputs: Domain, model: Scalars) -> str | None:
     values = domain.floats(unit)
     for row in unit[(roughly(p, values) == 0) & (roughly(true, values) > 1e-6)][:3]:
         point = domain.exact(row, 8)
-        if p.xreplace(point) == 0 and values_at(true, [point], 15)[0] > 0:
+        if at(point, p) == 0 and values_at(true, [point], 15)[0] > 0:
             return f"P_w can rule out {_outcome(f)} where P_w* does not"
     return None
 

@@ -168,32 +168,25 @@ def _excess_of_logarithms(cone: Cone) -> sp.Expr:
 def _one_sided(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
     (w,) = region.free
     assert atlas.delta.closed is not None
-    if any(chart.is_constant and chart.region.walls_at(zero) is not None for chart in _charts_if_known(atlas)):
-        return [
-            Share(
-                sp.S.Zero,
-                sp.S.Zero,
-                None,
-                (),
-                None,
-                (step("Δ = 0 ‹on one side of› w*", because="P does not depend on w there"),),
-            )
-        ]
+    dead = (c for c in _charts_if_known(atlas) if c.is_constant and c.region.walls_at(zero) is not None)
+    if any(atlas.is_zero_of_delta(chart.representative()) for chart in dead):
+        told = step("Δ = 0 ‹on one side of› w*", because="P does not depend on w there")
+        return [Share(sp.S.Zero, sp.S.Zero, None, (), None, (told,))]
     found = sides(atlas.delta.closed, region, zero[w])
     size = sp.Abs(w - zero[w], evaluate=False)
     terms = [side.coefficient * (w - zero[w] if side.gamma.is_even else size) ** side.gamma for side in found]
     leading = sp.Piecewise((terms[0], w < zero[w]), (terms[-1], True)) if terms else None
     shares = []
     for side in found:
-        told = [step("Δ ≈ {}", leading, because="the first term of Δ, on each side of w* that lies in the prior")]
+        steps = [step("Δ ≈ {}", leading, because="the first term of Δ, on each side of w* that lies in the prior")]
         if side.d == 1 / side.gamma:
-            told.append(exponent_step([side.gamma], side.d))
+            steps.append(exponent_step([side.gamma], side.d))
         else:
             power = display(side.d * side.gamma - 1)
             because = f"the prior's density goes like the distance to the power a − 1 = {power}, so d = a/γ"
-            told.append(step("γ = {},  d(w*) = {}", side.gamma, side.d, because=because))
+            steps.append(step("γ = {},  d(w*) = {}", side.gamma, side.d, because=because))
         gammas = (side.gamma,) if side.d == 1 / side.gamma else None
-        shares.append(Share(side.d, sp.S.Zero, side.log_mass, gammas, leading, tuple(told)))
+        shares.append(Share(side.d, sp.S.Zero, side.log_mass, gammas, leading, tuple(steps)))
     return shares
 
 

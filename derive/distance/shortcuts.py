@@ -25,7 +25,7 @@ def projected(f: sp.Expr, inputs: Inputs) -> tuple[sp.Expr, sp.Expr] | None:
         return None
     scores = {x: sp.cancel(part.weight.diff(x) / part.weight) for x, part in xs}
     sums = (n for n in sp.preorder_traversal(f) if n.is_Add and all(n.has(x) for x in scores))
-    line = next((n for n in sums if not any(n.diff(x).has(*scores) for x in scores)), None)
+    line = next((n for n in sums if n.is_polynomial(*scores) and not any(n.diff(x).has(*scores) for x in scores)), None)
     if line is None or any(score.diff(x).has(x) for x, score in scores.items()):
         return None
     centre = line.xreplace({x: sp.expand(x - score / score.diff(x)) for x, score in scores.items()})

@@ -4,6 +4,8 @@ import mpmath
 import pytest
 import sympy as sp
 
+from derive.distance.subject import subject_of
+from numeric.evaluate import values_at
 from tests.support import GAUSSIAN_INPUT, derived, formula, question, value
 
 PLANE = "x = Uniform(-1, 1); z = Uniform(-1, 1)"
@@ -72,3 +74,11 @@ def test_the_leading_term_of_a_disc_against_the_area_that_it_sweeps():
     turn = mpmath.acos(-1 / mpmath.mpf(5))
     swept = mpmath.quad(lambda phi: abs(1 + 5 * mpmath.cos(phi)) / 3, [-mpmath.pi, -turn, turn, mpmath.pi])
     assert abs(value(result.leading, a=3 * h, b=4 * h, r=sp.Rational(1, 3) + h) * 4 * 10**9 / swept - 1) < 1e-6
+
+
+def test_a_curved_rule_on_gaussian_inputs_is_not_taken_for_a_linear_one():
+    """The squared radius is exponential, so Δ = |exp(-r²/2) - exp(-r*²/2)|."""
+    asked = question("r = Uniform(1, 2)", "y = x^2 + z^2 < r^2", "x = Normal(0, 1); z = Normal(0, 1)", "r=1")
+    (r,) = subject_of(asked).point
+    (found,) = values_at(subject_of(asked).delta.formula, [{r: sp.S(2)}], 4)
+    assert abs(found - (mpmath.exp(-0.5) - mpmath.exp(-2))) < 1e-3
