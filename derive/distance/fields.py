@@ -50,9 +50,8 @@ def overlap(rows: list[Row], scalars: tuple[sp.Symbol, ...] = ()) -> bool:
     return len({*wholes, *singles}) < len(wholes) + len(singles) or not homes.isdisjoint(wholes)
 
 
-@lru_cache(maxsize=16)
-def fields_of(model: Elaborated) -> Fields | None:
-    """None if there is no inner product, or if a weight is also used outside its own."""
+def scalar_outputs(model: Elaborated) -> tuple[Variable, ...] | None:
+    """None if they are too many, or lie on a sphere or a simplex."""
     outputs = []
     for entry in model.outputs:
         if isinstance(law := entry.law, Law):
@@ -61,8 +60,14 @@ def fields_of(model: Elaborated) -> Fields | None:
             outputs += [Variable(component(entry.symbol, i), law.laws.element(i)) for i in law.laws.indices()]
         else:
             return None
+    return tuple(outputs)
+
+
+@lru_cache(maxsize=16)
+def fields_of(model: Elaborated) -> Fields | None:
+    """None if there is no inner product, or if a weight is also used outside its own."""
     finder = _Finder(model)
-    outputs = [Variable(y.symbol, y.law.rewritten(finder.gathered)) for y in outputs]
+    outputs = [Variable(y.symbol, y.law.rewritten(finder.gathered)) for y in scalar_outputs(model) or ()]
     names = sorted(finder.names - {VALUE}, key=str)
     scalars = tuple(name for name in names if is_parameter(model, name))
     fields = dict(sorted(finder.fields.items(), key=lambda item: split_name(item[1].w.names[0].name)))

@@ -102,11 +102,17 @@ def is_parameter(model: Elaborated, name: sp.Symbol) -> bool:
     return name != VALUE and entry_of(model, name).line.table == "prior"
 
 
-def law_of(model: Elaborated, name: sp.Symbol) -> Law | None:
-    """That of one number, unless it lies on a sphere or a simplex, or is tied to other variables."""
+def declared_law(model: Elaborated, name: sp.Symbol) -> Law | None:
+    """That of one number, unless it lies on a sphere or a simplex."""
     law = entry_of(model, name).law
     law = law.laws.element(split_name(name.name)[1]) if isinstance(law, Independent) else law
-    return law if isinstance(law, Law) and not is_tied(model, law) else None
+    return law if isinstance(law, Law) else None
+
+
+def law_of(model: Elaborated, name: sp.Symbol) -> Law | None:
+    """The same, unless the number is tied to other variables."""
+    law = declared_law(model, name)
+    return None if law is None or is_tied(model, law) else law
 
 
 def is_tied(model: Elaborated, law: Law) -> bool:

@@ -13,7 +13,13 @@ from derive.algebra.domain import Point
 from derive.asymptotics.constants import concluded
 from derive.asymptotics.narration import EXCHANGE
 from derive.asymptotics.vectors.formula import tally
-from derive.asymptotics.vectors.means import is_continuous, is_gaussian, is_positive_between, row_log_density, row_moments
+from derive.asymptotics.vectors.means import (
+    is_continuous,
+    is_gaussian,
+    is_positive_between,
+    row_log_density,
+    row_moments,
+)
 from derive.asymptotics.vectors.notation import fresh, plural
 from derive.asymptotics.vectors.standin import Derive, count_of, scalar_priors, scalar_truth, stand_in
 from derive.distance.fields import Fields, overlap
@@ -98,7 +104,7 @@ class Along:
         shift = [Variable(self.shift, _STANDARD)]
         return small, self._small(point | {self.node: self.z + self.shift}, shift, z, {self.shift: sp.S.Zero}, True)
 
-    def result(self, start: Dimension) -> Dimension:
+    def result(self) -> Dimension:
         w, averaged = self.field.w, self.subject.truth is None
         small, shift = self._averaged() if averaged else self._at_truth()
         assert shift.d is not None and shift.loglog is not None
@@ -106,7 +112,7 @@ class Along:
         d, loglog = small.d + across * each, small.loglog + across * shift.loglog
         gamma = None if shift.gamma is None or small.gamma is None else shift.gamma * across + small.gamma
         sizes = tally([(w, -1)]) if not any(Row(w.model, (v.symbol,), 1).entry.shape for v in self.scalars) else None
-        result = replace(start, status="proved", d=d, loglog=loglog, gamma=gamma, steps=self._steps(small, each, d))
+        result = Dimension("proved", d, loglog, gamma, steps=self._steps(small, each, d))
         result = replace(result, d_symbolic=None if sizes is None else sizes * each + small.d)
         because = "Laplace's method. There is no constant, since the two distances give Δ only up to a factor"
         return concluded(result, None, because, (EXCHANGE,) * averaged)

@@ -6,7 +6,7 @@ import sympy as sp
 
 from derive.algebra.patience import attempt
 from derive.asymptotics.exchange import exchange
-from derive.asymptotics.hypotheses import NAMES, hypotheses
+from derive.asymptotics.hypotheses import NAMES, hypotheses, hypotheses_of
 from derive.asymptotics.vectors.halfspaces import Arrangement
 from derive.asymptotics.vectors.means import support
 from derive.asymptotics.vectors.notation import fresh
@@ -24,6 +24,7 @@ from derive.results import Hypothesis
 _MOST_SHRUNK = 12
 _MOST_LAWS = 6
 _SECONDS = 3.0
+_HOW_FAR = "it depends on how far apart η and η* can be"
 _INTRICATE = "the model is too intricate for this test"
 
 
@@ -34,7 +35,7 @@ def of_predicted(model: Predicted, seen: Fields) -> tuple[Hypothesis, ...]:
     laws = [law for field in model.fields for law in field.w.kinds]
     free = all(support(law)[0] < 0 < support(law)[1] for law in laws)
     if bounded.holds is False and not free and any(eta.name in bounded.reason for eta in model.etas):
-        bounded = replace(bounded, holds=None, reason="it depends on how far apart η and η* can be")
+        bounded = replace(bounded, holds=None, reason=_HOW_FAR)
     return finite, bounded, exchanged if subject.truth else _exchange(subject, seen)
 
 
@@ -45,6 +46,24 @@ def of_one_field(subject: Subject, seen: Fields) -> tuple[Hypothesis, ...]:
     outputs = rewritten(seen.outputs, lambda f: f.xreplace(dict.fromkeys(seen.fields, eta.symbol)))
     finite, bounded, exchanged = hypotheses(Scalars((eta, *prior), inputs, outputs), averaged=False)
     return finite, bounded, exchanged if subject.truth else _exchange(subject, seen)
+
+
+def of_sum(model: Predicted) -> tuple[Hypothesis, ...]:
+    finite, bounded, exchanged = hypotheses(model.flat, averaged=False)
+    if bounded.holds is False and model.etas[0].name in bounded.reason:
+        bounded = replace(bounded, holds=None, reason=_HOW_FAR)
+    return finite, bounded, exchanged if model.subject.truth else replace(exchanged, reason=_INTRICATE)
+
+
+def of_box(subject: Subject, outputs: Outputs, inside: sp.Symbol, sides: list[Subject]) -> tuple[Hypothesis, ...]:
+    """Δ is at most the sum of the distances of the sides, so the exchange holds if it does for each."""
+    finite, bounded, exchanged = hypotheses(_one_of(counted(outputs, [inside]).table.laws, []), averaged=False)
+    if subject.truth:
+        return finite, bounded, exchanged
+    found = [hypotheses_of(side)[-1] for side in sides]
+    if all(each.holds for each in found):
+        return finite, bounded, replace(found[0], reason=f"for each side, {found[0].reason}")
+    return finite, bounded, replace(exchanged, reason=_INTRICATE)
 
 
 def of_arrangement(model: Arrangement, homogeneous: bool) -> tuple[Hypothesis, ...]:

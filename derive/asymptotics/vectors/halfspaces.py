@@ -72,7 +72,7 @@ def half_spaces(model: Arrangement, start: Dimension, local: bool, derive: Deriv
     if model.seen.loose:
         raise Undecided(f"the input {model.seen.loose[0].name} is used apart from an inner product with the weights")
     units = {s: model.unit(s) for s in model.switches}
-    _check_design(list(units.values()), noise)
+    _check_design(subject, list(units.values()), noise)
     values = scalar_truth(subject, (v.symbol for v in noise)) or domain_of(noise).samples(1, seed=7)[0]
     function = function_of(rewritten(model.outputs, lambda f: f.xreplace(values)), list(units))
     if noise and len(function.units) < len(units):
@@ -113,7 +113,7 @@ def _mixed_step(gammas: list[sp.Expr], d: sp.Expr) -> Step:
     return step(template, *formulas, d, because=exponent_step(gammas[:1], d).reason)
 
 
-def _check_design(units: list[Unit], noise: list[Variable]) -> None:
+def _check_design(subject: Subject, units: list[Unit], noise: list[Variable]) -> None:
     rows, biases = [unit.field.x for unit in units], [unit.bias for unit in units if unit.bias]
     if overlap(list(set(rows))) or any(rows.count(x) > x.n for x in set(rows)):
         raise Undecided(
@@ -128,13 +128,40 @@ def _check_design(units: list[Unit], noise: list[Variable]) -> None:
             raise Undecided("the prior of a boundary must have a density, on a sphere or for independent weights")
         reach = _NEAR if unit.offset == 0 else sp.oo
         inside = x.kinds and all(is_positive_between(law, -reach, reach) for law in x.kinds)
-        if not (inside or (unit.offset == 0 and x.radius is not None)):
+        alone = rows.count(x) == 1
+        if not (inside or (unit.offset == 0 and x.radius is not None) or (alone and _cuts_inputs(subject, unit))):
             raise Undecided(
                 f"the inputs {x.entry.line.name} do not have a positive density "
                 + ("about 0" if unit.offset == 0 else "everywhere")
                 + ", so the boundary may miss them for some w*"
             )
         row_moments(x)
+
+
+def _cuts_inputs(subject: Subject, unit: Unit) -> bool:
+    """Whether the boundary passes through the box or the sphere that the inputs fill, at w* or for almost every w*."""
+    w, x, truth = unit.field.w, unit.field.x, subject.truth
+    if x.radius is None and not (x.kinds and all(is_positive_between(law, *support(law)) for law in x.kinds)):
+        return False
+    if truth is None:
+        ends = [side * end for law in x.kinds for side, end in zip((-1, 1), support(law), strict=True)]
+        room = (w.radius or 0) * (x.radius or sp.Min(*ends))
+        offsets = (
+            [unit.offset.xreplace({unit.bias.symbol: b}) for b in support(unit.bias.law)]
+            if unit.bias
+            else [unit.offset]
+        )
+        return bool(
+            w.radius
+            and room > 0
+            and all(abs(offset) < room or (unit.bias and abs(offset) == room) for offset in offsets)
+        )
+    offset, values = unit.offset.xreplace(scalar_truth(subject, unit.offset.free_symbols)), w.values(truth)
+    if x.laws is None:
+        return bool(offset**2 < x.radius**2 * sum(a**2 for a in values))  # type: ignore[operator]
+    box = {law: support(law) for law in x.kinds}
+    spans = [sorted(a * end for end in box[law]) for a, law in zip(values, x.laws, strict=True) if a != 0]
+    return bool(sum(low for low, _ in spans) < -offset < sum(high for _, high in spans))
 
 
 def _check_truth(subject: Subject, units: list[Unit]) -> None:

@@ -4,7 +4,7 @@ I is the Fisher matrix in η and the other scalars. If it does not depend on η,
 matter. If it does and the inputs are isotropic, J is a multiple of 1 across w*, and a small matrix along it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -106,18 +106,32 @@ def _quadratic(matrix: sp.Matrix, h: list[sp.Expr]) -> sp.Expr:
     return sp.Add(*((2 - (i == j)) * matrix[i, j] * h[i] * h[j] for j in range(len(h)) for i in range(j + 1)))
 
 
-def information(model: Predicted, matrix: sp.Matrix, length: sp.Expr | None, point: Point) -> Information:
-    """`length` is |w*| and `point` holds the true scalars, where w* is given."""
+def information(
+    model: Predicted, matrix: sp.Matrix, length: sp.Expr | None, point: Point, free: sp.Expr
+) -> Information:
+    """`length` is |w*| and `point` holds the true scalars, where w* is given. J is in the `free` weights alone."""
     (predictor,), (eta,) = model.predictors, model.etas
     matrix = matrix.xreplace({eta: predictor.offset} if length == 0 else {}).xreplace(point)
     scalars = [*model.biases, *model.scalars]
     stars = {v.symbol: starred(v.symbol) for v in scalars}
+    lost = sum(field.n - (field.w.radius is not None) for field in model.fields) - free
     if not matrix.has(eta):
-        return _from_moments(model, matrix, stars, domain_of(scalars))
+        found = _from_moments(model, matrix, stars, domain_of(scalars))
+        return found if lost == 0 else _without(lost, found, model, matrix[0, 0], domain_of(scalars))
     (_, field), *others = predictor.terms
     if others or not field.x.is_isotropic or (field.x.variance is None and field.x.radius is None):
         return Information(None, None, ())
-    return _from_isotropy(model, field, matrix, length, point, stars)
+    found = _from_isotropy(model, field, matrix, length, point, stars)
+    return found if lost == 0 else replace(found, log_det=None)
+
+
+def _without(lost: sp.Expr, found: Information, model: Predicted, level: sp.Expr, domain: Domain) -> Information:
+    """Without the weights that atoms hold fixed. Which they are does not matter if the inputs are centred and alike."""
+    terms = model.predictors[0].terms
+    (centre, variance), *others = {(mu, scale**2 * v) for scale, f in terms for mu, v in set(row_moments(f.x))}
+    if others or centre != 0 or found.log_det is None:
+        return replace(found, log_det=None)
+    return replace(found, log_det=found.log_det - lost * logarithm(variance * level, domain))
 
 
 def _from_moments(model: Predicted, matrix: sp.Matrix, stars: Point, domain: Domain) -> Information:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 
 import mpmath
@@ -92,18 +93,22 @@ def is_positive_between(law: Law, low: sp.Expr, high: sp.Expr) -> bool:
     return all(domain.sign(base) for base in poles)
 
 
+@lru_cache(maxsize=256)
+def has_finite_mean(f: sp.Expr, variables: tuple[Variable, ...]) -> bool:
+    try:
+        return bool(mpmath.isfinite(values_at(mean(f, variables), [{}], 5, Budget(2e6))[0]))
+    except OutOfReach:
+        return False
+
+
 @lru_cache(maxsize=1024)
 def moments(law: Law) -> tuple[sp.Expr, sp.Expr]:
     """The mean and the variance of an input."""
     if names_in(law):
         raise Undecided("the inputs of a long inner product must be independent")
-    first, second = (mean(COMPONENT**k, [Variable(COMPONENT, law)]) for k in (1, 2))
-    try:
-        finite = mpmath.isfinite(values_at(second, [{}], 5, Budget(2e6))[0])
-    except OutOfReach:
-        finite = False
-    if not finite:
+    if not has_finite_mean(COMPONENT**2, (Variable(COMPONENT, law),)):
         raise Undecided("the inputs were not shown to have a finite variance, and without one Δ grows in another way")
+    first, second = (mean(COMPONENT**k, [Variable(COMPONENT, law)]) for k in (1, 2))
     variance = compact(sp.expand(second - first**2), Domain())
     if Domain().sign(variance) != 1:
         raise Undecided("a component of the inputs is constant. Write it as a bias instead")
@@ -127,9 +132,24 @@ def log_area(n: int, radius: sp.Expr) -> sp.Expr:
 
 
 def entropy(law: Law, outer: Domain) -> sp.Expr:
-    """Of a continuous law, as a function of the variables in `outer` that it depends on."""
-    variable = Variable(COMPONENT, law)
-    return mean(-logarithm(density(law), outer + Domain((variable.range(outer),))), [variable], outer)
+    """⟨−ln(mass of an atom, or else density)⟩, as a function of the variables in `outer` that the law depends on."""
+    masses = _masses(law).values()
+    total, rest = -sp.Add(*(mass * logarithm(mass, outer) for mass in masses)), 1 - sp.Add(*masses)
+    parts = tuple(replace(part, weight=part.weight / rest) for part in law.parts if isinstance(part, Continuous))
+    if not parts:
+        return total
+    spread = Variable(COMPONENT, Law(parts))
+    return total + rest * mean(-logarithm(density(law), outer + Domain((spread.range(outer),))), [spread], outer)
+
+
+def _masses(law: Law) -> Point:
+    masses: Point = {}
+    for part in Variable(COMPONENT, law).parts:
+        if isinstance(part, Lattice):
+            raise Undecided("the prior has too many atoms to list")
+        if isinstance(part, Atom):
+            masses[part.value] = masses.get(part.value, 0) + part.weight
+    return masses
 
 
 def row_entropy(w: Row, outer: Domain) -> sp.Expr:
@@ -150,11 +170,12 @@ def length_law(w: Row) -> Law | None:
 
 
 def on_atom(law: Law, value: sp.Expr) -> bool:
-    return any(
-        part.value == value if isinstance(part, Atom) else ((value - part.shift) / part.scale).is_integer
-        for part in law.parts
-        if not isinstance(part, Continuous)
-    )
+    def holds(part: Lattice) -> bool:
+        k = (value - part.shift) / part.scale
+        return bool(k.is_integer and not (k - part.low).is_negative and not (part.high - k).is_negative)
+
+    parts = (part for part in law.parts if not isinstance(part, Continuous))
+    return any(part.value == value if isinstance(part, Atom) else holds(part) for part in parts)
 
 
 def log_density_at(law: Law, value: sp.Expr, known: Point) -> sp.Expr | None:
@@ -175,6 +196,15 @@ def log_density_at(law: Law, value: sp.Expr, known: Point) -> sp.Expr | None:
     return logarithm(p.xreplace({COMPONENT: value}), Domain())
 
 
+def log_mass_of_atoms(w: Row, truth: Truth, known: Point) -> sp.Expr:
+    """Of the components that are on atoms."""
+    counts = Counter(zip(w.laws, w.values(truth), strict=True) if w.laws else ())
+    masses = [(_masses(law)[x].xreplace(known), n) for (law, x), n in counts.items() if on_atom(law, x)]
+    if any(mass.free_symbols for mass, _ in masses):
+        raise Undecided("the prior of the weights has parameters of its own, which would have to be integrated out")
+    return sp.Add(*(n * logarithm(mass, Domain()) for mass, n in masses))
+
+
 def row_log_density(w: Row, truth: Truth, known: Point) -> sp.Expr | None:
     """Of the components that are not on atoms."""
     if w.radius is not None:
@@ -182,7 +212,7 @@ def row_log_density(w: Row, truth: Truth, known: Point) -> sp.Expr | None:
     assert w.laws is not None
     counts = Counter(zip(w.laws, w.values(truth), strict=True))
     logs = [(log_density_at(law, x, known), n) for (law, x), n in counts.items() if not on_atom(law, x)]
-    return None if any(log is None for log, _ in logs) else sp.Add(*(n * log for log, n in logs))  # type: ignore[operator]
+    return None if any(log is None for log, _ in logs) else sp.Add(*(sp.Mul(n, log) for log, n in logs))
 
 
 def is_finite_prior(laws: Iterable[Law]) -> bool:

@@ -10,12 +10,23 @@ from dataclasses import replace
 import sympy as sp
 
 from derive.algebra.domain import Domain, Point
+from derive.algebra.patience import attempt
 from derive.asymptotics.constants import concluded
 from derive.asymptotics.narration import EXCHANGE, exponent_step
 from derive.asymptotics.vectors.formula import tally
+from derive.asymptotics.vectors.growth import QUADRATIC_MEAN
 from derive.asymptotics.vectors.means import is_continuous, is_positive_between, log_density_at, row_log_density
+from derive.asymptotics.vectors.notation import plural
 from derive.asymptotics.vectors.predictors import Predicted
-from derive.asymptotics.vectors.scores import are_independent, have_full_rank, kinks, trace
+from derive.asymptotics.vectors.scores import (
+    Column,
+    are_independent,
+    greatest_rank,
+    have_full_rank,
+    kinks,
+    least_rank,
+    trace,
+)
 from derive.asymptotics.vectors.standin import scalar_truth
 from derive.distance.fields import overlap
 from derive.errors import Undecided
@@ -23,37 +34,37 @@ from derive.language.steps import step
 from derive.model.rows import Row
 from derive.results import Dimension, Step
 
-_QUADRATIC_MEAN = "√P is differentiable in the predictors in quadratic mean, as it is for the usual regular models"
+_SECONDS = 5.0
 
 
 def network(model: Predicted, start: Dimension, local: bool) -> Dimension:
     subject = model.subject
     _check_design(model)
     _check_regular(model)
-    assuming = (*model.check_tails(trace(model.flat)), _QUADRATIC_MEAN)
+    assuming = (*model.check_tails(trace(model.flat)), QUADRATIC_MEAN)
     scalars = [*model.biases, *model.scalars]
     point = scalar_truth(subject, (v.symbol for v in scalars))
-    if subject.truth is not None:
-        _check_truth(model, point)
+    inside = subject.truth is None or _is_inside(model, point)
     rows = [(f.w, -(f.w.radius is not None)) for f in model.fields]
     rows += [(Row(subject.model, (v.symbol,), 1), 0) for v in scalars]
-    count, full = sum(row.n + extra for row, extra in rows), _has_full_rank(model, point)
-    d, gammas, sizes = sp.Rational(count, 2), [sp.S(2)] * count, tally(rows)
-    because = (
-        "the inputs vary freely across the true weights, so that only the scores in the predictors, times 1 or a "
-        "field, need be independent. They are at sample points, by ball arithmetic"
-    )
+    count, flat = sum(row.n + extra for row, extra in rows), _redundancy(model, point)
     steps: tuple[Step, ...] = (
         model.step(),
         step("Δ ≈ h·J h/8", because="J is the Fisher matrix, and h = w − w*", assuming=assuming),
     )
-    if not full:
-        if subject.truth is not None:
-            raise Undecided("the Fisher matrix seems to lose rank at this w*, which makes it a singular point")
-        reason = "the scores seem to be dependent, so some parameters are redundant"
+    if subject.truth is not None and (flat is None or (flat and not inside)):
+        raise Undecided("the Fisher matrix seems to lose rank at this w*, which makes it a singular point")
+    if flat is None:
+        d, reason = sp.Rational(count, 2), "the scores seem to be dependent, so some parameters are redundant"
         bound = step("d ≤ {}", d, because="half the number of parameters")
         return replace(start, status="bound", d=d, loglog=sp.S.Zero, steps=(*steps, bound), reason=reason)
-    steps += (step("rank J = {}", sp.S(count), because=because), exponent_step(gammas, d))
+    d, gammas, sizes = sp.Rational(count - flat, 2), [sp.S(2)] * (count - flat), None if flat else tally(rows)
+    because = (
+        "the inputs vary freely across the true weights, so that only the scores in the predictors, times 1 or a "
+        "field, can be dependent. Ball arithmetic at sample points shows them to be independent"
+    )
+    because += f", but for {plural(flat, 'exact relation')} among them" * bool(flat)
+    steps += (step("rank J = {}", 2 * d, because=because), exponent_step(gammas, d, flat=flat))
     result = replace(start, status="proved", d=d, loglog=sp.S.Zero, gamma=tuple(gammas), steps=steps)
     result = replace(result, d_symbolic=None if sizes is None else sizes / 2)
     if subject.truth is None:
@@ -61,7 +72,7 @@ def network(model: Predicted, start: Dimension, local: bool) -> Dimension:
             "for almost every w*, all zeros of Δ have this d (Sard's theorem). There is no constant, since the zeros "
             "were not counted"
         )
-        return concluded(result, None, because, (EXCHANGE,), regular=True)
+        return concluded(result, None, because, (EXCHANGE,), regular=not flat)
     if local:
         return concluded(result, None, "Laplace's method in a small neighbourhood of w*")
     reason = "another zero of Δ could make d smaller, and they were not solved for. With --local, only w* itself counts"
@@ -83,12 +94,11 @@ def _check_regular(model: Predicted) -> None:
     switches = kinks(model.flat)
     if switches is None:
         raise Undecided("the law has a jump, a pole or a cusp that moves with an inner product of many inputs")
-    margins = (r.margin for y in model.outputs for r in y.law.requirements if r.margin.free_symbols)
     rows = [field.x for field in model.fields]
     if switches and not (
         all(x.kinds and all(is_positive_between(law, -sp.oo, sp.oo) for law in x.kinds) for x in rows)
         and _always_met(switches, model.etas)
-        and all(model.flat.domain.sign(margin) == 1 for margin in margins)
+        and all(model.flat.domain.sign(margin) == 1 for margin in model.margins)
     ):
         raise Undecided("the law changes its form with an inner product, and may do so differently for different w*")
 
@@ -102,31 +112,38 @@ def _always_met(switches: list[sp.Expr], etas: list[sp.Symbol]) -> bool:
     return linear and all(len(own) == 1 for own in cut) and len({own[0] for own in cut}) == len(cut)
 
 
-def _check_truth(model: Predicted, point: Point) -> None:
+def _is_inside(model: Predicted, point: Point) -> bool:
+    """Whether w* is on no edge of the prior. The prior must be regular there, and the weights independent."""
     truth = model.subject.truth
     assert truth is not None
-    for variable in (*model.biases, *model.scalars):
-        log_density_at(variable.law, point[variable.symbol], point)
+    logs = [log_density_at(v.law, point[v.symbol], point) for v in (*model.biases, *model.scalars)]
     for x in {field.x for field in model.fields}:
         weights = [field.w for field in model.fields if field.x == x]
-        for w in weights:
-            row_log_density(w, truth, point)
+        logs += [row_log_density(w, truth, point) for w in weights]
         if not are_independent([w.values(truth) for w in weights]):
             raise Undecided("the true weights are 0 or linearly dependent, which may make w* a singular point")
+    return None not in logs
 
 
-def _has_full_rank(model: Predicted, point: Point) -> bool:
-    fixed = model.atlas.model.domain.samples(1, seed=7)[0] | point
-    generic = {b.symbol: sp.Rational(k + 1, 7) for k, b in enumerate(model.biases)}
-    offsets = {p.symbol: p.offset.xreplace(generic | point) for p in model.predictors}
-    field = {p.symbol: p.terms[0][1] for p in model.predictors}
-    columns: list[tuple[sp.Symbol, sp.Expr]] = [(v.symbol, sp.S.One) for v in model.scalars]
+def _redundancy(model: Predicted, point: Point) -> int | None:
+    """In how many directions the law stays as it is, as when a ReLU unit trades its length for its output's weight."""
+    generic = {v.symbol: sp.Rational(k + 1, 7) for k, v in enumerate(model.biases)}
+    generic |= {w: x for w, x in model.flat.domain.samples(1, seed=7)[0].items() if w not in model.etas}
+    fixed, shares_sphere = generic | point, False
+    offsets, field = {p.symbol: p.offset for p in model.predictors}, {p.symbol: p.terms[0][1] for p in model.predictors}
+    columns: list[Column] = [(v.symbol, sp.S.One) for v in model.scalars]
     for predictor in model.predictors:
         a = predictor.symbol
-        fellows = [b for b in model.etas if field[b].x == field[a].x]
+        fellows, on_sphere = [b for b in model.etas if field[b].x == field[a].x], field[a].w.radius is not None
         # A sphere has no radial direction, which is the field's own if the unit has its inputs to itself.
-        columns += [(a, b - offsets[b]) for b in fellows if len(fellows) > 1 or field[a].w.radius is None]
+        columns += [(a, b - offsets[b]) for b in fellows if len(fellows) > 1 or not on_sphere]
         columns += [(a, sp.S.One)] * (predictor.bias is not None)
-    etas = Domain(tuple(r for r in model.atlas.model.domain.ranges if r.variable in model.etas))
-    plain = [(a, sp.S.One) for a in model.etas]
-    return all(have_full_rank(model.flat, wanted, fixed, etas) for wanted in (columns, plain))
+        shares_sphere |= on_sphere and len(fellows) > 1
+    etas = Domain(tuple(r for r in model.flat.domain.ranges if r.variable in model.etas))
+    if not have_full_rank(model.flat, [(a, sp.S.One) for a in model.etas], fixed, etas):
+        return None
+    rank = least_rank(model.flat, columns, fixed, etas)
+    if rank == len(columns):
+        return 0
+    most = None if shares_sphere else attempt(lambda: greatest_rank(model.outputs, columns, generic), _SECONDS)
+    return len(columns) - rank if most == rank else None

@@ -26,6 +26,7 @@ from derive.model.scalars import Scalars, Variable
 from derive.results import Step
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
+from numeric.inert import nesting
 from numeric.switches import derivative
 
 Interval = tuple[sp.Expr, sp.Expr]
@@ -35,11 +36,15 @@ FINITE = "J is finite. How the information in η grows was tested against the ta
 
 @dataclass(frozen=True)
 class Predictor:
-    """η = Σ scale × field + `offset`, which is 0 or a multiple of one scalar parameter."""
+    """η = Σ scale × field + `offset`, which is 0 or a multiple of one scalar parameter.
+
+    One that is not made of fields has no terms, and its range is the `span`.
+    """
 
     symbol: sp.Symbol
     terms: tuple[tuple[sp.Expr, Field], ...]
     offset: sp.Expr
+    span: Interval | None = None
 
     @property
     def bias(self) -> sp.Symbol | None:
@@ -75,7 +80,15 @@ class Predicted:
     @cached_property
     def prior(self) -> list[Variable]:
         """Of the stand-in. Any positive density on the range of each predictor will do."""
-        return [*(Variable(p.symbol, _law_on(*_range(self.subject, p))) for p in self.predictors), *self.scalars]
+        return [
+            *(Variable(p.symbol, _law_on(*p.span or _range(self.subject, p))) for p in self.predictors),
+            *self.scalars,
+        ]
+
+    @property
+    def margins(self) -> list[sp.Expr]:
+        """What must be positive for the law to be defined."""
+        return [r.margin for y in self.outputs for r in y.law.requirements if r.margin.free_symbols]
 
     def at(self, point: Point | None) -> Subject:
         truth = point and {name.name: value for name, value in point.items()}
@@ -118,19 +131,23 @@ class Predicted:
         for x in rows:
             row_moments(x)
         unbounded = [law for x in rows for law in x.kinds if sp.oo in map(abs, support(law))]
+        return self.check_growth(information, not unbounded, all(map(is_gaussian, unbounded)))
+
+    def check_growth(self, information: sp.Expr, inputs_are_bounded: bool, tails_are_gaussian: bool) -> tuple[str, ...]:
         if not information.has(*self.etas):
             return ()
-        domain = self.atlas.model.domain
         self._check_ends(information)
-        for eta in (r for r in domain.ranges if r.variable in self.etas and unbounded):
+        # A difference of two probabilities cancels hundreds of digits so far out.
+        domain, digits = self.flat.domain, 4 if nesting(information) else 500
+        for eta in (r for r in domain.ranges if r.variable in self.etas and not inputs_are_bounded):
             for end in (end for end in (eta.low, eta.high) if end.is_infinite):
                 far = [domain.samples(1)[0] | {eta.variable: sp.sign(end) * 10**k} for k in (1, 2, 3)]
                 try:
-                    sizes = [mpmath.log(1 + size) for size in values_at(information, far, 4, Budget(3e6))]
+                    sizes = [mpmath.log(1 + size) for size in values_at(information, far, digits, Budget(3e6))]
                 except OutOfReach:
                     sizes = [mpmath.nan] * 3
                 bounded, exponential = sizes[2] <= max(sizes[:2]) + 0.01, sizes[2] <= 15 * max(sizes[1], 1)
-                if not (bounded or (exponential and all(map(is_gaussian, unbounded)))):
+                if not (bounded or (exponential and tails_are_gaussian)):
                     raise Undecided(
                         "the Fisher information grows with w·x, and the tails of the inputs may make its mean infinite"
                     )

@@ -74,7 +74,7 @@ class Products:
         return all(r.gamma is not None and set(r.gamma) <= {2} for r in self.found)
 
     def _summed(self, values: list[sp.Expr | None]) -> sp.Expr | None:
-        return None if None in values else sp.Add(*(n * value for n, value in zip(self.counts, values, strict=True)))  # type: ignore[operator]
+        return None if None in values else sp.Add(*map(sp.Mul, self.counts, values))
 
     def _over_blocks(self, kind: type[Loop], formulas: list[sp.Expr | None]) -> sp.Expr | None:
         names = {s.name for entry in self.own for s in (entry.symbol, starred(entry.symbol))}
@@ -152,7 +152,9 @@ class Products:
             each = sum(_freedom(e, list(map(sp.S, e.shape[depth:]))) for e in self.own) + sum(
                 _freedom(e, list(map(sp.S, e.shape))) for e in self.shared
             )
-            if not self._is_smooth or any((2 * r.d, r.loglog, len(r.gamma)) != (each, 0, each) for r in self.found):
+            if not self._is_smooth or any(
+                (r.d, r.loglog, r.gamma) != (each / sp.S(2), 0, (2,) * each) for r in self.found
+            ):
                 raise Undecided("the blocks share parameters, and one block alone does not determine them all smoothly")
             entries = self.own + self.shared
             count = sum(_freedom(e, list(map(sp.S, e.shape))) for e in entries)

@@ -5,17 +5,17 @@ hyperplane, so every change of w and b moves η for some x, and Δ grows alike i
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import sympy as sp
 
-from derive.algebra.domain import Domain, Point
-from derive.algebra.forms import is_zero, logarithm
-from derive.algebra.patience import attempt
+from derive.algebra.domain import Point
+from derive.algebra.forms import logarithm
 from derive.asymptotics.constants import concluded
 from derive.asymptotics.narration import EXCHANGE, exponent_step
-from derive.asymptotics.vectors.formula import tally
+from derive.asymptotics.vectors.formula import lengths, tally
+from derive.asymptotics.vectors.growth import QUADRATIC_MEAN, Growth, other_zeros
 from derive.asymptotics.vectors.information import (
     Information,
     information,
@@ -27,6 +27,7 @@ from derive.asymptotics.vectors.means import (
     density,
     is_continuous,
     log_density_at,
+    log_mass_of_atoms,
     mean,
     on_atom,
     row_entropy,
@@ -34,8 +35,6 @@ from derive.asymptotics.vectors.means import (
     support,
 )
 from derive.asymptotics.vectors.notation import at_truth, is_short
-from derive.asymptotics.vectors.predictors import Predicted
-from derive.asymptotics.vectors.scores import have_full_rank, kinks, trace
 from derive.asymptotics.vectors.standin import Derive, last, scalar_priors, scalar_truth
 from derive.errors import Undecided
 from derive.language.steps import step
@@ -43,35 +42,9 @@ from derive.model.laws import Continuous, Lattice, Law
 from derive.model.rows import Row, names_in
 from derive.model.scalars import Variable, domain_of
 from derive.results import Dimension, Step
-from numeric.evaluate import values_at
 from numeric.inert import nesting
 
-_MOST_WRITTEN = 4
-_SECONDS = 10.0
-_QUADRATIC_MEAN = "√P is differentiable in η in quadratic mean, as it is for the usual regular models"
-
-
-@dataclass(frozen=True)
-class Growth:
-    """Of the stand-in's Δ, with one γ in all directions. `matrix` is its Fisher matrix, if that is written out."""
-
-    gamma: sp.Expr
-    leading: sp.Expr | None = None
-    matrix: sp.Matrix | None = None
-
-
-def uniform_growth(model: Predicted) -> Growth | None:
-    """None unless the stand-in has one form and one γ."""
-    if len(model.predictors) > 1 or len(model.prior) > _MOST_WRITTEN:
-        columns, (point,) = [(w, sp.S.One) for w in model.flat.symbols], model.flat.domain.samples(1, seed=7)
-        regular = kinks(model.flat) == [] and have_full_rank(model.flat, columns, point, Domain())
-        return Growth(sp.S(2)) if regular else None
-    charts = model.atlas.charts
-    found = model.atlas.expansion(charts[0])
-    whole = len(charts) == 1 and found.exact and found.loglog == 0 and len(found.gammas) == len(model.prior)
-    return (
-        Growth(found.gammas[0], found.leading, found.smooth.matrix) if whole and len(set(found.gammas)) == 1 else None
-    )
+_SECONDS_FOR_D, _SECONDS_FOR_THE_CONSTANT = 10.0, 2.0
 
 
 def _spread_mass(law: Law) -> sp.Expr:
@@ -85,13 +58,14 @@ def _spread_mass(law: Law) -> sp.Expr:
 
 
 class Regression:
-    def __init__(self, model: Predicted, found: Growth, local: bool, derive: Derive) -> None:
+    def __init__(self, found: Growth, local: bool, derive: Derive) -> None:
+        model = found.model
         self.model, self.found, self.local, self.derive = model, found, local, derive
         self.subject, self.truth, self.gamma = model.subject, model.subject.truth, found.gamma
         self.weights = [field.w for field in model.fields]
         self.scalars = scalar_priors(self.subject.model, (v.symbol for v in (*model.biases, *model.scalars)))
         self.point = scalar_truth(self.subject, (v.symbol for v in self.scalars))
-        self.is_smooth = found.gamma == 2
+        self.is_smooth = found.is_smooth
         idle = [field.w for p in model.idle for _, field in p.terms]
         self.has_atoms = not all(is_continuous(law) for w in (*self.weights, *idle) for law in w.kinds)
 
@@ -107,32 +81,6 @@ class Regression:
         if nesting(count):
             raise Undecided("the mean mass of the atoms in the prior of the weights has no closed form")
         return count
-
-    @cached_property
-    def _other_zeros(self) -> str:
-        """Why the stand-in may have zeros besides η*, or nothing if it has none."""
-        atlas = self.model.atlas
-        try:
-            if (zeros := attempt(lambda: atlas.zeros(atlas.charts[0], atlas.charts[0]), _SECONDS)) is None:
-                return "the other values of the predictors that give the same law could not be solved for"
-            if any(not is_zero(value - atlas.model.stars[name]) for zero in zeros for name, value in zero.items()):
-                points = atlas.model.domain.samples(3, seed=2)
-                stars = [{atlas.model.stars[name]: value for name, value in point.items()} for point in points]
-                images = (
-                    ({w: x.xreplace(s) for w, x in z.items()}, p)
-                    for z in zeros
-                    for s, p in zip(stars, points, strict=True)
-                )
-                if any(image != point and self._may_hold(image) for image, point in images):
-                    return "different values of the predictors may give one law"
-        except Undecided as why:
-            return str(why)
-        return ""
-
-    def _may_hold(self, image: Point) -> bool:
-        """A negative scale, say, is no second zero. A predictor outside its range at these points may be at others."""
-        ranges = [r for r in self.model.atlas.model.domain.ranges if r.variable not in self.model.etas]
-        return not any(r.low == 0 and image[r.variable].is_negative for r in ranges)
 
     def _typical_predictors(self) -> list[Point]:
         """η* at inputs that lie in no hyperplane. If the inputs have a density, one input does for those near it."""
@@ -161,17 +109,7 @@ class Regression:
         if idle and None in logs:
             raise Undecided("w* lies on an edge of the prior, where the density of a difference of weights may vanish")
         own = {v.symbol: self.point[v.symbol] for v in self.model.scalars}
-        points, flat = [etas | own for etas in self._typical_predictors()], self.model.flat
-        margins = [r.margin for y in self.model.outputs for r in y.law.requirements if r.margin.free_symbols]
-        if self.is_smooth:
-            columns = [(w, sp.S.One) for w in flat.symbols]
-            regular = all(size > 0 for margin in margins for size in values_at(margin, points, 10))
-            regular = regular and all(have_full_rank(flat, columns, point, Domain()) for point in points)
-        else:
-            results = (last(self.derive(self.model.at(point), True)) for point in points)
-            regular = len(points) <= 8 and all(r.gamma == (self.gamma,) * len(flat.symbols) for r in results)
-        if not regular:
-            raise Undecided("the Fisher information in the predictors was not shown to be regular at this w*")
+        self.found.check_at([etas | own for etas in self._typical_predictors()], self.derive)
 
     @cached_property
     def _length(self) -> sp.Expr | None:
@@ -181,72 +119,72 @@ class Regression:
 
     def _why_not_alone(self) -> str:
         """At w* = 0 the predictors take one value, which need not be a generic one."""
-        if self._other_zeros or self._length != 0:
-            return self._other_zeros
+        if (why := other_zeros(self.model, _SECONDS_FOR_D)) or self._length != 0:
+            return why
         point = self._typical_predictors()[0] | {v.symbol: self.point[v.symbol] for v in self.model.scalars}
         near, whole = (last(self.derive(self.model.at(point), local)) for local in (True, False))
         same = whole.status == "proved" and (whole.d, whole.constant) == (near.d, near.constant)
         return "" if same else "other values of the predictors may give the same law"
 
     def results(self, start: Dimension) -> Iterator[Dimension]:
-        model, matrix = self.model, self.found.matrix
-        assuming = model.check_tails(self._cost()) + (_QUADRATIC_MEAN,) * self.is_smooth
-        if self.truth is not None:
+        model, matrix, averaged = self.model, self.found.matrix, self.truth is None
+        assuming = model.check_tails(self.found.cost()) + (QUADRATIC_MEAN,) * self.is_smooth
+        if not averaged:
             self._check_truth()
-        count = sp.Add(*map(self._free, self.weights)) + len(self.scalars)
-        whole = self.truth is not None or not self.has_atoms
-        d, gammas = count / self.gamma, [self.gamma] * (count if whole else 0)
-        # On average the other zeros change only the constant, which needs J written out.
-        matters = self.has_atoms or (not self.local and (self.truth is not None or matrix is not None))
-        why = self._why_not_alone() if matters else ""
+        elif self.has_atoms:
+            self.found.check_on_atoms()
+        why = self._why_not_alone() if self.has_atoms or not (averaged or self.local) else ""
         if self.has_atoms and (why or model.idle):
             raise Undecided("the prior of the weights has atoms, and other weights may give the same law")
-        if self.has_atoms and self.truth is None and model.scalars and not self._is_regular_everywhere():
-            raise Undecided("on an atom of the weights' prior, the other parameters may lose their effect")
         fisher = Information(None, None, ())
         if self.is_smooth and matrix is not None and len(model.predictors) == 1 and not model.idle:
-            fisher = information(model, matrix, self._length, self.point)
-        delta, leading = self._closed(), at_truth(self.subject, fisher.leading)
-        told = [*self._distance_steps(delta), self._growth_step(fisher, assuming), *fisher.steps]
-        flat = sum(f.n + (p.bias is not None) for p in model.idle for _, f in p.terms)
-        told.append(exponent_step(gammas, d, flat=flat) if gammas else _atoms_step(d))
-        parts = [(w, -(w.radius is not None)) for w in self.weights] + [
-            (Row(w.model, (v.symbol,), 1), 0) for w in self.weights[:1] for v in self.scalars
-        ]
-        sizes = None if self.has_atoms or model.idle else tally(parts)
-        result = replace(
+            fisher = information(model, matrix, self._length, self.point, self._count - len(self.scalars))
+        result = self._counted(start, fisher, assuming)
+        if why:
+            reason = f"another zero of Δ could make d smaller: {why}. With --local, only w* itself counts"
+            yield replace(result, status="bound", reason=reason)
+            return
+        yield result
+        # On average the other zeros change only the constant.
+        if averaged and fisher.log_det is not None and not (self.local or self.has_atoms):
+            why = other_zeros(model, _SECONDS_FOR_THE_CONSTANT)
+        yield self._concluded(result, fisher, why)
+
+    @cached_property
+    def _count(self) -> sp.Expr:
+        return sp.Add(*map(self._free, self.weights)) + len(self.scalars)
+
+    def _counted(self, start: Dimension, fisher: Information, assuming: tuple[str, ...]) -> Dimension:
+        whole = self.truth is not None or not self.has_atoms
+        d, gammas, delta = self._count / self.gamma, [self.gamma] * (self._count if whole else 0), self._closed()
+        flat = sum(sum(f.n for _, f in p.terms) + (p.bias is not None) for p in self.model.idle)
+        steps = (
+            *self._distance_steps(delta),
+            self._growth_step(fisher, assuming),
+            *fisher.steps,
+            exponent_step(gammas, d, flat=flat) if gammas else _atoms_step(d),
+        )
+        sizes = None if self.has_atoms else self._count_in_sizes()
+        return replace(
             start,
             status="proved",
             d=d,
             loglog=sp.S.Zero,
             gamma=tuple(gammas) if whole else None,
             delta=at_truth(self.subject, delta),
-            leading=leading,
-            steps=tuple(told),
+            leading=at_truth(self.subject, fisher.leading),
+            steps=steps,
             d_symbolic=None if sizes is None else sizes / self.gamma,
         )
-        if why and self.truth is not None:
-            reason = f"another zero of Δ could make d smaller: {why}. With --local, only w* itself counts"
-            yield replace(result, status="bound", reason=reason)
-            return
-        yield result
-        yield self._concluded(result, fisher, why)
 
-    def _is_regular_everywhere(self) -> bool:
-        matrix, model = self.found.matrix, self.model
-        if matrix is None or not self.is_smooth:
-            return not self._cost().has(*model.etas)
-        return not matrix.has(*model.etas) or model.flat.domain.sign(matrix.det()) == 1
-
-    def _cost(self) -> sp.Expr:
-        """How large the stand-in's leading term is, as a function of the predictors."""
-        if self.is_smooth:
-            return trace(self.model.flat) if self.found.matrix is None else self.found.matrix.trace()
-        if self.found.leading is None:
-            raise Undecided("the leading term of Δ in the predictors was not found")
-        stars = self.model.flat.stars
-        stepped = self.found.leading.xreplace({w: star + 1 for w, star in stars.items()})
-        return stepped.xreplace({star: w for w, star in stars.items()})
+    def _count_in_sizes(self) -> sp.Expr | None:
+        """That of all the parameters, less those of an idle predictor."""
+        idle = [field.w for p in self.model.idle for _, field in p.terms]
+        biases = [p.bias for p in self.model.idle if p.bias is not None]
+        rows = [(w, -(w.radius is not None)) for w in (*self.weights, *idle)]
+        rows += [(Row(self.subject.model, (name,), 1), 0) for name in (*(v.symbol for v in self.scalars), *biases)]
+        total = tally(rows) if all(w.is_whole for w in idle) else None
+        return None if total is None else total - sum(lengths(w.entry)[-1] for w in idle) - len(biases)
 
     @property
     def _at_one_input(self) -> sp.Expr | None:
@@ -288,7 +226,7 @@ class Regression:
 
     def _concluded(self, result: Dimension, fisher: Information, why: str) -> Dimension:
         averaged, constant = self.truth is None, None
-        why = why or "the zeros of Δ are not isolated" * bool(self.model.idle) or "the prior has atoms" * self.has_atoms
+        why = why or "the zeros of Δ are not isolated" * bool(self.model.idle)
         if not why and fisher.log_det is None:
             why = "the volume of the set where the leading term is below 1 is an integral over all the inputs"
         if not why and fisher.log_det is not None:
@@ -314,9 +252,9 @@ class Regression:
             logs += [log_density_at(v.law, self.point[v.symbol], self.point) for v in self.scalars]
             if None in logs:
                 raise Undecided("w* lies on an edge of the prior")
-            return -sp.Add(*logs)
+            return -sp.Add(*logs, *(log_mass_of_atoms(w, self.truth, self.point) for w in self.weights))
         laws = [*(law for w in self.weights for law in w.kinds), *(v.law for v in self.scalars)]
-        if any(not names_in(law) <= names for law in laws):
+        if any(not names_in(law) <= names or (self.has_atoms and names_in(law)) for law in laws):
             raise Undecided("the prior has parameters of its own, which would have to be integrated out")
         own = (-logarithm(density(v.law, v.symbol), domain) for v in self.scalars)
         return mean(sp.Add(*own, *(row_entropy(w, domain) for w in self.weights)), self.scalars)

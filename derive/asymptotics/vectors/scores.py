@@ -1,12 +1,17 @@
 """The scores of a stand-in: whether they exist, and their rank by ball arithmetic, with no Fisher matrix."""
 
+from collections import defaultdict
+from functools import cache
+
 import sympy as sp
 
 from derive.algebra.branches import singular_switches
 from derive.algebra.domain import Domain, Point
-from derive.algebra.rank import independent
+from derive.algebra.rank import generic_rank, independent
+from derive.distance.features import separated
 from derive.distance.fisher import fisher
 from derive.distance.outcomes import Outcome, range_of, scenarios
+from derive.distance.signs import Outputs
 from derive.model.scalars import Scalars
 from numeric.switches import branching, derivative
 
@@ -34,6 +39,10 @@ def kinks(model: Scalars) -> list[sp.Expr] | None:
 
 
 def have_full_rank(model: Scalars, columns: list[Column], fixed: Point, varied: Domain) -> bool:
+    return least_rank(model, columns, fixed, varied) == len(columns)
+
+
+def least_rank(model: Scalars, columns: list[Column], fixed: Point, varied: Domain) -> int:
     """As functions of the outputs and of the `varied` parameters."""
     blocks = []
     for law in _laws(model):
@@ -43,7 +52,26 @@ def have_full_rank(model: Scalars, columns: list[Column], fixed: Point, varied: 
             slopes = {name: derivative(p, name) for name, _ in columns}
             points = [fixed | each for each in domain.samples(2 * len(columns) + 12 if domain.ranges else 1)]
             blocks.append(([slopes[name] * factor for name, factor in columns], points))
-    return not columns or len(independent(blocks, len(columns))) == len(columns)
+    return len(independent(blocks, len(columns))) if columns else 0
+
+
+def greatest_rank(outputs: Outputs, columns: list[Column], generic: Point) -> int:
+    """For all values of the parameters in `generic`, by exact algebra on the formulas that fix the law.
+
+    Between kinks, max and abs are linear. Each slope is a sum of functions of the other variables, and the scores
+    have no greater rank than the coefficients of these.
+    """
+
+    def linear(kink: sp.Expr) -> sp.Expr:
+        return sp.Add(*(sp.Dummy(real=True) * arg for arg in kink.args))
+
+    rows: dict[tuple[sp.Expr, sp.Expr], list[sp.Expr]] = defaultdict(lambda: [sp.S.Zero] * len(columns))
+    for f in {f for y in outputs for f in y.law.arguments or y.law.formulas()}:
+        f = f.replace(lambda node: isinstance(node, sp.Abs | sp.Max | sp.Min), cache(linear))
+        for k, (name, factor) in enumerate(columns):
+            for shape, coefficient in separated(derivative(f, name) * factor, frozenset(generic), False).items():
+                rows[f, shape][k] = coefficient
+    return generic_rank(list(rows.values()), generic)
 
 
 def are_independent(vectors: list[list[sp.Expr]]) -> bool:

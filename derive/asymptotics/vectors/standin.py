@@ -8,7 +8,7 @@ from derive.distance.signs import Outputs
 from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.model.elaboration import Elaborated, Entry
-from derive.model.rows import law_of, value_of
+from derive.model.rows import law_of, names_in, value_of
 from derive.model.scalars import Variable
 from derive.model.source import Line
 from derive.model.truth import Truth
@@ -51,6 +51,24 @@ def scalar_priors(model: Elaborated, names: Iterable[sp.Symbol]) -> list[Variabl
             raise Undecided(f"{name.name} is used apart from an inner product, and has no law of its own")
         variables.append(Variable(name, law))
     return variables
+
+
+def with_ancestors(model: Elaborated, names: Iterable[sp.Symbol]) -> list[Variable]:
+    """These and all that their laws depend on."""
+    variables = scalar_priors(model, sorted(names, key=str))
+    wanted = {name for v in variables for name in (v.symbol, *names_in(v.law))}
+    return variables if len(wanted) == len(variables) else with_ancestors(model, wanted)
+
+
+def linked(formulas: Iterable[sp.Basic]) -> list[list[sp.Basic]]:
+    """In the most groups of which no two share a variable."""
+    groups: list[tuple[set[sp.Symbol], list[sp.Basic]]] = []
+    for f in formulas:
+        names = set(f.free_symbols)
+        met = [group for group in groups if not names.isdisjoint(group[0])]
+        groups = [group for group in groups if names.isdisjoint(group[0])]
+        groups.append((names.union(*(held for held, _ in met)), [*(g for _, own in met for g in own), f]))
+    return [own for _, own in groups]
 
 
 def scalar_truth(subject: Subject, names: Iterable[sp.Symbol]) -> dict[sp.Symbol, sp.Expr]:
