@@ -16,7 +16,7 @@ from derive.algebra.forms import compact, logarithm, with_split_logs
 from derive.algebra.patience import in_time
 from derive.algebra.rank import vanishes_at
 from derive.asymptotics.atlas import Atlas, Chart
-from derive.asymptotics.constants import concluded, log_sum
+from derive.asymptotics.constants import concluded, log_sum, value_of
 from derive.asymptotics.expansion import Expansion
 from derive.asymptotics.fibres import mass_along
 from derive.asymptotics.narration import (
@@ -44,6 +44,11 @@ def averaged(atlas: Atlas, start: Dimension, local: bool) -> Iterator[Dimension]
     return _Average(atlas, local).results(start)
 
 
+def _shown(mass: sp.Expr) -> sp.Expr:
+    value = value_of(mass) if nesting(mass) else None
+    return mass if value is None else sp.Float(value.supported(10), "")
+
+
 class _Average:
     def __init__(self, atlas: Atlas, local: bool) -> None:
         self.atlas, self.local, self.stars = atlas, local, atlas.model.stars
@@ -66,10 +71,12 @@ class _Average:
             chart.region.integral(value) if value.free_symbols else self.masses[chart] * value
             for chart, value in zip(self.found, values, strict=True)
         )
-        mean = sp.expand(with_split_logs(sp.Add(*shares), Domain()))
-        if nesting(mean):
-            raise Undecided("d(w*) varies over the prior, and its mean has no closed form. Give one w* with --at")
-        return mean
+        mean = sp.Add(*shares)
+        if not nesting(mean):
+            return sp.expand(with_split_logs(mean, Domain()))
+        if (value := value_of(mean)) is None:
+            raise Undecided("d(w*) varies over the prior, and its mean could not be computed. Give one w* with --at")
+        return sp.Float(value.supported(20), "")
 
     def results(self, start: Dimension) -> Iterator[Dimension]:
         found = list(self.found.values())
@@ -87,8 +94,11 @@ class _Average:
             leading=self._leading(),
             steps=(*start.steps, *self._local_steps(d)),
         )
+        if exact and sp.Tuple(d, loglog).has(sp.Float):
+            reason = "d(w*) is proved in each part of the prior, but its mean has no closed form and is from quadrature"
+            result = replace(result, status="estimated", reason=reason)
         yield result
-        if not exact:
+        if result.status != "proved":
             return
         regular = not self.atlas.is_potential and all(len(e.gammas) == e.smooth.rank for e in found)
         try:
@@ -122,7 +132,7 @@ class _Average:
             )
         steps = []
         for chart in list(told)[:_MOST_REGIONS_TOLD]:
-            steps += [region_step(chart.region, self.masses[chart], self.stars), *told[chart]]
+            steps += [region_step(chart.region, _shown(self.masses[chart]), self.stars), *told[chart]]
         rest = f", here and in {len(told) - _MOST_REGIONS_TOLD} more parts" if len(told) > _MOST_REGIONS_TOLD else ""
         return [*steps, step("d = {}", d, because=f"the mean of d(w*) over the prior{rest}")]
 

@@ -8,6 +8,7 @@ import sympy as sp
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import logarithm
 from derive.asymptotics.atlas import Atlas, Chart
+from derive.asymptotics.collisions import check_continuous, check_separate
 from derive.asymptotics.corners import Corner, Edge, are_independent, corners, prior_in
 from derive.asymptotics.edge_steps import edge_steps
 from derive.asymptotics.escapes import Escape, escapes, on_walls
@@ -20,8 +21,6 @@ from derive.errors import Undecided
 from derive.language.printing import display
 from derive.language.steps import step
 from derive.results import Step
-from numeric.effort import Budget
-from numeric.evaluate import values_at
 from numeric.inert import nesting
 from numeric.switches import irreducible
 
@@ -92,7 +91,9 @@ def _in_corner(atlas: Atlas, zero: Point, corner: Corner) -> Share | None:
                 near.sign(factor)
     chart = atlas.chart(near)
     if corner.walls:
-        _check_continuous(atlas, near, zero)
+        check_continuous(atlas.delta.formula, near, zero)
+        for structure in chart.structures:
+            check_separate(structure, near)
     edges = _without_idle(edges, chart, corner)
     leaving = escapes(chart.structures, corner, edges)
     if leaving:
@@ -113,12 +114,6 @@ def _without_idle(edges: list[Edge], chart: Chart, corner: Corner) -> list[Edge]
     if not are_independent([[corner.gradient(edge.g)[k] for k in columns] for edge in loose]):
         raise Singular("w* lies where the prior narrows to a point, along a parameter that the law does not feel")
     return [edge for edge in edges if edge not in loose]
-
-
-def _check_continuous(atlas: Atlas, near: Region, zero: Point) -> None:
-    beside = near.domain.samples(1)
-    if not beside or not values_at(atlas.delta.formula, [zero | beside[0]], 3, Budget(2e7), ceiling=10)[0] < 0.02:
-        raise Singular("the law jumps as w leaves w*")
 
 
 def _check_apart(chart: Chart, face: Expansion, edges: list[Edge], solved: Point) -> None:

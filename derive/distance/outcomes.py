@@ -189,6 +189,7 @@ def _outcome(output: Variable, scenario: Scenario, truth: tuple[tuple[sp.Symbol,
     domain += scenario.domain
     law = output.law.rewritten(lambda f: on(domain, f.xreplace(values))) if values else output.law
     parts = [part.rewritten(lambda f: f.xreplace({VALUE: y})) for part in law.parts if part.weight != 0]
+    parts = [_without_dead_branches(part, y, domain) for part in parts]
     if any(f.has(sp.nan, sp.zoo) for part in parts for f in part.formulas()):
         raise Undecided(f"the law of {y.name} degenerates at this w*")
     atomic = {r.variable for r in domain.ranges if any(low == high or step for low, high, step in r.parts)}
@@ -212,6 +213,13 @@ def _outcome(output: Variable, scenario: Scenario, truth: tuple[tuple[sp.Symbol,
     return Outcome(
         y, tuple((label, labels[label]) for label in sorted(labels, key=sp.default_sort_key)), lattice, density
     )
+
+
+def _without_dead_branches(part: Part, y: sp.Symbol, domain: Domain) -> Part:
+    """At this w* a piece of the density may have no width, and then no height either."""
+    if isinstance(part, Continuous) and part.weight.has(sp.nan, sp.zoo):
+        return replace(part, weight=on(domain.extended(y, part.low, part.high), part.weight))
+    return part
 
 
 def _refuse_hidden_ties(law: Law, atomic: set[sp.Symbol], scenario: Scenario) -> None:

@@ -54,15 +54,18 @@ def footnotes(bounds: Bounds) -> list[str]:
     return [f"{', '.join(quantities)}: {note}." for note, quantities in merged.items()]
 
 
+_RELATIONS = {"bound": "≤", "estimated": "≈"}
+
+
 def exact_text(number: sp.Expr) -> str:
-    return display(number) + ("" if number.is_Rational else f" ≈ {sp.N(number, 10)}")
+    return display(number) + ("" if number.is_Rational or number.is_Float else f" ≈ {sp.N(number, 10)}")
 
 
 def headline(result: Dimension) -> str:
     if result.d is None:
         return f"undecided: {result.reason}"
     general = "" if result.d_symbolic is None else f"{display(result.d_symbolic)} = "
-    text = f"d {'≤' if result.status == 'bound' else '='} {general}{exact_text(result.d)}  ({result.status})"
+    text = f"d {_RELATIONS.get(result.status, '=')} {general}{exact_text(result.d)}  ({result.status})"
     return f"{text}{', but' if result.status == 'proved' else ':'} {result.reason}" if result.reason else text
 
 

@@ -216,9 +216,12 @@ def test_a_trap_is_declined_or_answered_rightly(asked, true_d):
         assert result.d is None or result.d >= sp.Rational(true_d)
 
 
-@pytest.mark.parametrize(("mean", "at"), [("where(w > 0, 1 + w, 0)", "w=0"), ("sign(w - 1/2)", "w=1/2")])
+@pytest.mark.parametrize(
+    ("mean", "at"),
+    [("where(w > 0, 1 + w, 0)", "w=0"), ("where(w > 0, 0.01 + w, 0)", "w=0"), ("sign(w - 1/2)", "w=1/2")],
+)
 def test_a_step_at_the_true_parameter_is_not_smoothed_over(mean, at):
-    """At w* the mean is 0, and for every other w its size is at least 1, so F grows like m and there is no d."""
+    """At w* the mean is 0, and for every other w it keeps away from 0, so F grows like m and there is no d."""
     result = derived(question(UNIT, f"y = Normal({mean}, 1)", at=at))
     assert (result.status, result.d) == ("undecided", None)
 

@@ -35,6 +35,8 @@ BY_HAND = [
         "1",
         "-log(8*pi)",
     ),
+    # The affinity is 4w/3 + (1 - w)^(3/2) to first order, so Δ ≈ w/6.
+    (question(UNIT, "y = Triangular(0, 1, w)", at="w=0"), "1", "-log(6)"),
     (question("n = Poisson(3)", "y = Normal(n, 1)", at="n=2"), "0", "3 - log(9/2)"),
     (question("n = 1 + Geometric(1/10)", "y = Uniform(0, n)"), "0", "10*log(10) - 9*log(9)"),
     (question("n = Geometric(1/2); s = Uniform(1, 2)", "y = Normal(n, s)", at="n=2,s=3/2"), "1/2", "log(4/sqrt(9*pi))"),
@@ -116,6 +118,8 @@ def test_parts_of_the_prior_in_which_a_parameter_has_no_effect(asked, d):
     [
         (question(UNIT_SQUARE, "y = Bernoulli(a*b)", at="a=0,b=0"), "1"),
         (question(UNIT_SQUARE, "y = Normal(a + b, 1)", at="a=0,b=0"), "1"),
+        (question(UNIT + "; v = Uniform(w, 1)", "y = w < x < v", UNIT_INPUT, "w=1/2,v=1/2"), "1"),
+        (question(UNIT_SQUARE, "y = a^2 < x^2 + z^2 < b^2", "x = Normal(0, 1); z = Normal(0, 1)", "a=1/2,b=1/2"), "0"),
         (question("a = Uniform(0, 1); b = Uniform(-1, 1)", "y = Normal(b, sqrt(1 + a^2))", at="a=0,b=0"), "3/4"),
         (question(UNIT_SQUARE, "y = Bernoulli(sqrt(a)); z = Bernoulli(b)", at="a=0,b=1/2"), "5/2"),
         (
@@ -131,3 +135,14 @@ def test_a_trap_on_an_edge_is_declined_or_answered_rightly(asked, true_d):
     result = derived(asked)
     assert result.d == sp.Rational(true_d) if result.status == "proved" else result.reason
     assert result.d is None or result.d >= sp.Rational(true_d)
+
+
+def test_a_mean_of_d_with_no_closed_form_is_estimated():
+    """The line z = a x + b misses the unit square if both its ends lie below it, or both above. By mpmath."""
+    inputs = "x = Uniform(0, 1); z = Uniform(0, 1)"
+    result = derived(question("a = Normal(0, 1); b = Normal(0, 1)", "y = z > a*x + b", inputs))
+    with mpmath.workdps(25):
+        below = mpmath.quad(lambda b: mpmath.npdf(b) * mpmath.ncdf(-b), [-mpmath.inf, 0])
+        above = mpmath.quad(lambda b: mpmath.npdf(b) * mpmath.ncdf(b - 1), [1, mpmath.inf])
+        assert result.status == "estimated"
+        assert abs(mpmath.mpf(str(result.d)) - 2 * (1 - below - above)) < 1e-18

@@ -13,7 +13,13 @@ from derive.algebra.domain import Point
 from derive.asymptotics.constants import concluded
 from derive.asymptotics.narration import EXCHANGE
 from derive.asymptotics.vectors.formula import tally
-from derive.asymptotics.vectors.means import is_continuous, is_gaussian, is_positive_between, row_log_density, row_moments
+from derive.asymptotics.vectors.means import (
+    is_continuous,
+    is_gaussian,
+    is_positive_between,
+    row_log_density,
+    row_moments,
+)
 from derive.asymptotics.vectors.notation import fresh, plural
 from derive.asymptotics.vectors.standin import Derive, count_of, scalar_priors, scalar_truth, stand_in
 from derive.distance.fields import Fields, overlap
