@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 import sympy as sp
+from sympy.core.relational import Relational
 
 from derive.language.vectors import Dot, component, split_name, symbol
 from derive.model.elaboration import Elaborated
@@ -76,6 +77,15 @@ def fields_of(model: Elaborated) -> Fields | None:
     return Fields(tuple(outputs), fields, scalars, tuple(name for name in names if name not in scalars))
 
 
+def _without_lengths(f: sp.Basic) -> sp.Basic:
+    """A sign, or a comparison with 0, is the same without a factor |w|."""
+    if not (isinstance(f, sp.sign) or (isinstance(f, Relational) and f.rhs == 0)):
+        return f
+    factors = sp.Mul.make_args(f.args[0])
+    kept = [g for g in factors if not (isinstance(base := g.as_base_exp()[0], Dot) and base.args[0] == base.args[1])]
+    return f if len(kept) == len(factors) else f.func(sp.Mul(*kept), *f.args[1:])
+
+
 @dataclass
 class _Finder:
     model: Elaborated
@@ -88,6 +98,8 @@ class _Finder:
     def gathered(self, f: sp.Basic) -> sp.Basic:
         if f.is_Symbol:
             self.names.add(f)
+        elif (plain := _without_lengths(f)) is not f:
+            return self.gathered(plain)
         elif f.args and f not in self._done:
             self._done[f] = self._dot(f) if isinstance(f, Dot) else self._sum(f) if f.is_Add else self._rebuilt(f)
         return self._done.get(f, f)

@@ -28,10 +28,11 @@ from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.language.steps import step
 from derive.model.families import FAMILIES
-from derive.model.laws import Atom, Law
+from derive.model.laws import VALUE, Atom, Law
 from derive.model.rows import Row, names_in
 from derive.model.scalars import Variable
 from derive.results import Dimension, Step
+from numeric.switches import derivative
 
 _STANDARD = FAMILIES["normal"].law(sp.S.Zero, sp.S.One)
 _TAILS = "the leading terms of Δ are finite for every mean and variance of the field, as they are for those tried"
@@ -49,6 +50,15 @@ def is_one_gaussian_field(seen: Fields) -> bool:
     return bool(not others and gaussian and spread and not overlap([x], seen.loose))
 
 
+def _outgrows_gaussian(seen: Fields) -> bool:
+    """Whether an exponent is not piecewise linear in the field."""
+    eta = sp.Dummy(real=True)
+    formulas = sp.Tuple(*(f for y in seen.outputs for f in y.law.arguments or y.law.formulas()))
+    formulas = formulas.xreplace(dict.fromkeys(seen.fields, eta))
+    exponents = [f.args[-1] for f in formulas.atoms(sp.exp, sp.Pow, sp.cosh, sp.sinh, sp.gamma) if not f.has(VALUE)]
+    return any(derivative(derivative(f, eta), eta) != 0 for f in exponents)
+
+
 class Along:
     def __init__(self, subject: Subject, seen: Fields, local: bool, derive: Derive) -> None:
         self.subject, self.seen, self.local, self.derive = subject, seen, local, derive
@@ -58,6 +68,9 @@ class Along:
         for table in (self.scalars, self.loose):
             if not all(names_in(v.law) <= {other.symbol for other in table} for v in table):
                 raise Undecided("a parameter or an input beside the inner product depends on one that the law omits")
+
+        if _outgrows_gaussian(seen):
+            raise Undecided("the law may grow with w·x faster than the inputs' tails fall, for some w* if not for all")
 
     def _small(
         self, values: Point, prior: list[Variable], inputs: list[Variable], truth: Point | None, local: bool

@@ -11,6 +11,7 @@ from functools import cache
 import sympy as sp
 from sympy.core.relational import Relational
 
+from derive.algebra.branches import is_analytic
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import logarithm
 from derive.asymptotics.constants import concluded
@@ -68,11 +69,18 @@ def _conditions(f: sp.Basic) -> list[sp.Basic] | None:
 def box_of(model: Elaborated) -> Box | None:
     found: dict[frozenset[sp.Basic], list[sp.Basic]] = {}
 
+    def is_inside(f: sp.Basic) -> bool:
+        conditions = _conditions(f) or []
+        if len(groups := linked(conditions)) >= _FEWEST_SETS:
+            found[frozenset(conditions)] = [sp.And(*group) for group in groups]
+        return len(groups) >= _FEWEST_SETS
+
     @cache
     def visit(f: sp.Basic) -> sp.Basic:
-        if (conditions := _conditions(f)) and len(groups := linked(conditions)) >= _FEWEST_SETS:
-            found[frozenset(conditions)] = [sp.And(*group) for group in groups]
+        if is_inside(f):
             return (_INSIDE + 1) / 2 if isinstance(f, sp.Expr) else _INSIDE > 0
+        if isinstance(f, Relational | sp.Or) and is_inside(sp.And(*map(sp.Not, sp.Or.make_args(f)))):
+            return _INSIDE < 0
         if f.is_Mul and (scale := f.as_coeff_Mul()[0]) != 1:
             return scale * visit(f / scale)
         args = tuple(map(visit, f.args))
@@ -136,9 +144,14 @@ def _kinds(subject: Subject, box: Box, local: bool, derive: Derive) -> list[_Kin
 def _mass(one: Subject) -> sp.Expr:
     flat = one.scalars
     parts = [s.average(s.outcomes()[0].probability(sp.S.One), flat.domain) for s in scenarios(flat)]
-    if None in parts or flat.domain.sign(sp.Add(*parts).xreplace(one.point or {})) != 1:
+    if None in parts:
+        raise Undecided("the mass of the inputs in a side of the box has no closed form")
+    mass = sp.Add(*parts)
+    # An analytic mass that is positive somewhere is positive almost everywhere.
+    anywhere = flat.domain_is_convex and is_analytic(mass, flat.domain)
+    if flat.domain.sign(mass.xreplace(one.point or (flat.domain.samples(1)[0] if anywhere else {}))) != 1:
         raise Undecided("a side of the true box may be empty, and then the others have no effect")
-    return sp.Add(*parts)
+    return mass
 
 
 def in_box(subject: Subject, box: Box, local: bool, derive: Derive) -> Dimension:

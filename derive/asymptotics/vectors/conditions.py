@@ -31,7 +31,7 @@ _INTRICATE = "the model is too intricate for this test"
 def of_predicted(model: Predicted, seen: Fields) -> tuple[Hypothesis, ...]:
     """The stand-in has just the laws that the model has, but it lets η go to an end of its range while η* stays."""
     subject = model.subject
-    finite, bounded, exchanged = hypotheses(model.atlas.model, averaged=False)
+    finite, bounded, exchanged = hypotheses(model.flat, averaged=False)
     laws = [law for field in model.fields for law in field.w.kinds]
     free = all(support(law)[0] < 0 < support(law)[1] for law in laws)
     if bounded.holds is False and not free and any(eta.name in bounded.reason for eta in model.etas):

@@ -7,14 +7,13 @@ import sympy as sp
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import is_zero
 from derive.algebra.patience import attempt
-from derive.asymptotics.vectors.predictors import Predicted
+from derive.asymptotics.vectors.predictors import MOST_WRITTEN, Predicted
 from derive.asymptotics.vectors.scores import have_full_rank, kinks, trace
 from derive.asymptotics.vectors.standin import Derive, last
 from derive.errors import Undecided
 from numeric.evaluate import values_at
 
 QUADRATIC_MEAN = "√P is differentiable in η in quadratic mean, as it is for the usual regular models"
-_MOST_WRITTEN = 4
 _MOST_EXPANDED = 8
 
 
@@ -44,7 +43,7 @@ class Growth:
     def check_at(self, points: list[Point], derive: Derive) -> None:
         """That the growth is the same at these very values of the predictors and the scalars."""
         model, flat = self.model, self.model.flat
-        if self.is_smooth:
+        if self.is_smooth and not model.inputs:
             columns = [(w, sp.S.One) for w in flat.symbols]
             regular = all(size > 0 for margin in model.margins for size in values_at(margin, points, 10))
             regular = regular and all(have_full_rank(flat, columns, point, Domain()) for point in points)
@@ -69,7 +68,7 @@ class Growth:
 
 def uniform_growth(model: Predicted) -> Growth | None:
     """None unless the stand-in has one form and one γ."""
-    if len(model.predictors) > 1 or len(model.prior) > _MOST_WRITTEN:
+    if len(model.predictors) > 1 or len(model.prior) > MOST_WRITTEN:
         columns, (point,) = [(w, sp.S.One) for w in model.flat.symbols], model.flat.domain.samples(1, seed=7)
         regular = kinks(model.flat) == [] and have_full_rank(model.flat, columns, point, Domain())
         return Growth(model, sp.S(2)) if regular else None

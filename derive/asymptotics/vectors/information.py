@@ -72,7 +72,7 @@ def mean_over_gaussian_shift(model: Predicted, f: sp.Expr) -> sp.Expr | None:
         return None
     z, centre, spread = sp.Dummy("z", real=True), sp.Dummy("m", real=True), sp.Dummy("s", positive=True)
     scalars = domain_of(model.scalars)
-    domain = scalars + Domain(tuple(r.substituted(model.atlas.model.stars) for r in scalars.ranges))
+    domain = scalars + Domain(tuple(r.substituted(model.flat.stars) for r in scalars.ranges))
     domain = domain.extended(centre, -sp.oo, sp.oo).extended(spread, sp.S.Zero, sp.oo)
     g = f.xreplace({eta: starred(eta) + z})
     g = g.xreplace({total: sp.expand_mul(total) for total in g.atoms(sp.Add) if total.has(starred(eta))})

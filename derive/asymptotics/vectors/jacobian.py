@@ -12,7 +12,14 @@ from scipy.sparse.csgraph import structural_rank
 from derive.algebra.branches import branch_switches
 from derive.algebra.domain import Point
 from derive.algebra.rank import independent
-from derive.asymptotics.vectors.means import is_continuous, is_positive_between, log_density_at, support
+from derive.asymptotics.vectors.means import (
+    is_continuous,
+    is_positive_between,
+    log_density_at,
+    on_atom,
+    spread_mass,
+    support,
+)
 from derive.asymptotics.vectors.standin import scalar_priors, scalar_truth, with_ancestors
 from derive.distance.subject import Subject
 from derive.errors import Undecided
@@ -46,8 +53,8 @@ class Coefficients:
 
     def rank(self) -> tuple[sp.Expr, bool]:
         """At w*, or on average, and whether that is exact. If not, it is an upper bound."""
-        if self.have_atoms:
-            return self._rank_with_atoms(), True
+        if self.have_atoms and not self.are_simple:
+            return self._rank_with_masks(), True
         if self.constrained and not self.are_simple:
             raise Undecided("a sphere or a simplex enters the coefficients of a long sum, and not linearly")
         normals = self._normals()
@@ -60,7 +67,18 @@ class Coefficients:
         most = least if all(slope.is_number for row in rows for slope in row.values()) else most
         if self.subject.truth is not None and (least < most or not self._is_inside(least == len(columns))):
             raise Undecided("the coefficients of a long sum may lose rank at this w*, or meet an edge of the prior")
+        if self.have_atoms:
+            return self._off_atoms(least == len(columns) and not normals), True
         return sp.S(most - len(normals)), least == most
+
+    def _off_atoms(self, determined: bool) -> sp.Expr:
+        """How many parameters are not on an atom of their prior."""
+        if not determined or any(names_in(v.law) for v in self.variables):
+            raise Undecided("the prior has atoms, and the parameters of a long sum are redundant or not independent")
+        point = scalar_truth(self.subject, self.names)
+        return sp.Add(
+            *(int(not on_atom(v.law, point[v.symbol])) if point else spread_mass(v.law) for v in self.variables)
+        )
 
     def _normals(self) -> list[Gradient]:
         """To each sphere and simplex."""
@@ -82,14 +100,15 @@ class Coefficients:
     def _is_inside(self, determined: bool) -> bool:
         """Whether the prior is positive about w*. An edge does no harm if the coefficients determine the parameters."""
         point = scalar_truth(self.subject, self.names)
-        logs = {log_density_at(law, x, point) for law, x in {(v.law, point[v.symbol]) for v in self.variables}}
+        pairs = {(v.law, point[v.symbol]) for v in self.variables}
+        logs = {log_density_at(law, x, point) for law, x in pairs if not on_atom(law, x)}
         simplex = (name for name in self.constrained if isinstance(entry_of(self.subject.model, name).law, Dirichlet))
         mild = None not in logs and all(
             is_positive_between(law, *support(law)) for law in {v.law for v in self.variables}
         )
         return (determined or mild) and all(point[name] != 0 for name in simplex)
 
-    def _rank_with_atoms(self) -> sp.Expr:
+    def _rank_with_masks(self) -> sp.Expr:
         """Each coefficient must have a few parameters to itself, as g[j] w[j] has. It counts unless atoms fix it."""
         variables, sizes = {v.symbol: v for v in self.variables}, [len(f.free_symbols) for f in self.functions]
         if self.constrained or sum(sizes) > len(self.names) or max(sizes) > _MOST_IN_A_MASK:

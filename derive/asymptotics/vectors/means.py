@@ -169,6 +169,16 @@ def length_law(w: Row) -> Law | None:
     return Law((Continuous(scale * VALUE ** (w.n - 1) * sp.exp(-(VALUE**2) / (2 * w.variance)), sp.S.Zero, sp.oo),))
 
 
+def spread_mass(law: Law) -> sp.Expr:
+    """The mass of the continuous parts."""
+    others = [part for part in Variable(COMPONENT, law).parts if not isinstance(part, Continuous)]
+    if not any(isinstance(part, Continuous) for part in law.parts):
+        return sp.S.Zero
+    if any(isinstance(part, Lattice) for part in others):
+        raise Undecided("the prior of the weights mixes a density with infinitely many atoms")
+    return 1 - sp.Add(*(part.weight for part in others))
+
+
 def on_atom(law: Law, value: sp.Expr) -> bool:
     def holds(part: Lattice) -> bool:
         k = (value - part.shift) / part.scale

@@ -81,6 +81,8 @@ def network(model: Predicted, start: Dimension, local: bool) -> Dimension:
 
 def _check_design(model: Predicted) -> None:
     rows = [field.x for field in model.fields]
+    if model.inputs:
+        raise Undecided(f"the input {model.inputs[0].symbol.name} is used apart from an inner product with the weights")
     if len(rows) > len(model.predictors) or overlap(list(set(rows))) or any(rows.count(x) >= x.n for x in rows):
         raise Undecided(
             "the law needs more than its predictors, and these do not each have one inner product on many inputs"

@@ -31,6 +31,10 @@ from numeric.switches import derivative
 
 Interval = tuple[sp.Expr, sp.Expr]
 _MOST_PREDICTORS = 16
+_MOST_LOOSE = 2
+MOST_WRITTEN = 4
+"""A stand-in with no more parameters, and one predictor, is expanded. Others are only tested for their rank."""
+
 FINITE = "J is finite. How the information in η grows was tested against the tails of the inputs only at sample points"
 
 
@@ -57,12 +61,16 @@ class Predictor:
 
 @dataclass(frozen=True, eq=False)
 class Predicted:
-    """`outputs` are in the predictors and the other `scalars`. `idle` predictors were set to 0 by a symmetry."""
+    """`outputs` are in the predictors, the other `scalars` and the other `inputs`, such as an exposure.
+
+    `idle` predictors were set to 0 by a symmetry.
+    """
 
     subject: Subject
     predictors: tuple[Predictor, ...]
     scalars: tuple[Variable, ...]
     outputs: Outputs
+    inputs: tuple[Variable, ...] = ()
     idle: tuple[Predictor, ...] = ()
 
     @property
@@ -92,15 +100,19 @@ class Predicted:
 
     def at(self, point: Point | None) -> Subject:
         truth = point and {name.name: value for name, value in point.items()}
-        return stand_in(self.subject, self.prior, (), self.outputs, truth or None)
+        return stand_in(self.subject, self.prior, self.inputs, self.outputs, truth or None)
+
+    @cached_property
+    def _stand_in(self) -> Subject:
+        return self.at(None)
 
     @cached_property
     def atlas(self) -> Atlas:
-        return Atlas(self.at(None))
+        return Atlas(self._stand_in)
 
     @property
     def flat(self) -> Scalars:
-        return self.atlas.model
+        return self._stand_in.scalars
 
     def step(self) -> Step:
         shown = [(p.symbol, p.formula - sum(q.formula for q in self.idle)) for p in self.predictors[:3]]
@@ -117,7 +129,7 @@ class Predicted:
         shapes = {(tuple(field.x for _, field in p.terms), p.bias is None) for p in self.predictors}
         if len(self.predictors) < 2 or len(shapes) > 1 or any(field.w.radius is not None for field in self.fields):
             return None
-        (point,) = self.atlas.model.domain.samples(1, seed=11)
+        (point,) = self.flat.domain.samples(1, seed=11)
         for formula in (f for y in self.outputs for f in y.law.arguments or y.law.formulas()):
             slope = sp.Add(*(derivative(formula, eta) for eta in self.etas))
             if not vanishes(slope, dict.fromkeys(slope.free_symbols, sp.Rational(3, 7)) | point):
@@ -168,7 +180,7 @@ class Predicted:
 
 
 def predicted(subject: Subject, seen: Fields) -> Predicted:
-    if seen.loose:
+    if any(overlap([field.x], seen.loose) for field in seen.fields.values()) or len(seen.loose) > _MOST_LOOSE:
         raise Undecided(f"the input {seen.loose[0].name} is used apart from an inner product with the weights")
     if len(seen.fields) > _MOST_PREDICTORS:
         raise Undecided(f"the law is a smooth function of more than {_MOST_PREDICTORS} inner products")
@@ -195,7 +207,11 @@ def predicted(subject: Subject, seen: Fields) -> Predicted:
     for field in seen.fields.values():
         if field.w.laws is None and field.w.radius is None:
             raise Undecided(f"the weights {field.w.entry.line.name} must each have a law, or lie on a whole sphere")
-    return Predicted(subject, tuple(predictors), tuple(scalars), rewritten(seen.outputs, lambda f: f.xreplace(values)))
+    inputs = scalar_priors(model, seen.loose)
+    if inputs and (predictors[1:] or len(scalars) >= MOST_WRITTEN or any(names_in(v.law) for v in inputs)):
+        raise Undecided(f"the input {seen.loose[0].name} is used apart from an inner product with the weights")
+    outputs = rewritten(seen.outputs, lambda f: f.xreplace(values))
+    return Predicted(subject, tuple(predictors), tuple(scalars), outputs, tuple(inputs))
 
 
 def _companions(seen: Fields) -> list[dict[sp.Expr, sp.Expr]]:

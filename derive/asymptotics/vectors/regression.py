@@ -32,29 +32,20 @@ from derive.asymptotics.vectors.means import (
     on_atom,
     row_entropy,
     row_log_density,
+    spread_mass,
     support,
 )
 from derive.asymptotics.vectors.notation import at_truth, is_short
 from derive.asymptotics.vectors.standin import Derive, last, scalar_priors, scalar_truth
 from derive.errors import Undecided
 from derive.language.steps import step
-from derive.model.laws import Continuous, Lattice, Law
+from derive.model.laws import Continuous, Law
 from derive.model.rows import Row, names_in
 from derive.model.scalars import Variable, domain_of
 from derive.results import Dimension, Step
 from numeric.inert import nesting
 
 _SECONDS_FOR_D, _SECONDS_FOR_THE_CONSTANT = 10.0, 2.0
-
-
-def _spread_mass(law: Law) -> sp.Expr:
-    """That of the continuous parts."""
-    others = [part for part in Variable(COMPONENT, law).parts if not isinstance(part, Continuous)]
-    if not any(isinstance(part, Continuous) for part in law.parts):
-        return sp.S.Zero
-    if any(isinstance(part, Lattice) for part in others):
-        raise Undecided("the prior of the weights mixes a density with infinitely many atoms")
-    return 1 - sp.Add(*(part.weight for part in others))
 
 
 class Regression:
@@ -75,7 +66,7 @@ class Regression:
             return sp.S(w.n - (w.laws is None))
         if self.truth is not None:
             return sp.S(sum(not on_atom(law, x) for law, x in zip(w.laws, w.values(self.truth), strict=True)))
-        count = sp.Add(*(n * _spread_mass(law) for law, n in w.kinds.items()))
+        count = sp.Add(*(n * spread_mass(law) for law, n in w.kinds.items()))
         while count.free_symbols:
             count = mean(count, scalar_priors(self.subject.model, sorted(count.free_symbols, key=str))[-1:])
         if nesting(count):
