@@ -23,7 +23,7 @@ def check_continuous(delta: sp.Expr, region: Region, zero: Point) -> None:
         far, near = values_at(delta, [zero | inside, zero | closer], 3, Budget(2e7), ceiling=50)
         if near < far / 2 or near < 1e-20:
             return
-    raise Singular("the law jumps as w leaves w*")
+    raise Singular("Δ could not be shown to tend to 0 as w approaches w*")
 
 
 def check_separate(structure: Structure, region: Region) -> None:

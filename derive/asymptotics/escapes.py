@@ -4,6 +4,7 @@ Let them have the probability c g. That makes Δ ≥ c g/2, while P_w is within 
 triangle inequality for √Δ, then, Δ ≈ c g/2 + (Δ on the wall), so γ = 1 across the wall, however smooth the model is.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import sympy as sp
@@ -11,6 +12,7 @@ import sympy as sp
 from derive.algebra.branches import cases
 from derive.algebra.calculus import integral, summation
 from derive.algebra.domain import Domain, Point
+from derive.algebra.finiteness import is_finite
 from derive.algebra.forms import compact, is_zero
 from derive.algebra.rank import vanishes_at
 from derive.asymptotics.breaks import Structure
@@ -22,6 +24,8 @@ from derive.model.laws import Lattice
 from numeric.evaluate import values_at
 from numeric.inert import Integral, Sum
 from numeric.switches import derivative, factored
+
+Rate = Callable[[sp.Expr, sp.Symbol, Point, Domain], sp.Expr]
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,14 @@ class Escape:
 def escapes(structures: list[Structure], corner: Corner, edges: list[Edge]) -> list[Escape]:
     region = corner.region
     moved = {w for edge in edges for w in edge.g.free_symbols}
-    slopes = [_slope(structures, region, w) if w in moved else sp.S.Zero for w in region.domain.variables]
+    slopes = [
+        sp.Add(*(_mean(s, region, w, _where_zero) for s in structures if w in moved)) for w in region.domain.variables
+    ]
     if all(slope == 0 for slope in slopes):
         return []
+    for w in moved:
+        if not all(is_finite(_mean(s, region, w, _speed), [{}]) for s in structures):
+            raise Undecided("a probability vanishes at w*, and the rest of the law changes faster than that does")
     gradients = [corner.gradient(edge.g) for edge in edges]
     if not are_independent(gradients):
         raise Singular("a probability vanishes at w*, where more walls meet than there are directions")
@@ -50,21 +59,17 @@ def escapes(structures: list[Structure], corner: Corner, edges: list[Edge]) -> l
     return found
 
 
-def _slope(structures: list[Structure], region: Region, w: sp.Symbol) -> sp.Expr:
-    """∂/∂w at w*, of the probability of what is impossible there."""
-    total = sp.S.Zero
-    for structure in structures:
-        scenario = structure.scenario
-        local = sp.Add(*(_local(law, w, region.point, scenario.domain) for law in structure.laws))
-        if local.has(sp.nan, sp.zoo):
-            raise Undecided("a probability vanishes at w*, and not in proportion to the distance from a wall")
-        if local != 0:
-            mean = scenario.average(local, Domain())
-            total += scenario.average_by_quadrature(local, Domain()) if mean is None else mean
-    return total
+def _mean(structure: Structure, region: Region, w: sp.Symbol, rate: Rate) -> sp.Expr:
+    """The rate at which each probability changes with w at w*, summed over outputs and averaged over inputs."""
+    scenario = structure.scenario
+    local = sp.Add(*(_local(law, w, region.point, scenario.domain, rate) for law in structure.laws))
+    if local.has(sp.nan, sp.zoo):
+        raise Undecided("the law is not differentiable in w on this edge of the prior")
+    mean = scenario.average(local, Domain()) if rate is _where_zero else None
+    return scenario.average_by_quadrature(local, Domain()) if mean is None else mean
 
 
-def _local(law: Outcome, w: sp.Symbol, point: Point, inputs: Domain) -> sp.Expr:
+def _local(law: Outcome, w: sp.Symbol, point: Point, inputs: Domain, rate: Rate) -> sp.Expr:
     y, masses, total = law.y, [p for _, p in law.labels], sp.S.Zero
     for part in (law.lattice, law.density):
         if part is None:
@@ -75,12 +80,12 @@ def _local(law: Outcome, w: sp.Symbol, point: Point, inputs: Domain) -> sp.Expr:
             masses += [part.weight.xreplace({y: end}) for end in ends]
             continue
         own = range_of(y, part).substituted(point)
-        if (rise := _where_zero(part.weight, w, point, inputs + Domain((own,)))) != 0:
+        if (rise := rate(part.weight, w, point, inputs + Domain((own,)))) != 0:
             limits = (y, part.low.xreplace(point), part.high.xreplace(point))
             solve, kind = (summation, Sum) if isinstance(part, Lattice) else (integral, Integral)
-            closed = solve(rise, *limits, inputs)
+            closed = solve(rise, *limits, inputs) if rate is _where_zero else None
             total += kind(rise, limits) if closed is None else closed
-    return total + sp.Add(*(_where_zero(p, w, point, inputs) for p in masses))
+    return total + sp.Add(*(rate(p, w, point, inputs) for p in masses))
 
 
 def _collapses(part: Lattice, y: sp.Symbol, point: Point) -> bool:
@@ -99,6 +104,10 @@ def _where_zero(p: sp.Expr, w: sp.Symbol, point: Point, domain: Domain) -> sp.Ex
             if is_zero(value)
         )
     )
+
+
+def _speed(p: sp.Expr, w: sp.Symbol, point: Point, _: Domain) -> sp.Expr:
+    return sp.Abs(slope, evaluate=False) if (slope := derivative(p, w).xreplace(point)) != 0 else sp.S.Zero
 
 
 def on_walls(region: Region, walls: list[sp.Expr]) -> tuple[Region, Point, sp.Expr]:

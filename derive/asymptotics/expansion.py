@@ -10,6 +10,7 @@ import sympy as sp
 from derive.algebra.domain import Point
 from derive.algebra.forms import compact, is_zero, raised
 from derive.algebra.rank import vanishes, vanishes_at
+from derive.asymptotics.background import check_background
 from derive.asymptotics.breaks import Break, Structure
 from derive.asymptotics.faces import Face
 from derive.asymptotics.powers import Power, of_break, of_face
@@ -77,6 +78,9 @@ def expansion(structures: list[Structure], region: Region) -> Expansion:
     heavy = [tail for structure in structures for tail in tails(structure, region)]
     result = pinned_part(powers + [tail.power for tail in heavy], region)
     result.tails = heavy
+    for block in result.blocks:
+        for structure in structures:
+            check_background(block, structure, heavy, region)
     result.breaks, result.faces = breaks, [face for structure in structures for face in structure.faces]
     axes: list[Direction] = list(result.free.values())
     result.smooth = smooth = smooth_part(structures, region, axes)

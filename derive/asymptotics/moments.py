@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import combinations
 
+import numpy as np
 import sympy as sp
 
 from derive.algebra.calculus import integral
@@ -13,6 +14,8 @@ from derive.asymptotics.corners import Edge, are_independent, is_linear
 from derive.asymptotics.expansion import Expansion
 from derive.asymptotics.regions import Singular
 from derive.asymptotics.volumes import Block
+from derive.distance.fisher import along
+from numeric.evaluate import values_at
 from numeric.inert import Integral, nesting
 
 
@@ -40,6 +43,18 @@ def cones(found: Expansion, edges: list[Edge]) -> list[Cone]:
     if left:
         raise Singular("w* lies on the edge of the prior, and the parameters are redundant")
     return result
+
+
+def check_transversal(found: Expansion, edges: list[Edge]) -> None:
+    """That the zeros of Δ lead from w* into the corner. Its edges then have no effect on d."""
+    smooth, rows = found.smooth, [[along(edge.g, axis) for axis in found.free.values()] for edge in edges]
+    if smooth.matrix is not None or not smooth.rank:
+        rows += [list(smooth.matrix.row(k)) for k in smooth.chosen if smooth.matrix is not None]
+        numbers = np.array([[float(values_at(f, [found.region.point], 12)[0]) for f in row] for row in rows])
+        lengths = np.linalg.norm(numbers, axis=1, keepdims=True)
+        if (lengths > 1e-20).all() and np.linalg.matrix_rank(numbers / lengths, tol=1e-8) == len(rows):
+            return
+    raise Singular("the parameters are redundant, and the zeros of Δ only touch the edge of the prior at w*")
 
 
 def moment(cone: Cone, point: Point) -> sp.Expr | None:

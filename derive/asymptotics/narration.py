@@ -141,12 +141,13 @@ def _break_step(moving: Break, truth: Point) -> Step:
 
 
 def _tail_step(tail: Tail) -> Step:
-    x, (eta,) = display(tail.variable), tail.power.pinned
+    far = tail.variable if tail.place is None else 1 / (tail.variable - tail.place)
+    x, (eta,) = display(far), tail.power.pinned
     because = (
         f"the density of {x} falls like |{x}|^(−1 − α) with α = {display(tail.index)}, and the location grows like "
         f"|{x}|^q with q = {display(tail.growth)}. The Fisher information is infinite, and γ = α/q"
     ) + (", with a logarithm" if tail.power.logarithmic else "")
-    return step("‹heavy tail: far values of› {} ‹fix› {}", tail.variable, eta.as_coeff_Mul()[1], because=because)
+    return step("‹heavy tail: far values of› {} ‹fix› {}", far, eta.as_coeff_Mul()[1], because=because)
 
 
 def _face_steps(faces: list[Face]) -> list[Step]:

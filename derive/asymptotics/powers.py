@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derive.algebra.domain import Domain, Point
+from derive.algebra.branches import is_analytic
+from derive.algebra.domain import Domain, Point, Range
 from derive.algebra.finiteness import is_finite
 from derive.algebra.forms import compact, raised
 from derive.algebra.rank import vanishes_at
-from derive.algebra.witnesses import points_where
+from derive.algebra.witnesses import never, points_where
 from derive.asymptotics.breaks import Break
 from derive.asymptotics.faces import Face
 from derive.asymptotics.pins import Pins, fitting, of_position, rank_along
@@ -17,7 +18,10 @@ from derive.distance.fisher import Direction, along
 from derive.distance.outcomes import Scenario
 from derive.errors import Undecided
 from derive.language.printing import display
+from derive.model.laws import Continuous
 from numeric.switches import derivative, factored
+
+_MARGIN = sp.Rational(1, 10**6)
 
 
 @dataclass(frozen=True)
@@ -121,7 +125,25 @@ def of_face(face: Face, scenario: Scenario, region: Region) -> Power:
     light = all(p.weight.has(sp.exp) or (p.high - p.low).is_finite is not False for _, p in scenario.inputs)
     if not light and not shifts and len(scenario.inputs) > 1:
         raise Undecided(f"the inputs have heavy tails, and {where} cannot be solved for one of them")
-    return power if light else _checked(power, region, where)
+    # The weight is finite for almost every w*, but not where the surface meets a saddle, or poles of the density.
+    if light and (region.centre is None or len(scenario.inputs) == 1 or _is_steady(face, scenario, region.point)):
+        return power
+    if not shifts and len(scenario.inputs) > 1:
+        raise Undecided(f"{where} may have a singular point at this w*")
+    return _checked(power, region, where)
+
+
+def _is_steady(face: Face, scenario: Scenario, point: Point) -> bool:
+    """Whether it provably moves at a locally bounded speed, through inputs of bounded density."""
+    f, inputs = face.switch.xreplace(point), scenario.domain
+    closed = Domain(tuple(Range(r.variable, r.low - _MARGIN, r.high + _MARGIN) for r in inputs.ranges))
+    slopes = [derivative(f, x) for x, part in scenario.inputs if isinstance(part, Continuous)]
+    bounded = all(inputs.enclosure(part.weight)[1] < sp.oo for _, part in scenario.inputs)
+    if not bounded or not is_analytic(
+        face.switch, closed + Domain(tuple(Range(w, x - _MARGIN, x + _MARGIN) for w, x in point.items()))
+    ):
+        return False
+    return any(closed.sign(slope) for slope in slopes) or never(sp.Add(f**2, *(s**2 for s in slopes)), (), closed)
 
 
 def _power(pins: Pins, gamma: sp.Expr, logarithmic: bool, shifts: list[Shift], region: Region, where: str) -> Power:

@@ -13,7 +13,7 @@ from derive.asymptotics.corners import Corner, Edge, are_independent, corners, p
 from derive.asymptotics.edge_steps import edge_steps
 from derive.asymptotics.escapes import Escape, escapes, on_walls
 from derive.asymptotics.expansion import Expansion
-from derive.asymptotics.moments import Cone, cones, moment
+from derive.asymptotics.moments import Cone, check_transversal, cones, moment
 from derive.asymptotics.narration import expansion_steps, exponent_step
 from derive.asymptotics.one_parameter import sides
 from derive.asymptotics.regions import Region, Singular
@@ -104,6 +104,9 @@ def _in_corner(atlas: Atlas, zero: Point, corner: Corner) -> Share | None:
         edges = [replace(edge, g=edge.g.xreplace(solved)) for edge in edges]
     else:
         found = atlas.expansion(chart)
+        if edges and found.gammas and found.flat > len(chart.idle):
+            check_transversal(found, edges)
+            edges = []
     return replace(_share(atlas, zero, found, scale, edges, leaving), chart=chart)
 
 

@@ -1,8 +1,9 @@
 """The smooth directions: Δ ≈ hᵀJh/8, where the rank of the Fisher matrix J is that of the scores."""
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement, cycle
+from itertools import combinations_with_replacement, cycle, product
 
+import numpy as np
 import sympy as sp
 
 from derive.algebra.domain import Domain, Point
@@ -45,8 +46,7 @@ def smooth_part(structures: list[Structure], region: Region, directions: list[Di
     pairs = list(combinations_with_replacement(range(count), 2))
     written = count <= MOST_DIRECTIONS_WRITTEN
     entries = {(i, j): fisher(laws, directions[i], directions[j], region.domain) for i, j in pairs if written or i == j}
-    for i in range(count):
-        _check_finite(entries[i, i], region)
+    _check_finite([entries[i, i] for i in range(count)], region)
     matrix = sp.Matrix(count, count, lambda i, j: entries[min(i, j), max(i, j)]) if written else None
     sampled = region.centre is None and any(nesting(entries[i, i]) for i in range(count))
     assuming = ("J is finite throughout; it is at the points that were tried",) if sampled else ()
@@ -126,12 +126,24 @@ def _between_branches(formulas: list[sp.Expr], y: sp.Symbol, domain: Domain) -> 
         return formulas
 
 
-def _check_finite(entry: sp.Expr, region: Region) -> None:
-    points = [region.point, *region.domain.samples(1 if region.centre is not None else 6, margin=0.01)]
-    if not nesting(entry) and region.centre is None:
-        return
-    if not is_finite(entry, points):
+def probes(region: Region, count: int) -> list[Point]:
+    """Where a quantity is tried for being finite: at w*, or inside and close to the ends of each bounded range."""
+    if region.centre is not None:
+        return [region.point]
+    domain, size = region.domain, len(region.domain.ranges)
+    bounded = np.array([r.low.is_finite is not False and r.high.is_finite is not False for r in domain.ranges])
+    ends = product((0.002, 0.998), repeat=size) if size <= 2 else ([end] * size for end in (0.002, 0.998))
+    corners = [domain.exact(np.where(bounded, end, 0.45)) for end in ends] if bounded.any() else []
+    inside = [p for p in corners if all(Domain().sign(fact.xreplace(p)) == 1 for fact in domain.facts)]
+    return [region.point, *domain.samples(count, margin=0.01), *inside]
+
+
+def _check_finite(entries: list[sp.Expr], region: Region) -> None:
+    points = probes(region, 4) + region.domain.samples(1, margin=0.01) * (region.centre is not None)
+    tried = [entry for entry in entries if nesting(entry) or region.centre is not None]
+    if not all(is_finite(entry, points) for entry in tried):
         raise Undecided("the Fisher information is infinite or could not be computed, so Δ may grow faster than h²")
-    values = rough_values(entry, points) if region.centre is not None and nesting(entry) < 2 else []
-    if values and not abs(values[0] - values[1]) <= abs(values[0]) / 100:
+    values = [rough_values(entry, points) for entry in tried if region.centre is not None and nesting(entry) < 2]
+    floor = max((abs(here) for here, _ in values), default=0) / 10**6
+    if not all(abs(here - beside) <= abs(here) / 100 + floor for here, beside in values):
         raise Undecided("the Fisher information is not continuous at this w*")

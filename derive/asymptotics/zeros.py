@@ -17,6 +17,8 @@ from derive.algebra.patience import attempt
 from derive.algebra.rank import independent, vanishes_at
 from derive.distance.features import ONE_TO_ONE, separated
 from derive.errors import Undecided
+from derive.language.printing import display
+from numeric.evaluate import values_at
 from numeric.switches import derivative, factored, factors, solutions
 
 _MOST_PERIODS = 64
@@ -118,12 +120,30 @@ def candidates(system: System, unknowns: tuple[sp.Symbol, ...] | None = None) ->
     else:
         raise Undecided("the equations for the other zeros of Δ could not be solved")
     w, values = following
+    if not system.known.ranges:
+        _check_ends(system, equations, w, values)
     found = []
     for value in dict.fromkeys(values):
         if not value.has(sp.I, sp.nan, sp.zoo, sp.oo, -sp.oo):
             rests = candidates(system.substituted(w, value), tuple(v for v in unknowns if v != w))
             found += [rest | {w: factored(value.xreplace(rest))} for rest in rests]
     return [point for point in found if not any(value.has(sp.I, sp.nan, sp.zoo) for value in point.values())]
+
+
+def _check_ends(system: System, equations: list[sp.Expr], w: sp.Symbol, roots: list[sp.Expr]) -> None:
+    """A zero that is only a limit solves no equation, but the integral feels it."""
+    lone = [f for f in equations if f.free_symbols == {w}]
+    (own,) = (r for r in system.unknown.ranges if r.variable == w)
+    for side, end, bound in zip((1, -1), (own.low, own.high), system.unknown.box[w], strict=True):
+        if math.isinf(bound):
+            end, places = -side * sp.oo, [-side * sp.S(10) ** k for k in (4, 16)]
+        else:
+            end = sp.Rational(bound) if end.free_symbols else end
+            places = [end + side * sp.S(10) ** -k for k in (8, 32)]
+        sizes = ([abs(value) for value in values_at(f, [{w: x} for x in places], 30)] for f in lone)
+        is_root = end.is_finite and any(not root.free_symbols and vanishes_at(root - end, {}) for root in roots)
+        if lone and not is_root and all(nearer < near / 2 or nearer < 1e-40 for near, nearer in sizes):
+            raise Undecided(f"Δ may tend to 0 as {w.name} → {display(end)}")
 
 
 def _next_step(
