@@ -10,6 +10,7 @@ import sympy as sp
 from derive.language.meaning import Random
 from derive.language.vectors import Array, Index, Place, component, split_place, symbol
 from derive.model.elaboration import Elaborated, Entry
+from derive.model.families import FAMILIES
 from derive.model.laws import Independent, Law, Sphere
 from derive.model.rows import names_in
 from derive.model.truth import Truth
@@ -49,7 +50,10 @@ def blocks_of(model: Elaborated, truth: Truth | None, most_kinds: int) -> Blocks
         return None
     own = [entry for name, entry in entries.items() if (name, True) in uses]
     shared = [entry for name, entry in entries.items() if (name, False) in uses]
-    if not all(isinstance(e.law, Independent) or (isinstance(e.law, Sphere) and e.shape != shape) for e in own):
+    if not all(
+        isinstance(e.law, Independent) or (isinstance(e.law, Sphere) and (e.shape != shape or e in model.prior))
+        for e in own
+    ):
         return None
     kinds: dict[Hashable, list[Index]] = defaultdict(list)
     given = [truth[entry.line.name] for entry in own if truth and entry.line.name in truth]
@@ -90,6 +94,9 @@ def _block(
     place, names = places[0], {entry.line.name for entry in own}
 
     def part(law: Random) -> Random:
+        if isinstance(law, Sphere) and len(law.shape) == len(place):
+            # The blocks share out one sphere, so this law only gives the range of a component.
+            return FAMILIES["uniform"].law(-law.radius, law.radius)
         if isinstance(law, Sphere):
             return Sphere(law.shape[len(place) :], law.radius)
         assert isinstance(law, Independent)

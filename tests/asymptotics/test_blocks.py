@@ -52,6 +52,12 @@ def test_a_shared_scale_counts_once():
     assert (result.d, sp.expand(result.d_symbolic)) == (sp.Rational(101, 2), (symbol("N") + 1) / 2)
 
 
+@pytest.mark.parametrize(("law", "each"), [("Normal(w, 1)", sp.S.Half), ("w + Exponential(1)", 1)])
+def test_blocks_that_share_out_a_sphere_lose_one_direction(law, each):
+    result = derived(question("w = Sphere(N)", f"y = {law}", constants="N = 100"), symbolic=("N",))
+    assert (result.d, sp.expand(result.d_symbolic)) == (99 * each, (symbol("N") - 1) * each)
+
+
 def test_a_matrix_of_weights_has_the_constant_of_its_entries():
     """J is the identity, so each entry adds its prior's entropy less ½ ln 8π."""
     result = derived(question("W = Normal(0, 1, size=(10, 20))", "y = Normal(W @ x, 1)", "x = Normal(0, 1, size=20)"))

@@ -42,6 +42,10 @@ COUNTS = {
     "an input beside the field": (19, "sign(η + z)", SPHERE, f"{X}; z = Normal(0, 1)"),
     "a fully connected committee": (57, "sign(sum(sign(W @ x)))", "W = Sphere(N, size=3)"),
     "ten labels": (190, "sign(W @ x)", "W = Sphere(N, size=10)"),
+    "a normalised field": (99, "sign(η/sqrt(dot(w, w)))", GAUSSIAN, X, "", 100),
+    "a slab at one truth": (3, "abs(η) < 1", SPHERE, X, "w = [1, 0, 0, 0]", 4),
+    "the outside of a corner": (20, "max(x - t) > 0", "t = Uniform(0, 1, size=N)", CUBE),
+    "a cube on Gaussian inputs": (20, "max(abs(x - w)) < 1", GAUSSIAN),
     "a corner": (20, CORNER, "t = Uniform(0, 1, size=N)", CUBE),
     "a corner by its maximum": (20, "Flip(max(x - t) < 0, 1/10)", "t = Uniform(0, 1, size=N)", CUBE),
     "a box": (
@@ -95,6 +99,15 @@ def test_a_gaussian_prior_with_a_bias_has_the_constant_of_its_hyperplanes():
     fixed = derived(model("sign(η + b)", f"{SPHERE}; b = Uniform(0, 1)", at="w = [1, 0, 0, 0], b = 1/2", n=n))
     density = integrate.quad(lambda r: stats.chi.pdf(r, n) * r * stats.norm.pdf(r / 2), 0, 20)[0]
     assert float(free.constant_value.value - fixed.constant_value.value) == pytest.approx(-math.log(density))
+
+
+def test_an_ising_perceptron_has_one_bit_for_each_weight():
+    """Weights that differ in one place of four have the overlap ½, and so the angle π/3."""
+    prior = "w = 2*Bernoulli(1/2, size=N) - 1"
+    assert float(derived(model("sign(η)", prior)).constant) == pytest.approx(20 * math.log(2))
+    delta = spelled_out(derived(model("sign(η)", prior, at="w = 1", n=4)).delta)
+    point = {component(symbol("w"), (i,)): sp.S(value) for i, value in enumerate((1, 1, 1, -1))}
+    assert float(delta.xreplace(point)) == pytest.approx(1 / 3)
 
 
 def test_a_box_matches_its_volumes():

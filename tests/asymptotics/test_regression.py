@@ -109,6 +109,19 @@ def test_a_spike_and_slab_prior_counts_the_weights_that_are_not_zero():
     assert (derived(mean).d, constant(mean)) == (sp.Rational(25, 2), pytest.approx(100 * each))
 
 
+def test_a_parameter_of_the_prior_is_integrated_out_at_one_truth():
+    """With a precision that follows Gamma(3, 1/2), the weights follow Student's law with 6 degrees of freedom."""
+    prior = "t = Gamma(3, 1/2); w = Normal(0, 1/sqrt(t), size=N)"
+    log_prior = stats.multivariate_t(np.zeros(20), np.eye(20) * 2 / 3, df=6).logpdf(np.full(20, 0.5))
+    assert constant(model("Normal(η, 1)", prior, at="w = 1/2, t = 1")) == pytest.approx(laplace(log_prior, np.eye(20)))
+
+
+def test_a_known_weight_on_each_example_is_averaged():
+    """J = ⟨1/e²⟩ = ½ times the identity."""
+    asked = model("Normal(η, e)", inputs=f"{X}; e = Uniform(1, 2)")
+    assert constant(asked) == pytest.approx(laplace(-20 * stats.norm.entropy(), np.eye(20) / 2))
+
+
 def test_softmax_loses_one_row_of_weights():
     asked = question("W = Normal(0, 1, size=(K, N))", f"y = {SOFTMAX}", X, constants="K = 4; N = 30")
     result = derived(asked, symbolic=("K", "N"))
@@ -117,6 +130,8 @@ def test_softmax_loses_one_row_of_weights():
 
 # Each d is a count by hand, for N = 20: ½ for each smooth direction, and 1 for each that moves a jump.
 SMOOTH = {
+    "an exposure": (10, "Poisson(e*exp(η))", W, "x = Uniform(0, 1, size=N); e = Uniform(1, 2)"),
+    "squares, which a rotation of three units keeps": ("57/2", "Normal(sum((W @ x)^2), 1)", LAYER),
     "logistic, binary inputs": (10, "Bernoulli(sigmoid(η))", W, "x = Bernoulli(1/2, size=N)"),
     "Weibull with its shape": ("21/2", "Weibull(exp(η), k)", f"{W}; k = Uniform(1, 3)"),
     "Laplace noise": (10, "Laplace(η, 1)"),
@@ -142,6 +157,8 @@ BROKEN = {
     "a jump at 0, whose place the length does not move": ("39/2", "Normal(η + sign(η), 1)"),
 }
 SUMS = {
+    "spikes on centred inputs": ("5/2", "Normal(dot(w, x - 1/2), 1)", SPIKES, "x = Uniform(0, 1, size=N)"),
+    "a spline": (10, "Normal(sum(w[k]*max(t - k/N, 0) for k in range(N)), 1)", W, "t = Uniform(0, 1)"),
     "centred inputs": (10, "Normal(dot(w, x - 1/2), 1)", W, "x = Uniform(0, 1, size=N)"),
     "a Fourier series": (10, "Bernoulli(sigmoid(sum(w[k]*cos(k*t) for k in range(N))))", W, "t = Uniform(-pi, pi)"),
     "squares too": ("41/2", "Normal(η + dot(v, x^2), s)", f"{W}; v = Normal(0, 1, size=N); s = Uniform(1, 2)"),
@@ -199,6 +216,14 @@ def test_a_network_at_one_truth_is_proved_only_near_it():
 
 # A count of the parameters would be wrong for each of these.
 TRAPS = {
+    "an infinite J for long weights": ("Normal(exp(η^2/100), 1)",),
+    "a marginal prior with a pole": (
+        "Normal(η, 1)",
+        "t = Gamma(2, 1); w = Normal(0, t, size=N)",
+        X,
+        20,
+        "w = 0, t = 1",
+    ),
     "atoms that move together": ("Normal(η, 1)", "a = Uniform(1, 2); w = Mixture([1/2, 1/2], [a, -a], size=N)"),
     "blocks on atoms that move together": (
         "Normal(w, 1)",

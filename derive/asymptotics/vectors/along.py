@@ -75,6 +75,8 @@ class Along:
     def _small(
         self, values: Point, prior: list[Variable], inputs: list[Variable], truth: Point | None, local: bool
     ) -> Dimension:
+        if not prior:
+            return Dimension("proved", sp.S.Zero, sp.S.Zero, ())
         outputs = rewritten(self.seen.outputs, lambda f: f.xreplace(values))
         named = truth and {name.name: value for name, value in truth.items()}
         return count_of(self.derive(stand_in(self.subject, prior, [*inputs, *self.loose], outputs, named), local))
@@ -112,8 +114,11 @@ class Along:
         if not (self.local or all(is_positive_between(law, -sp.oo, sp.oo) for law in w.kinds)):
             raise Undecided("another zero of Δ may lie on an edge of the prior. With --local, only w* itself counts")
         z = [Variable(self.z, FAMILIES["normal"].law(centre, sp.sqrt(variance)))]
-        prior = [Variable(self.r, _STANDARD if w.radius is None else _either(-1, 1)), *self.scalars]
-        small = self._small({self.node: self.r * self.z}, prior, z, point | {self.r: sp.S.One}, self.local)
+        if w.radius is not None and (self.local or not self.scalars):
+            small = self._small({self.node: self.z}, self.scalars, z, point, self.local)
+        else:
+            prior = [Variable(self.r, _STANDARD if w.radius is None else _either(-1, 1)), *self.scalars]
+            small = self._small({self.node: self.r * self.z}, prior, z, point | {self.r: sp.S.One}, self.local)
         shift = [Variable(self.shift, _STANDARD)]
         return small, self._small(point | {self.node: self.z + self.shift}, shift, z, {self.shift: sp.S.Zero}, True)
 

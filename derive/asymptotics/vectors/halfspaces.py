@@ -131,7 +131,7 @@ def _check_design(subject: Subject, units: list[Unit], noise: list[Variable]) ->
         alone = rows.count(x) == 1
         if not (inside or (unit.offset == 0 and x.radius is not None) or (alone and _cuts_inputs(subject, unit))):
             raise Undecided(
-                f"the inputs {x.entry.line.name} do not have a positive density "
+                f"the inputs {x.entry.line.name} were not shown to have a positive density "
                 + ("about 0" if unit.offset == 0 else "everywhere")
                 + ", so the boundary may miss them for some w*"
             )

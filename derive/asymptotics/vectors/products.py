@@ -22,7 +22,7 @@ from derive.language.steps import step
 from derive.language.vectors import Dot, Loop, Product, Total, component, split_place, starred, symbol
 from derive.model.blocks import Blocks
 from derive.model.elaboration import Entry
-from derive.model.laws import Independent, Law
+from derive.model.laws import Independent, Law, Sphere
 from derive.model.rows import is_tied, names_in
 from derive.model.scalars import MOST_COMPONENTS
 from derive.model.sizes import axis
@@ -56,7 +56,8 @@ class Products:
         self.shares_inputs = len(self.shared) < len(blocks.shared)
         # Each block is given the whole of the other entries, which is harmless only if nothing depends on its part.
         stems = {split_place(name.name)[0] for e in (*subject.model.prior, *subject.model.inputs) for name in _held(e)}
-        self.linked = any(map(_held, blocks.own))
+        self.on_sphere = any(isinstance(e.law, Sphere) and e.shape == blocks.shape for e in self.own)
+        self.linked = self.on_sphere or any(map(_held, blocks.own))
         if (
             stems & {entry.line.name for entry in blocks.own}
             or any(_held(e) for e in blocks.own if e not in self.own)
@@ -147,6 +148,8 @@ class Products:
                 first.gamma,
                 d_symbolic=first.d_symbolic if any(e.shape for e in self.shared) else first.d,
             )
+        if self.on_sphere:
+            return self._counted_on_sphere()
         if self.shared:
             # A sum of positive definite blocks is positive definite in all the parameters that they hold.
             each = sum(_freedom(e, list(map(sp.S, e.shape[depth:]))) for e in self.own) + sum(
@@ -171,13 +174,31 @@ class Products:
         d, loglog = self._summed([r.d for r in self.found]), self._summed([r.loglog for r in self.found])
         return Dimension("proved", d, loglog, gamma, d_symbolic=sizes)
 
+    def _counted_on_sphere(self) -> Dimension:
+        """Δ grows alike in every component, and so in every direction along the sphere."""
+        (gamma, d, loglog), *others = {(r.gamma, r.d, r.loglog) for r in self.found}
+        if (
+            self.shared
+            or self.own[1:]
+            or others
+            or gamma is None
+            or len(gamma) != 1
+            or (d, loglog) != (1 / gamma[0], 0)
+        ):
+            raise Undecided("the blocks share out a sphere, and Δ was not shown to grow alike in all its components")
+        (entry,) = self.own
+        count = _freedom(entry, list(map(sp.S, entry.shape)))
+        return Dimension("proved", count * d, loglog, gamma * count, d_symbolic=_freedom(entry, lengths(entry)) * d)
+
     def _block_steps(self) -> list[Step]:
         names = ", ".join(entry.line.name for entry in (*self.blocks.own, *self.subject.model.outputs))
         because = f"the {self.size:,} blocks of outputs are independent given the inputs"
         because += f". Here {names} stand for the parts in one"
         if len(self.found) > 1:
             because += f". There are {len(self.found)} kinds of block, and the others go likewise"
-        own = [s for s in self.found[0].steps if not s.statement.startswith(("F(m)", "I_m"))]
+        # The constant of one block means nothing where the blocks are tied together.
+        hidden = ("F(m)", "I_m", *["c(w"] * bool(self.linked or (self.own and self.shared)))
+        own = [s for s in self.found[0].steps if not s.statement.startswith(hidden)]
         return [step("‹For one block:›", because=because), *own]
 
     def _whole_steps(self, delta: sp.Expr | None, leading: sp.Expr | None, counted: Dimension) -> list[Step]:
@@ -189,6 +210,8 @@ class Products:
         if is_short(leading):
             steps.append(step("‹For all blocks:›  Δ ≈ {}", leading, because="near w* the distances add"))
         because = "Δ lies between the largest of the blocks' distances and their sum, so their directions add"
+        if self.on_sphere:
+            because += ", less the one that would leave the sphere"
         if self.shared:
             because += ". Each block determines the shared parameters, which count once"
         return [*steps, step("d = {}", counted.d, because=because)]

@@ -22,16 +22,15 @@ from derive.asymptotics.vectors.information import (
     mean_over_gaussian_shift,
     mean_over_length,
 )
+from derive.asymptotics.vectors.marginals import log_prior
 from derive.asymptotics.vectors.means import (
     COMPONENT,
     density,
     is_continuous,
-    log_density_at,
     log_mass_of_atoms,
     mean,
     on_atom,
     row_entropy,
-    row_log_density,
     spread_mass,
     support,
 )
@@ -93,11 +92,8 @@ class Regression:
         assert self.truth is not None
         idle = self.model.idle
         scalars = [*self.scalars, *scalar_priors(self.subject.model, (p.bias for p in idle if p.bias is not None))]
-        point = scalar_truth(self.subject, (v.symbol for v in scalars))
         weights = [*self.weights, *(field.w for p in idle for _, field in p.terms)]
-        logs = [row_log_density(w, self.truth, point) for w in weights]
-        logs += [log_density_at(v.law, point[v.symbol], point) for v in scalars]
-        if idle and None in logs:
+        if log_prior(self.subject, weights, scalars) is None and idle:
             raise Undecided("w* lies on an edge of the prior, where the density of a difference of weights may vanish")
         own = {v.symbol: self.point[v.symbol] for v in self.model.scalars}
         self.found.check_at([etas | own for etas in self._typical_predictors()], self.derive)
@@ -239,11 +235,9 @@ class Regression:
     def _minus_log_prior(self) -> sp.Expr:
         names, domain = {v.symbol for v in self.scalars}, domain_of(self.scalars)
         if self.truth is not None:
-            logs = [row_log_density(w, self.truth, self.point) for w in self.weights]
-            logs += [log_density_at(v.law, self.point[v.symbol], self.point) for v in self.scalars]
-            if None in logs:
+            if (log := log_prior(self.subject, self.weights, self.scalars)) is None:
                 raise Undecided("w* lies on an edge of the prior")
-            return -sp.Add(*logs, *(log_mass_of_atoms(w, self.truth, self.point) for w in self.weights))
+            return -log - sp.Add(*(log_mass_of_atoms(w, self.truth, self.point) for w in self.weights))
         laws = [*(law for w in self.weights for law in w.kinds), *(v.law for v in self.scalars)]
         if any(not names_in(law) <= names or (self.has_atoms and names_in(law)) for law in laws):
             raise Undecided("the prior has parameters of its own, which would have to be integrated out")

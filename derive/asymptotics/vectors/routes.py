@@ -19,7 +19,7 @@ from derive.asymptotics.vectors.simplex import categorical, simplex_of
 from derive.asymptotics.vectors.standin import Derive
 from derive.asymptotics.vectors.sums import long_sum_of, through_sum
 from derive.asymptotics.vectors.trees import tree
-from derive.distance.fields import fields_of
+from derive.distance.fields import fields_of, overlap
 from derive.distance.signs import in_signs
 from derive.distance.subject import Subject
 from derive.errors import Undecided
@@ -70,8 +70,10 @@ def _through_fields(subject: Subject, local: bool, derive: Derive) -> Iterator[D
     if (seen := fields_of(subject.model)) is None:
         return
     signs = in_signs(seen.outputs, seen.fields)
-    if finite := finitely_many(subject, seen, signs is not None):
+    if finite := finitely_many(subject, seen, signs):
         yield finite
+    elif any(overlap([field.x], seen.loose) for field in seen.fields.values()) and long_sum_of(subject.model):
+        return
     elif signs is not None and signs[1]:
         arrangement = Arrangement(subject, seen, *signs)
         result = half_spaces(arrangement, Dimension("undecided"), local, derive)

@@ -7,7 +7,7 @@ each dimension of the family of coefficients that the prior reaches, which is th
 import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 
 import sympy as sp
@@ -53,6 +53,7 @@ class LongSum:
     scalars: tuple[sp.Symbol, ...]
 
 
+@lru_cache(maxsize=16)
 def long_sum_of(model: Elaborated) -> LongSum | None:
     count = sum(math.prod(entry.shape) for entry in (*model.prior, *model.inputs))
     if not _FEWEST_COMPONENTS <= count <= _MOST_COMPONENTS or (outputs := scalar_outputs(model)) is None:
@@ -120,7 +121,8 @@ def _separated(model: Elaborated, total: sp.Expr) -> dict[sp.Expr, sp.Expr] | No
             found[shape].append(scale * coefficient)
     except Undecided:
         return None
-    return {shape: sp.Add(*parts) for shape, parts in found.items()} if len(found) > 1 else None
+    coefficients = {shape: c for shape, parts in found.items() if (c := sp.Add(*parts)) != 0}
+    return coefficients if len(coefficients) > 1 else None
 
 
 def through_sum(subject: Subject, found: LongSum, local: bool, derive: Derive) -> Dimension:
