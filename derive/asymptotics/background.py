@@ -10,11 +10,12 @@ import sympy as sp
 
 from derive.algebra.finiteness import is_finite
 from derive.asymptotics.breaks import Break, Structure
+from derive.asymptotics.faces import pieces
 from derive.asymptotics.regions import Region
 from derive.asymptotics.smooth import probes
 from derive.asymptotics.tails import Tail
 from derive.asymptotics.volumes import Block
-from derive.distance.fisher import local_fisher
+from derive.distance.fisher import along, local_fisher
 from derive.distance.outcomes import Outcome
 from derive.errors import Undecided
 from derive.model.laws import Continuous
@@ -29,8 +30,11 @@ def check_background(block: Block, structure: Structure, tails: list[Tail], regi
         own = [moving for moving in structure.breaks if moving.variable == law.y and moving.gamma is not None]
         if own and not any(f.has(*scenario.domain.variables) for f in law.formulas()):
             continue
-        moved = _carried_along(law, own)
-        information += sp.Add(*(local_fisher(moved, axis, axis, domain) for axis in block.axes))
+        if not any(along(p, axis) != 0 for p in law.weights() for axis in block.axes):
+            continue
+        for facts, (piece,) in pieces((_carried_along(law, own),), domain):
+            local = sp.Add(*(local_fisher(piece, axis, axis, domain.given(*facts)) for axis in block.axes))
+            information += sp.Piecewise((local, sp.And(*(sp.Gt(f, 0, evaluate=False) for f in facts))), (0, True))
     if region.centre is None and not information.has(*scenario.domain.variables) and not nesting(information):
         return
     for moving in structure.breaks:

@@ -62,7 +62,9 @@ def of_faces(target: Structure, region: Region, home: Structure, own: Region, tr
 
 def _is_felt(kink: Face) -> bool:
     """Whether the formulas on its two sides differ at w*."""
-    point = {v: x + sp.Rational(1, 10**9 + k) * (v in kink.inputs) for k, (v, x) in enumerate(kink.points[0].items())}
+    point = {
+        v: x + sp.Rational(1, 10**9 + k) * int(v in kink.inputs) for k, (v, x) in enumerate(kink.points[0].items())
+    }
     pairs = (pair for a, b in zip(*kink.sides, strict=True) for pair in zip(a.weights(), b.weights(), strict=True))
     outputs = {law.y: sp.S.One for law in kink.sides[0]}
     return not all(vanishes_at(a - b, point | outputs) for a, b in pairs)

@@ -121,7 +121,7 @@ def candidates(system: System, unknowns: tuple[sp.Symbol, ...] | None = None) ->
         raise Undecided("the equations for the other zeros of Δ could not be solved")
     w, values = following
     if not system.known.ranges:
-        _check_ends(system, equations, w, values)
+        values = [*values, *_at_ends(system, equations, w)]
     found = []
     for value in dict.fromkeys(values):
         if not value.has(sp.I, sp.nan, sp.zoo, sp.oo, -sp.oo):
@@ -130,8 +130,8 @@ def candidates(system: System, unknowns: tuple[sp.Symbol, ...] | None = None) ->
     return [point for point in found if not any(value.has(sp.I, sp.nan, sp.zoo) for value in point.values())]
 
 
-def _check_ends(system: System, equations: list[sp.Expr], w: sp.Symbol, roots: list[sp.Expr]) -> None:
-    """A zero that is only a limit solves no equation, but the integral feels it."""
+def _at_ends(system: System, equations: list[sp.Expr], w: sp.Symbol) -> Iterator[sp.Expr]:
+    """The ends of w's range that are roots. One that is only a limit of them counts too, but cannot be examined."""
     lone = [f for f in equations if f.free_symbols == {w}]
     (own,) = (r for r in system.unknown.ranges if r.variable == w)
     for side, end, bound in zip((1, -1), (own.low, own.high), system.unknown.box[w], strict=True):
@@ -141,8 +141,9 @@ def _check_ends(system: System, equations: list[sp.Expr], w: sp.Symbol, roots: l
             end = sp.Rational(bound) if end.free_symbols else end
             places = [end + side * sp.S(10) ** -k for k in (8, 32)]
         sizes = ([abs(value) for value in values_at(f, [{w: x} for x in places], 30)] for f in lone)
-        is_root = end.is_finite and any(not root.free_symbols and vanishes_at(root - end, {}) for root in roots)
-        if lone and not is_root and all(nearer < near / 2 or nearer < 1e-40 for near, nearer in sizes):
+        if lone and end.is_finite and all(is_zero(f.xreplace({w: end})) for f in lone):
+            yield end
+        elif lone and all(nearer < near / 2 or nearer < 1e-40 for near, nearer in sizes):
             raise Undecided(f"Δ may tend to 0 as {w.name} → {display(end)}")
 
 
