@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 import sympy as sp
+from sympy.core.relational import Relational
 
 from derive.language.vectors import Dot, component, split_name, symbol
 from derive.model.elaboration import Elaborated
@@ -50,9 +51,8 @@ def overlap(rows: list[Row], scalars: tuple[sp.Symbol, ...] = ()) -> bool:
     return len({*wholes, *singles}) < len(wholes) + len(singles) or not homes.isdisjoint(wholes)
 
 
-@lru_cache(maxsize=16)
-def fields_of(model: Elaborated) -> Fields | None:
-    """None if there is no inner product, or if a weight is also used outside its own."""
+def scalar_outputs(model: Elaborated) -> tuple[Variable, ...] | None:
+    """None if they are too many, or lie on a sphere or a simplex."""
     outputs = []
     for entry in model.outputs:
         if isinstance(law := entry.law, Law):
@@ -61,14 +61,29 @@ def fields_of(model: Elaborated) -> Fields | None:
             outputs += [Variable(component(entry.symbol, i), law.laws.element(i)) for i in law.laws.indices()]
         else:
             return None
+    return tuple(outputs)
+
+
+@lru_cache(maxsize=16)
+def fields_of(model: Elaborated) -> Fields | None:
+    """None if there is no inner product, or if a weight is also used outside its own."""
     finder = _Finder(model)
-    outputs = [Variable(y.symbol, y.law.rewritten(finder.gathered)) for y in outputs]
+    outputs = [Variable(y.symbol, y.law.rewritten(finder.gathered)) for y in scalar_outputs(model) or ()]
     names = sorted(finder.names - {VALUE}, key=str)
     scalars = tuple(name for name in names if is_parameter(model, name))
     fields = dict(sorted(finder.fields.items(), key=lambda item: split_name(item[1].w.names[0].name)))
     if not fields or finder.other_products or overlap([each.w for each in fields.values()], scalars):
         return None
     return Fields(tuple(outputs), fields, scalars, tuple(name for name in names if name not in scalars))
+
+
+def _without_lengths(f: sp.Basic) -> sp.Basic:
+    """A sign, or a comparison with 0, is the same without a factor |w|."""
+    if not (isinstance(f, sp.sign) or (isinstance(f, Relational) and f.rhs == 0)):
+        return f
+    factors = sp.Mul.make_args(f.args[0])
+    kept = [g for g in factors if not (isinstance(base := g.as_base_exp()[0], Dot) and base.args[0] == base.args[1])]
+    return f if len(kept) == len(factors) else f.func(sp.Mul(*kept), *f.args[1:])
 
 
 @dataclass
@@ -83,6 +98,8 @@ class _Finder:
     def gathered(self, f: sp.Basic) -> sp.Basic:
         if f.is_Symbol:
             self.names.add(f)
+        elif (plain := _without_lengths(f)) is not f:
+            return self.gathered(plain)
         elif f.args and f not in self._done:
             self._done[f] = self._dot(f) if isinstance(f, Dot) else self._sum(f) if f.is_Add else self._rebuilt(f)
         return self._done.get(f, f)

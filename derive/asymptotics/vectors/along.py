@@ -28,10 +28,11 @@ from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.language.steps import step
 from derive.model.families import FAMILIES
-from derive.model.laws import Atom, Law
+from derive.model.laws import VALUE, Atom, Law
 from derive.model.rows import Row, names_in
 from derive.model.scalars import Variable
 from derive.results import Dimension, Step
+from numeric.switches import derivative
 
 _STANDARD = FAMILIES["normal"].law(sp.S.Zero, sp.S.One)
 _TAILS = "the leading terms of Δ are finite for every mean and variance of the field, as they are for those tried"
@@ -49,6 +50,15 @@ def is_one_gaussian_field(seen: Fields) -> bool:
     return bool(not others and gaussian and spread and not overlap([x], seen.loose))
 
 
+def _outgrows_gaussian(seen: Fields) -> bool:
+    """Whether an exponent is not piecewise linear in the field."""
+    eta = sp.Dummy(real=True)
+    formulas = sp.Tuple(*(f for y in seen.outputs for f in y.law.arguments or y.law.formulas()))
+    formulas = formulas.xreplace(dict.fromkeys(seen.fields, eta))
+    exponents = [f.args[-1] for f in formulas.atoms(sp.exp, sp.Pow, sp.cosh, sp.sinh, sp.gamma) if not f.has(VALUE)]
+    return any(derivative(derivative(f, eta), eta) != 0 for f in exponents)
+
+
 class Along:
     def __init__(self, subject: Subject, seen: Fields, local: bool, derive: Derive) -> None:
         self.subject, self.seen, self.local, self.derive = subject, seen, local, derive
@@ -58,6 +68,9 @@ class Along:
         for table in (self.scalars, self.loose):
             if not all(names_in(v.law) <= {other.symbol for other in table} for v in table):
                 raise Undecided("a parameter or an input beside the inner product depends on one that the law omits")
+
+        if _outgrows_gaussian(seen):
+            raise Undecided("the law may grow with w·x faster than the inputs' tails fall, for some w* if not for all")
 
     def _small(
         self, values: Point, prior: list[Variable], inputs: list[Variable], truth: Point | None, local: bool
@@ -104,7 +117,7 @@ class Along:
         shift = [Variable(self.shift, _STANDARD)]
         return small, self._small(point | {self.node: self.z + self.shift}, shift, z, {self.shift: sp.S.Zero}, True)
 
-    def result(self, start: Dimension) -> Dimension:
+    def result(self) -> Dimension:
         w, averaged = self.field.w, self.subject.truth is None
         small, shift = self._averaged() if averaged else self._at_truth()
         assert shift.d is not None and shift.loglog is not None
@@ -112,7 +125,7 @@ class Along:
         d, loglog = small.d + across * each, small.loglog + across * shift.loglog
         gamma = None if shift.gamma is None or small.gamma is None else shift.gamma * across + small.gamma
         sizes = tally([(w, -1)]) if not any(Row(w.model, (v.symbol,), 1).entry.shape for v in self.scalars) else None
-        result = replace(start, status="proved", d=d, loglog=loglog, gamma=gamma, steps=self._steps(small, each, d))
+        result = Dimension("proved", d, loglog, gamma, steps=self._steps(small, each, d))
         result = replace(result, d_symbolic=None if sizes is None else sizes * each + small.d)
         because = "Laplace's method. There is no constant, since the two distances give Δ only up to a factor"
         return concluded(result, None, because, (EXCHANGE,) * averaged)

@@ -26,20 +26,29 @@ from derive.model.scalars import Scalars, Variable
 from derive.results import Step
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
+from numeric.inert import nesting
 from numeric.switches import derivative
 
 Interval = tuple[sp.Expr, sp.Expr]
 _MOST_PREDICTORS = 16
+_MOST_LOOSE = 2
+MOST_WRITTEN = 4
+"""A stand-in with no more parameters, and one predictor, is expanded. Others are only tested for their rank."""
+
 FINITE = "J is finite. How the information in η grows was tested against the tails of the inputs only at sample points"
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """η = Σ scale × field + `offset`, which is 0 or a multiple of one scalar parameter."""
+    """η = Σ scale × field + `offset`, which is 0 or a multiple of one scalar parameter.
+
+    One that is not made of fields has no terms, and its range is the `span`.
+    """
 
     symbol: sp.Symbol
     terms: tuple[tuple[sp.Expr, Field], ...]
     offset: sp.Expr
+    span: Interval | None = None
 
     @property
     def bias(self) -> sp.Symbol | None:
@@ -52,12 +61,16 @@ class Predictor:
 
 @dataclass(frozen=True, eq=False)
 class Predicted:
-    """`outputs` are in the predictors and the other `scalars`. `idle` predictors were set to 0 by a symmetry."""
+    """`outputs` are in the predictors, the other `scalars` and the other `inputs`, such as an exposure.
+
+    `idle` predictors were set to 0 by a symmetry.
+    """
 
     subject: Subject
     predictors: tuple[Predictor, ...]
     scalars: tuple[Variable, ...]
     outputs: Outputs
+    inputs: tuple[Variable, ...] = ()
     idle: tuple[Predictor, ...] = ()
 
     @property
@@ -75,19 +88,31 @@ class Predicted:
     @cached_property
     def prior(self) -> list[Variable]:
         """Of the stand-in. Any positive density on the range of each predictor will do."""
-        return [*(Variable(p.symbol, _law_on(*_range(self.subject, p))) for p in self.predictors), *self.scalars]
+        return [
+            *(Variable(p.symbol, _law_on(*p.span or _range(self.subject, p))) for p in self.predictors),
+            *self.scalars,
+        ]
+
+    @property
+    def margins(self) -> list[sp.Expr]:
+        """What must be positive for the law to be defined."""
+        return [r.margin for y in self.outputs for r in y.law.requirements if r.margin.free_symbols]
 
     def at(self, point: Point | None) -> Subject:
         truth = point and {name.name: value for name, value in point.items()}
-        return stand_in(self.subject, self.prior, (), self.outputs, truth or None)
+        return stand_in(self.subject, self.prior, self.inputs, self.outputs, truth or None)
+
+    @cached_property
+    def _stand_in(self) -> Subject:
+        return self.at(None)
 
     @cached_property
     def atlas(self) -> Atlas:
-        return Atlas(self.at(None))
+        return Atlas(self._stand_in)
 
     @property
     def flat(self) -> Scalars:
-        return self.atlas.model
+        return self._stand_in.scalars
 
     def step(self) -> Step:
         shown = [(p.symbol, p.formula - sum(q.formula for q in self.idle)) for p in self.predictors[:3]]
@@ -104,7 +129,7 @@ class Predicted:
         shapes = {(tuple(field.x for _, field in p.terms), p.bias is None) for p in self.predictors}
         if len(self.predictors) < 2 or len(shapes) > 1 or any(field.w.radius is not None for field in self.fields):
             return None
-        (point,) = self.atlas.model.domain.samples(1, seed=11)
+        (point,) = self.flat.domain.samples(1, seed=11)
         for formula in (f for y in self.outputs for f in y.law.arguments or y.law.formulas()):
             slope = sp.Add(*(derivative(formula, eta) for eta in self.etas))
             if not vanishes(slope, dict.fromkeys(slope.free_symbols, sp.Rational(3, 7)) | point):
@@ -118,19 +143,23 @@ class Predicted:
         for x in rows:
             row_moments(x)
         unbounded = [law for x in rows for law in x.kinds if sp.oo in map(abs, support(law))]
+        return self.check_growth(information, not unbounded, all(map(is_gaussian, unbounded)))
+
+    def check_growth(self, information: sp.Expr, inputs_are_bounded: bool, tails_are_gaussian: bool) -> tuple[str, ...]:
         if not information.has(*self.etas):
             return ()
-        domain = self.atlas.model.domain
         self._check_ends(information)
-        for eta in (r for r in domain.ranges if r.variable in self.etas and unbounded):
+        # A difference of two probabilities cancels hundreds of digits so far out.
+        domain, digits = self.flat.domain, 4 if nesting(information) else 500
+        for eta in (r for r in domain.ranges if r.variable in self.etas and not inputs_are_bounded):
             for end in (end for end in (eta.low, eta.high) if end.is_infinite):
                 far = [domain.samples(1)[0] | {eta.variable: sp.sign(end) * 10**k} for k in (1, 2, 3)]
                 try:
-                    sizes = [mpmath.log(1 + size) for size in values_at(information, far, 4, Budget(3e6))]
+                    sizes = [mpmath.log(1 + size) for size in values_at(information, far, digits, Budget(3e6))]
                 except OutOfReach:
                     sizes = [mpmath.nan] * 3
                 bounded, exponential = sizes[2] <= max(sizes[:2]) + 0.01, sizes[2] <= 15 * max(sizes[1], 1)
-                if not (bounded or (exponential and all(map(is_gaussian, unbounded)))):
+                if not (bounded or (exponential and tails_are_gaussian)):
                     raise Undecided(
                         "the Fisher information grows with w·x, and the tails of the inputs may make its mean infinite"
                     )
@@ -151,7 +180,7 @@ class Predicted:
 
 
 def predicted(subject: Subject, seen: Fields) -> Predicted:
-    if seen.loose:
+    if any(overlap([field.x], seen.loose) for field in seen.fields.values()) or len(seen.loose) > _MOST_LOOSE:
         raise Undecided(f"the input {seen.loose[0].name} is used apart from an inner product with the weights")
     if len(seen.fields) > _MOST_PREDICTORS:
         raise Undecided(f"the law is a smooth function of more than {_MOST_PREDICTORS} inner products")
@@ -178,7 +207,11 @@ def predicted(subject: Subject, seen: Fields) -> Predicted:
     for field in seen.fields.values():
         if field.w.laws is None and field.w.radius is None:
             raise Undecided(f"the weights {field.w.entry.line.name} must each have a law, or lie on a whole sphere")
-    return Predicted(subject, tuple(predictors), tuple(scalars), rewritten(seen.outputs, lambda f: f.xreplace(values)))
+    inputs = scalar_priors(model, seen.loose)
+    if inputs and (predictors[1:] or len(scalars) >= MOST_WRITTEN or any(names_in(v.law) for v in inputs)):
+        raise Undecided(f"the input {seen.loose[0].name} is used apart from an inner product with the weights")
+    outputs = rewritten(seen.outputs, lambda f: f.xreplace(values))
+    return Predicted(subject, tuple(predictors), tuple(scalars), outputs, tuple(inputs))
 
 
 def _companions(seen: Fields) -> list[dict[sp.Expr, sp.Expr]]:
