@@ -10,6 +10,7 @@ import sympy as sp
 
 from derive.algebra.finiteness import is_finite
 from derive.asymptotics.breaks import Break, Structure
+from derive.asymptotics.contacts import Contact
 from derive.asymptotics.faces import pieces
 from derive.asymptotics.regions import Region
 from derive.asymptotics.smooth import probes
@@ -23,12 +24,15 @@ from numeric.inert import nesting
 from numeric.switches import factored
 
 
-def check_background(block: Block, structure: Structure, tails: list[Tail], region: Region) -> None:
+def check_background(
+    block: Block, structure: Structure, tails: list[Tail], contacts: list[Contact], region: Region
+) -> None:
     scenario = structure.scenario
     domain, information = region.domain + scenario.domain, sp.S.Zero
     for law in structure.laws:
         own = [moving for moving in structure.breaks if moving.variable == law.y and moving.gamma is not None]
-        if own and not any(f.has(*scenario.domain.variables) for f in law.formulas()):
+        singular = own or any(contact.variable == law.y for contact in contacts)
+        if singular and not any(f.has(*scenario.domain.variables) for f in law.formulas()):
             continue
         if not any(along(p, axis) != 0 for p in law.weights() for axis in block.axes):
             continue
@@ -44,6 +48,8 @@ def check_background(block: Block, structure: Structure, tails: list[Tail], regi
         information *= _damping(1 / tail.variable if tail.place is None else tail.variable - tail.place) ** (
             2 * tail.growth
         )
+    for contact in contacts:
+        information *= _damping(contact.variable - contact.place) ** contact.steepness
     mean = scenario.average_by_quadrature(information ** (block.gamma / 2), region.domain)
     if not is_finite(mean, probes(region, 2)):
         raise Undecided(

@@ -12,6 +12,7 @@ from derive.algebra.forms import compact, is_zero, raised
 from derive.algebra.rank import vanishes, vanishes_at
 from derive.asymptotics.background import check_background
 from derive.asymptotics.breaks import Break, Structure
+from derive.asymptotics.contacts import Contact, contacts
 from derive.asymptotics.faces import Face
 from derive.asymptotics.powers import Power, of_break, of_face
 from derive.asymptotics.regions import Region, Singular
@@ -37,6 +38,7 @@ class Expansion:
     breaks: list[Break] = field(default_factory=list)
     faces: list[Face] = field(default_factory=list)
     tails: list[Tail] = field(default_factory=list)
+    contacts: list[Contact] = field(default_factory=list)
     smooth: Smooth = field(default_factory=lambda: Smooth(0, 0))
 
     @property
@@ -76,11 +78,12 @@ def expansion(structures: list[Structure], region: Region) -> Expansion:
     powers = [of_break(moving, region) for moving in breaks if moving.gamma and moving.position.has(*region.continuous)]
     powers += [of_face(face, s.scenario, region) for s in structures for face in s.faces if face.pins]
     heavy = [tail for structure in structures for tail in tails(structure, region)]
-    result = pinned_part(powers + [tail.power for tail in heavy], region)
-    result.tails = heavy
+    touching = [contact for structure in structures for contact in contacts(structure, region)]
+    result = pinned_part([*powers, *(tail.power for tail in heavy), *(c.power for c in touching)], region)
+    result.tails, result.contacts = heavy, touching
     for block in result.blocks:
         for structure in structures:
-            check_background(block, structure, heavy, region)
+            check_background(block, structure, heavy, touching, region)
     result.breaks, result.faces = breaks, [face for structure in structures for face in structure.faces]
     axes: list[Direction] = list(result.free.values())
     result.smooth = smooth = smooth_part(structures, region, axes)

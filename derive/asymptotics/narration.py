@@ -7,6 +7,7 @@ import sympy as sp
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, distributed, logarithm, with_split_logs
 from derive.asymptotics.breaks import Break
+from derive.asymptotics.contacts import Contact
 from derive.asymptotics.expansion import Expansion
 from derive.asymptotics.faces import Face
 from derive.asymptotics.regions import Region
@@ -150,6 +151,12 @@ def _tail_step(tail: Tail) -> Step:
     return step("‹heavy tail: far values of› {} ‹fix› {}", far, eta.as_coeff_Mul()[1], because=because)
 
 
+def _contact_step(contact: Contact) -> Step:
+    effect = "brings in a logarithm" if contact.power.logarithmic else f"makes γ = {display(contact.power.gamma)}"
+    because = f"the Fisher information diverges there, until the change in w cuts it off. That {effect}"
+    return step("‹at› w*,  {} = 0 ‹where› {} = {}", contact.quantity, contact.variable, contact.place, because=because)
+
+
 def _face_steps(faces: list[Face]) -> list[Step]:
     steps = []
     for face in {face.switch: face for face in faces}.values():
@@ -175,11 +182,14 @@ def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_
     """`truth` is what to put for w in formulas that hold at w*."""
     steps = list({s.statement: s for s in (_break_step(moving, truth) for moving in found.breaks)}.values())
     steps += _face_steps(found.faces)
-    steps += {s.statement: s for s in map(_tail_step, found.tails)}.values()
+    steps += {s.statement: s for s in (*map(_tail_step, found.tails), *map(_contact_step, found.contacts))}.values()
     smooth, pinned = found.smooth, len(found.gammas) > found.smooth.rank
     if not found.gammas and found.exact:
         return [*steps, step("Δ = 0 ‹near› w*,  d(w*) = 0", because="P does not depend on w here")]
-    where = f" along the directions that leave the {'slopes' if found.tails else 'break points'} in place" * pinned
+    moves = not (found.tails or found.contacts)
+    where = (
+        f" along the directions {'that leave the break points in place' if moves else 'in which it is finite'}" * pinned
+    )
     if smooth.matrix is not None:
         matrix = smooth.matrix.xreplace(truth).applyfunc(lambda f: compact(f, Domain()) if f.is_number else f)
         if len(display(matrix)) < 2 * _LONGEST_SHOWN:
@@ -197,7 +207,7 @@ def expansion_steps(found: Expansion, truth: Point, leading: sp.Expr | None, is_
             )
         relation = "=" if found.exact else "≤"
         steps.append(step(f"rank J {relation} {{}}", sp.S(smooth.at_most), because=because))
-    parts = ["what the tails tell" if found.tails else "the cost of shifting each break point"] * pinned
+    parts = ["the cost of shifting each break point" if moves else "the part that diverges"] * pinned
     parts += ["hᵀJh/8, with h = w − w*"] * bool(smooth.rank)
     because = "the lowest powers at the zero" if is_potential else ", plus ".join(parts)
     assuming = (_REGULARITY,) if smooth.rank else ()

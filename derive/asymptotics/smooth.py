@@ -45,7 +45,10 @@ def smooth_part(structures: list[Structure], region: Region, directions: list[Di
     laws = [(s.scenario, s.laws) for s in structures]
     pairs = list(combinations_with_replacement(range(count), 2))
     written = count <= MOST_DIRECTIONS_WRITTEN
-    entries = {(i, j): fisher(laws, directions[i], directions[j], region.domain) for i, j in pairs if written or i == j}
+    at = None if region.centre is None else region.point
+    entries = {
+        (i, j): fisher(laws, directions[i], directions[j], region.domain, at) for i, j in pairs if written or i == j
+    }
     _check_finite([entries[i, i] for i in range(count)], region)
     matrix = sp.Matrix(count, count, lambda i, j: entries[min(i, j), max(i, j)]) if written else None
     sampled = region.centre is None and any(nesting(entries[i, i]) for i in range(count))

@@ -6,7 +6,7 @@ from functools import lru_cache
 import sympy as sp
 
 from derive.algebra.calculus import integral_of, summation
-from derive.algebra.domain import Domain
+from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, shortest
 from derive.distance.locations import with_named_locations
 from derive.distance.outcomes import Outcome, Scenario
@@ -72,11 +72,18 @@ def _local(law: Outcome, first: _Items, second: _Items, domain: Domain) -> sp.Ex
     return compact(total, domain)
 
 
-def fisher(model: Iterable[tuple[Scenario, Iterable[Outcome]]], u: Direction, v: Direction, domain: Domain) -> sp.Expr:
-    """J(u, v) on the domain of w, in closed form as far as possible."""
+def fisher(
+    model: Iterable[tuple[Scenario, Iterable[Outcome]]],
+    u: Direction,
+    v: Direction,
+    domain: Domain,
+    at: Point | None = None,
+) -> sp.Expr:
+    """J(u, v) on the domain of w, in closed form as far as that is possible, and defined `at` a point on its edge."""
     total = sp.S.Zero
     for scenario, laws in model:
         local = sp.Add(*(local_fisher(law, u, v, domain + scenario.domain) for law in laws))
         mean = scenario.average(local, domain)
-        total += scenario.average_by_quadrature(local, domain) if mean is None else mean
+        undefined = mean is None or (at and mean.xreplace(at).has(sp.nan, sp.zoo))
+        total += scenario.average_by_quadrature(local, domain) if undefined else mean
     return shortest(compact(factored(total), domain), compact(total, domain))

@@ -4,6 +4,7 @@ import mpmath
 import pytest
 import sympy as sp
 
+from derive.distance.subject import subject_of
 from tests.support import GAUSSIAN_INPUT, SQUARE, UNIT, UNIT_INPUT, bound, derived, formula, question, value
 
 UNIT_SQUARE = "a = Uniform(0, 1); b = Uniform(0, 1)"
@@ -146,3 +147,30 @@ def test_a_mean_of_d_with_no_closed_form_is_estimated():
         above = mpmath.quad(lambda b: mpmath.npdf(b) * mpmath.ncdf(b - 1), [1, mpmath.inf])
         assert result.status == "estimated"
         assert abs(mpmath.mpf(str(result.d)) - 2 * (1 - below - above)) < 1e-18
+
+
+@pytest.mark.parametrize(
+    ("asked", "d", "beside"),
+    [
+        # J = ∫ x/(1 - w x) dx ≈ ln(1/t), and likewise for the others.
+        (question(UNIT, "y = Bernoulli(w*x)", UNIT_INPUT, "w=1"), "1/2", lambda t: {"w": 1 - t}),
+        (question(UNIT, "y = Density((1 + w*y)/2, -1, 1)", at="w=1"), "1/2", lambda t: {"w": 1 - t}),
+        (question(UNIT_SQUARE, "y = Poisson(a + b*x)", UNIT_INPUT, "a=0,b=1/2"), "1", lambda t: {"a": t, "b": "1/2"}),
+    ],
+)
+def test_a_probability_that_touches_zero_brings_in_a_logarithm(asked, d, beside):
+    """Against quadrature of Δ. Its term in t² without a logarithm drops out of the difference of Δ/t² at two t."""
+    result = derived(asked)
+    assert (result.status, result.d, result.loglog) == ("proved", sp.Rational(d), sp.S.Half)
+    first, second = sp.Rational(1, 10**5), sp.Rational(1, 10**7)
+    claimed, direct = (
+        value(f, **beside(second)) * 10**14 - value(f, **beside(first)) * 10**10
+        for f in (result.leading, subject_of(asked).delta.formula)
+    )
+    assert abs(direct / claimed - 1) < 1e-3
+
+
+def test_a_rate_that_touches_zero_gently():
+    """Δ ≈ ∫ (√(w + x²) - |x|)² dx/2 is of order w^(3/2), by scaling x with √w."""
+    result = derived(question(UNIT, "y = Poisson(w + x^2)", GAUSSIAN_INPUT, "w=0"))
+    assert (result.status, result.gamma) == ("proved", (sp.Rational(3, 2),))
