@@ -58,6 +58,12 @@ def test_blocks_that_share_out_a_sphere_lose_one_direction(law, each):
     assert (result.d, sp.expand(result.d_symbolic)) == (99 * each, (symbol("N") - 1) * each)
 
 
+@pytest.mark.parametrize(("at", "off_atoms"), [("", 2), ("m = [0, 0, 0, 1, 2, 0, 1, 0], s = 3/2", 3)])
+def test_sparse_means_with_a_shared_scale_count_those_that_are_not_zero(at, off_atoms):
+    prior = "m = Mixture([3/4, 1/4], [0, Normal(0, 1)], size=8); s = Uniform(1, 2)"
+    assert derived(question(prior, "y = Normal(m, s)", at=at)).d == sp.Rational(off_atoms + 1, 2)
+
+
 def test_a_matrix_of_weights_has_the_constant_of_its_entries():
     """J is the identity, so each entry adds its prior's entropy less ½ ln 8π."""
     result = derived(question("W = Normal(0, 1, size=(10, 20))", "y = Normal(W @ x, 1)", "x = Normal(0, 1, size=20)"))

@@ -30,6 +30,11 @@ COUNTS = {
     "a fixed threshold": (20, "η > 1", GAUSSIAN),
     "a fixed threshold on a sphere": (19, "η > 1"),
     "an unknown rate of noise": ("39/2", "Flip(sign(η), e)", f"{SPHERE}; e = Uniform(0, 1/2)"),
+    "an amplitude that is 0 half of the time": (
+        "39/4",
+        "Normal(max(a, 0)*sign(η), 1)",
+        f"{SPHERE}; a = Uniform(-1, 1)",
+    ),
     "Ising weights": (0, "sign(η)", "w = 2*Bernoulli(1/2, size=N) - 1"),
     "binary inputs": (0, "sign(η)", SPHERE, "x = 2*Bernoulli(1/2, size=N) - 1"),
     "anisotropic inputs": (19, "sign(η)", SPHERE, "x = Normal(1, [k + 1 for k in range(N)])"),

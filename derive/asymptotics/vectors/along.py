@@ -51,12 +51,12 @@ def is_one_gaussian_field(seen: Fields) -> bool:
 
 
 def _outgrows_gaussian(seen: Fields) -> bool:
-    """Whether an exponent is not piecewise linear in the field."""
+    """Whether an exponent is not piecewise linear in the field, or has another input in its slope."""
     eta = sp.Dummy(real=True)
     formulas = sp.Tuple(*(f for y in seen.outputs for f in y.law.arguments or y.law.formulas()))
     formulas = formulas.xreplace(dict.fromkeys(seen.fields, eta))
     exponents = [f.args[-1] for f in formulas.atoms(sp.exp, sp.Pow, sp.cosh, sp.sinh, sp.gamma) if not f.has(VALUE)]
-    return any(derivative(derivative(f, eta), eta) != 0 for f in exponents)
+    return any(derivative(derivative(f, eta), v) != 0 for f in exponents for v in (eta, *seen.loose))
 
 
 class Along:
@@ -126,6 +126,8 @@ class Along:
         w, averaged = self.field.w, self.subject.truth is None
         small, shift = self._averaged() if averaged else self._at_truth()
         assert shift.d is not None and shift.loglog is not None
+        if shift.d == 0 and not (averaged or self.local or w.radius):
+            raise Undecided("the true law does not depend on the field, so that Δ has zeros in every direction of w")
         across, each = w.n - 1, shift.d
         d, loglog = small.d + across * each, small.loglog + across * shift.loglog
         gamma = None if shift.gamma is None or small.gamma is None else shift.gamma * across + small.gamma

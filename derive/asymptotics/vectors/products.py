@@ -14,7 +14,9 @@ from derive.asymptotics.constants import concluded
 from derive.asymptotics.hypotheses import hypotheses_of
 from derive.asymptotics.narration import EXCHANGE, conclusion, information_step
 from derive.asymptotics.vectors.formula import lengths
+from derive.asymptotics.vectors.means import on_atom, spread_mass
 from derive.asymptotics.vectors.notation import fresh, is_short
+from derive.asymptotics.vectors.scores import kinks
 from derive.asymptotics.vectors.standin import Derive, last
 from derive.distance.subject import Subject
 from derive.errors import Undecided
@@ -46,6 +48,23 @@ def _freedom(entry: Entry, shape: list[sp.Expr]) -> sp.Expr:
     """Of an entry with this shape."""
     is_free = isinstance(entry.law, Law | Independent)
     return sp.Mul(*shape) if is_free else sp.Mul(*shape[:-1]) * (shape[-1] - 1)
+
+
+def _size(entry: Entry) -> sp.Expr:
+    return _freedom(entry, list(map(sp.S, entry.shape)))
+
+
+def _off_atoms(entry: Entry, one: Subject) -> sp.Expr:
+    """The directions of an entry that no atom of its prior holds fixed: at w*, or on average."""
+    if not isinstance(entry.law, Law):
+        return _size(entry)
+    return (
+        spread_mass(entry.law) if one.truth is None else sp.S(int(not on_atom(entry.law, one.truth[entry.line.name])))
+    )
+
+
+def _has_no_breaks(one: Subject) -> bool:
+    return not one.model.inputs and kinks(one.scalars) == []
 
 
 class Products:
@@ -151,18 +170,7 @@ class Products:
         if self.on_sphere:
             return self._counted_on_sphere()
         if self.shared:
-            # A sum of positive definite blocks is positive definite in all the parameters that they hold.
-            each = sum(_freedom(e, list(map(sp.S, e.shape[depth:]))) for e in self.own) + sum(
-                _freedom(e, list(map(sp.S, e.shape))) for e in self.shared
-            )
-            if not self._is_smooth or any(
-                (r.d, r.loglog, r.gamma) != (each / sp.S(2), 0, (2,) * each) for r in self.found
-            ):
-                raise Undecided("the blocks share parameters, and one block alone does not determine them all smoothly")
-            entries = self.own + self.shared
-            count = sum(_freedom(e, list(map(sp.S, e.shape))) for e in entries)
-            sizes = sp.Add(*(_freedom(e, lengths(e)) for e in entries)) / 2
-            return Dimension("proved", count / 2, sp.S.Zero, (sp.S(2),) * count, d_symbolic=sizes)
+            return self._counted_with_shared()
         if self.linked and self.subject.truth is not None:
             raise Undecided("the prior of the blocks has parameters of its own, which would have to be integrated out")
         gammas = [None if r.gamma is None else r.gamma * n for r, n in zip(self.found, self.counts, strict=True)]
@@ -173,6 +181,21 @@ class Products:
         sizes = outputs * one.xreplace(moved) if one is not None and len(self.found) == 1 else None
         d, loglog = self._summed([r.d for r in self.found]), self._summed([r.loglog for r in self.found])
         return Dimension("proved", d, loglog, gamma, d_symbolic=sizes)
+
+    def _counted_with_shared(self) -> Dimension:
+        """A sum of positive definite blocks is positive definite in all the parameters that they hold."""
+        shared, names = sum(map(_size, self.shared)), {entry.line.name for entry in self.own}
+        count = sp.S(shared)
+        for one, found, number in zip(self.stand_ins, self.found, self.counts, strict=True):
+            own = sum(_off_atoms(entry, one) for entry in one.model.prior if entry.line.name in names)
+            smooth = set(found.gamma) <= {2} if found.gamma is not None else _has_no_breaks(one)
+            if not smooth or (found.d, found.loglog) != (sp.S(own + shared) / 2, 0):
+                raise Undecided("the blocks share parameters, and one block alone does not determine them all smoothly")
+            count += number * own
+        entries = self.own + self.shared
+        sizes = sp.Add(*(_freedom(e, lengths(e)) for e in entries)) / 2 if count == sum(map(_size, entries)) else None
+        gamma = (sp.S(2),) * count if self._is_smooth else None
+        return Dimension("proved", count / 2, sp.S.Zero, gamma, d_symbolic=sizes)
 
     def _counted_on_sphere(self) -> Dimension:
         """Δ grows alike in every component, and so in every direction along the sphere."""
@@ -187,7 +210,7 @@ class Products:
         ):
             raise Undecided("the blocks share out a sphere, and Δ was not shown to grow alike in all its components")
         (entry,) = self.own
-        count = _freedom(entry, list(map(sp.S, entry.shape)))
+        count = _size(entry)
         return Dimension("proved", count * d, loglog, gamma * count, d_symbolic=_freedom(entry, lengths(entry)) * d)
 
     def _block_steps(self) -> list[Step]:
