@@ -16,6 +16,7 @@ from tests.support import derived, question
 
 SPHERE, GAUSSIAN, X = "w = Sphere(N)", "w = Normal(0, 1, size=N)", "x = Normal(0, 1, size=N)"
 CUBE, NEAR = "x = Uniform(-1, 1, size=N)", "b = Uniform(-1/2, 1/2)"
+SPARSE = "w = Mixture([1/2, 1/2], [0, Normal(0, 1)], size=N)"
 CORNER = "prod(where(x[k] < t[k], 1, 0) for k in range(N))"
 
 
@@ -35,6 +36,9 @@ COUNTS = {
         "Normal(max(a, 0)*sign(η), 1)",
         f"{SPHERE}; a = Uniform(-1, 1)",
     ),
+    "sparse weights, of which 0, 1, 2 or 3 count": ("5/8", "sign(η)", SPARSE, X, "", 3),
+    "sparse weights and a bias": (10, "sign(η + b)", f"{SPARSE}; b = Normal(0, 1)"),
+    "one sparse truth": (2, "sign(η)", SPARSE, X, "w = [1, 0, 0, 2, 0, 0, -1, 0]", 8),
     "Ising weights": (0, "sign(η)", "w = 2*Bernoulli(1/2, size=N) - 1"),
     "binary inputs": (0, "sign(η)", SPHERE, "x = 2*Bernoulli(1/2, size=N) - 1"),
     "anisotropic inputs": (19, "sign(η)", SPHERE, "x = Normal(1, [k + 1 for k in range(N)])"),

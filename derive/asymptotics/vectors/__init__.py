@@ -1,7 +1,7 @@
 """Models whose vectors stay whole, so that 10,000 components cost no more than 10.
 
 - `perceptron`, `trees` and `wide`: signs of fields on disjoint isotropic inputs. `boolean` studies their function.
-- `halfspaces`: signs of fields with biases, other priors, other inputs or shared ones.
+- `halfspaces`: signs of fields with biases, other priors, other inputs or shared ones. `sparse`: with atoms at 0.
 - `regression` and `networks`: laws that are smooth in their fields. `predictors` is their scalar stand-in.
 - `along`: any law of one field on Gaussian inputs. `sums`: any law of one long sum of functions of the inputs.
 - `boxes`: a rule that asks whether x lies in a product of sets.

@@ -67,7 +67,7 @@ class Arrangement:
         return Unit(self.seen.fields[node], offset, biases[0] if biases else None)
 
 
-def half_spaces(model: Arrangement, start: Dimension, local: bool, derive: Derive) -> Dimension:
+def half_spaces(model: Arrangement, local: bool, derive: Derive) -> Dimension:
     subject, noise = model.subject, model.noise
     if model.seen.loose:
         raise Undecided(f"the input {model.seen.loose[0].name} is used apart from an inner product with the weights")
@@ -78,7 +78,7 @@ def half_spaces(model: Arrangement, start: Dimension, local: bool, derive: Deriv
     if noise and len(function.units) < len(units):
         raise Undecided("a unit has no influence at these values of the other parameters")
     if not function.units:
-        return replace(unmoved(), hypotheses=start.hypotheses)
+        return unmoved()
     felt = [units[s] for s in function.units]
     if subject.truth is not None:
         _check_truth(subject, felt)
@@ -93,7 +93,7 @@ def half_spaces(model: Arrangement, start: Dimension, local: bool, derive: Deriv
         steps.append(step("‹the other parameters add› {}", rest.d, because=f"{because}: {names}"))
         gammas, d = [*gammas, *rest.gamma], d + rest.d
     sizes = tally(rows) if not any(Row(subject.model, (v.symbol,), 1).entry.shape for v in noise) else None
-    result = replace(start, status="proved", d=d, loglog=sp.S.Zero, gamma=tuple(gammas), steps=tuple(steps))
+    result = Dimension("proved", d, sp.S.Zero, tuple(gammas), steps=tuple(steps))
     result = replace(result, d_symbolic=None if sizes is None else sizes + d - count)
     constant, why = None, "the zeros of Δ were not counted" if len(units) > 1 or noise else ""
     if not why:

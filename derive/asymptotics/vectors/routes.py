@@ -16,6 +16,7 @@ from derive.asymptotics.vectors.predictors import predicted
 from derive.asymptotics.vectors.products import Products
 from derive.asymptotics.vectors.regression import Regression
 from derive.asymptotics.vectors.simplex import categorical, simplex_of
+from derive.asymptotics.vectors.sparse import is_sparse, sparse_half_space
 from derive.asymptotics.vectors.standin import Derive
 from derive.asymptotics.vectors.sums import long_sum_of, through_sum
 from derive.asymptotics.vectors.trees import tree
@@ -76,7 +77,7 @@ def _through_fields(subject: Subject, local: bool, derive: Derive) -> Iterator[D
         return
     elif signs is not None and signs[1]:
         arrangement = Arrangement(subject, seen, *signs)
-        result = half_spaces(arrangement, Dimension("undecided"), local, derive)
+        result = sparse_half_space(arrangement) if is_sparse(arrangement) else half_spaces(arrangement, local, derive)
         yield replace(result, hypotheses=of_arrangement(arrangement, False))
     else:
         model = predicted(subject, seen)
