@@ -144,8 +144,8 @@ def _leading(f: sp.Expr, t: sp.Symbol, domain: Domain, point: Point) -> tuple[sp
     if f == t or not f.has(t):
         return (sp.S.One, sp.S.One) if f == t else (f, sp.S.Zero)
     if f.is_Mul:
-        coefficients, powers = zip(*(_leading(arg, t, domain, point) for arg in f.args), strict=True)
-        return sp.Mul(*coefficients), sp.Add(*powers)
+        coefficients, orders = zip(*(_leading(arg, t, domain, point) for arg in f.args), strict=True)
+        return sp.Mul(*coefficients), sp.Add(*orders)
     if f.is_Pow and not f.exp.has(t):
         c, p = _leading(f.base, t, domain, point)
         return c**f.exp if f.exp.is_integer else raised(c, f.exp, domain), p * f.exp
@@ -153,6 +153,11 @@ def _leading(f: sp.Expr, t: sp.Symbol, domain: Domain, point: Point) -> tuple[sp
         for term in sp.Add.make_args(f.exp):
             if _vanishes_fast(term, t, domain, point):
                 return sp.S.Zero, sp.oo
+    if len(powers := {p for p in f.atoms(sp.Pow) if p.base == t and p.exp.free_symbols}) == 1:
+        (power,), s = powers, sp.Dummy(positive=True)
+        if not (plain := f.xreplace({power: s})).has(t) and domain.sign(power.exp) == 1:
+            c, p = _leading(plain, s, domain, point)
+            return c, p * power.exp
     # A value at t = 0 counts only if it is not an unsimplified zero, which is what misleads `leadterm`.
     derivative = f
     for order in range(7):
@@ -178,6 +183,19 @@ def at_zero(f: sp.Expr, t: sp.Symbol, domain: Domain) -> sp.Expr:
     """f at t = 0, where a power of t with a provably positive exponent is 0."""
     vanishing = {p: sp.S.Zero for p in f.atoms(sp.Pow) if p.base == t and domain.sign(p.exp) == 1}
     return f.xreplace(vanishing).xreplace({t: sp.S.Zero})
+
+
+def limit_at_zero(f: sp.Expr, t: sp.Symbol, domain: Domain, point: Point) -> sp.Expr:
+    """As t → 0+, where it must be finite. A pole may hide in f, as in atan(1/t)."""
+    undefined = (sp.nan, sp.zoo, sp.AccumBounds)
+    if not (value := at_zero(f, t, domain)).has(*undefined):
+        return value
+    found = attempt(lambda: sp.limit(f, t, 0, "+"), _SYMPY_SECONDS)
+    if found is not None and not found.has(*undefined, sp.oo, -sp.oo, sp.Limit, t):
+        probe = dict.fromkeys(f.free_symbols, sp.Rational(3, 7)) | point | {t: sp.Rational(1, 10**40)}
+        if abs(values_at(f - found, [probe], 60)[0]) < 1e-8:
+            return found
+    raise Undecided("the limit of the law at a break point could not be found")
 
 
 def _vanishes_fast(exponent: sp.Expr, t: sp.Symbol, domain: Domain, point: Point) -> bool:

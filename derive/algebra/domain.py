@@ -19,6 +19,7 @@ Point = dict[sp.Symbol, sp.Expr]
 ROOM = sp.Rational(1, 1000)
 """A range is open, and is widened by this to hold an atom at its very end."""
 
+_WAVE = sp.Dummy(real=True)
 _ODD = (sp.sinh, sp.tanh, sp.atan, sp.asin, sp.asinh, sp.atanh, sp.erf, sp.sign)
 
 
@@ -171,8 +172,10 @@ class Domain:
 def _violates(expression: sp.Expr, point: Point, strict: bool) -> bool:
     (value,) = values_at(expression, [point], 30)
     if value != value:
-        # Far out, NaN may only be an overflow.
-        return all(abs(coordinate) < 1e3 for coordinate in point.values())
+        # Far out, NaN may only be an overflow. Where erf saturates it may be 0/0 much sooner.
+        roots = (n for n in expression.atoms(sp.log, sp.Pow) if not (n.is_Pow and n.exp.is_integer))
+        excused = expression.has(sp.erf, sp.erfc) and not any(values_at(n.args[0], [point], 30)[0] < 0 for n in roots)
+        return all(abs(coordinate) < (3 if excused else 1e3) for coordinate in point.values())
     if value == 0:
         return strict and all(abs(coordinate) < 1e3 for coordinate in point.values())
     return bool(value < 0 and values_at(expression, [point], 200)[0] < value / 2)
@@ -213,6 +216,12 @@ def _sign(f: sp.Expr, domain: Domain, strict: bool) -> int | None:
     low, high = enclose(f, domain.box)
     if low > 0 or high < 0 or (not strict and (low == 0 or high == 0)):
         return 1 if low >= 0 else -1
+    if f.is_Add and len(waves := f.atoms(sp.sin, sp.cos)) == 1:
+        line = f.xreplace({waves.pop(): _WAVE})
+        if line.has(_WAVE) and not line.diff(_WAVE).has(_WAVE):
+            trough, crest = (domain.sign(factored(line.xreplace({_WAVE: sp.S(k)})), strict=strict) for k in (-1, 1))
+            if trough and trough == crest:
+                return trough
     if not f.is_Add and not f.is_Symbol and not f.is_Function:
         return None
     return _by_search(f, domain, strict)

@@ -324,6 +324,8 @@ def _generating_function(
     weight: sp.Expr, constant: sp.Expr, k: sp.Symbol, z: sp.Symbol, ratio: sp.Expr, last: sp.Expr, domain: Domain
 ) -> sp.Expr:
     """exp(constant) Σ weight(k) z^k from 0 to `last`, told apart by (k + 1) weight(k + 1)/weight(k) = a + b k."""
+    if weight.has(sp.Piecewise):
+        raise NoKernel
     growth = sp.hypersimp(weight, k) if weight.has(k) else sp.S.One
     if growth is None:
         raise NoKernel

@@ -74,6 +74,8 @@ def solvable(facts: Facts, inputs: Domain, parameters: Domain) -> bool | sp.Expr
 
 
 def _eliminated(facts: Facts, ranges: tuple[Range, ...], parameters: Domain) -> Iterator[Facts]:
+    if any(fact.has(sp.nan, sp.zoo) for fact in facts):
+        raise Undecided("a boundary meets the range of the inputs in a degenerate way")
     domain = parameters + Domain(ranges)
     signs = {fact: domain.sign(fact) or (-1 if domain.nonnegative(-fact) else None) for fact in map(factored, facts)}
     if -1 in signs.values():

@@ -12,7 +12,7 @@ from functools import cached_property
 import sympy as sp
 
 from derive.algebra.domain import Domain, Point
-from derive.algebra.forms import compact, logarithm, with_split_logs
+from derive.algebra.forms import compact, is_zero, logarithm, with_split_logs
 from derive.algebra.patience import in_time
 from derive.algebra.rank import vanishes_at
 from derive.asymptotics.atlas import Atlas, Chart
@@ -139,6 +139,8 @@ class _Average:
     def _constant(self) -> tuple[list[Step], sp.Expr]:
         pieces: list[tuple[Region, str, sp.Expr]] = []
         for chart, found in self.found.items():
+            if chart.region.counted and len(self._alike(chart)) > 1:
+                raise Undecided("which points of the prior's lattice give the same law was not found")
             if not found.gammas and (chart.is_constant or not chart.region.counted):
                 because = "the integral tends to the prior mass of the set on which Δ = 0"
                 pieces.append((chart.region, because, -logarithm(self._mass_of_same_law(chart), Domain())))
@@ -210,10 +212,10 @@ class _Average:
         def present(part: Region) -> list[tuple[Chart, Point]]:
             kept = zeros[:1]
             for chart, zero in zeros[1:]:
+                if any(not is_zero(zero[w] - w) for w in chart.region.counted):
+                    raise Undecided("which of the other zeros of Δ lie on the lattice of the prior was not found")
                 if any(chart is c and all(vanishes_at(zero[w] - z[w], part.point) for w in zero) for c, z in kept):
                     continue
-                if any(zero[w].free_symbols for w in chart.region.counted):
-                    raise Undecided("which of the other zeros of Δ lie on the lattice of the prior was not found")
                 radicands = [p.base for x in zero.values() for p in x.atoms(sp.Pow) if not p.exp.is_integer]
                 if all(part.sign(f) == 1 for f in radicands + [gap.xreplace(zero) for gap in chart.region.gaps()]):
                     star = part.point | {w: value.xreplace(part.point) for w, value in part.atoms}

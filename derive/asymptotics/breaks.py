@@ -18,7 +18,7 @@ from itertools import combinations
 import sympy as sp
 
 from derive.algebra.branches import branch_switches, linear_factors, on, resolved, singular_switches
-from derive.algebra.calculus import at_zero, leading_term
+from derive.algebra.calculus import at_zero, leading_term, limit_at_zero
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, is_zero, raised
 from derive.algebra.rank import vanishes_at
@@ -88,6 +88,10 @@ class _Finder:
         return f
 
     def structure(self) -> Structure:
+        whole = {x for x, part in self.inputs.items() if isinstance(part, Lattice)}
+        for switch in (s for law in self.laws for f in law.formulas() for s in branch_switches(f)):
+            if switch.free_symbols and switch.free_symbols <= whole:
+                raise Undecided(f"the ties {display(switch)} = 0 among whole-numbered inputs could not be set apart")
         places = self._places()
         breaks = [found for law in self.laws for found in self._in_output(law)]
         surfaces = faces(self.laws, self.scenario, self.region) if places is None else []
@@ -196,7 +200,7 @@ class _Finder:
         domain = self.region.domain + rest.domain
 
         def at_edge(f: sp.Expr) -> sp.Expr:
-            return compact(at_zero(f, DISTANCE, domain), domain)
+            return compact(limit_at_zero(f, DISTANCE, domain, self._point(rest)), domain)
 
         beside = [partial(self._beside, variable=x, position=position, side=side, domain=domain) for side in (-1, 1)]
         density, other = (at_edge(rewrite(part.weight)) for rewrite in beside)
@@ -209,7 +213,7 @@ class _Finder:
         if self.region.centre is not None and (density != other or vanishes_at(density, self._point(rest))):
             raise Singular(f"the density of {x.name} vanishes or jumps at the break point {display(position)}")
         steep = self._cusp((left, right), beside, rest)
-        if steep is None and all(a.xreplace({DISTANCE: -DISTANCE}) == b for a, b in pairs):
+        if steep is None and all(a.xreplace({DISTANCE: -DISTANCE}) == b and at_edge(a) == at_edge(b) for a, b in pairs):
             return None
         if (steep and self._sign(steep.power + 2, domain) != 1) or all(
             a == b or is_zero(at_edge(a) - at_edge(b)) for a, b in pairs

@@ -14,6 +14,7 @@ from derive.asymptotics.breaks import Break
 from derive.asymptotics.faces import Face
 from derive.asymptotics.pins import Pins, fitting, of_position, rank_along
 from derive.asymptotics.regions import Region, Singular
+from derive.asymptotics.smooth import probes
 from derive.distance.fisher import Direction, along
 from derive.distance.outcomes import Scenario
 from derive.errors import Undecided
@@ -100,7 +101,7 @@ def of_break(moving: Break, region: Region) -> Power:
     points = points_where(moving.facts, moving.rest.domain, region.point, len(region.free) + 6)
     # Only inputs at which the break is felt can tell its directions apart.
     strength = moving.cusp.strength if moving.cusp else moving.coefficient
-    felt = [point for point in points if not vanishes_at(strength, point)]
+    felt = [point for point in moving.rest.possible(points) if not vanishes_at(strength, point)]
     if not felt:
         raise Singular(f"{where} is not felt at this w*")
     pins = fitting(of_position(moving.position, region), rank_along(moving.position, felt, region), region)
@@ -123,8 +124,15 @@ def of_face(face: Face, scenario: Scenario, region: Region) -> Power:
     power = _power(face.pins, sp.S.One, False, shifts, region, where)
     # Under light tails, a surface cannot move so fast far out that the integral over it diverges.
     light = all(p.weight.has(sp.exp) or (p.high - p.low).is_finite is not False for _, p in scenario.inputs)
+    # A wave can, unless its phase is plainly bounded.
+    xs = scenario.domain.variables
+    phases = (wave.args[0] for wave in face.switch.atoms(sp.sin, sp.cos, sp.tan) if wave.has(*xs))
+    bounded = [x for x, part in scenario.inputs if (part.high - part.low).is_finite]
+    light = light and all(u.is_polynomial(*xs) and u.free_symbols & set(xs) <= set(bounded) for u in phases)
     if not light and not shifts and len(scenario.inputs) > 1:
-        raise Undecided(f"the inputs have heavy tails, and {where} cannot be solved for one of them")
+        raise Undecided(
+            f"the inputs have heavy tails or the rule oscillates, and {where} cannot be solved for one of them"
+        )
     # The weight is finite for almost every w*, but not where the surface meets a saddle, or poles of the density.
     if light and (region.centre is None or len(scenario.inputs) == 1 or _is_steady(face, scenario, region.point)):
         return power
@@ -165,6 +173,8 @@ def _checked(power: Power, region: Region, where: str) -> Power:
     for shift in power.shifts:
         slopes = (derivative(shift.position, w) for w in region.continuous)
         size = shift.weight * sp.Add(*(slope**2 for slope in slopes)) ** (power.gamma / 2)
-        if not is_finite(shift.mean(size, region.domain, closed=False), [region.point]):
+        if not is_finite(
+            shift.mean(size, region.domain, closed=False), probes(region, 1) if shift.rest.inputs else [region.point]
+        ):
             raise Undecided(f"the weight of {where}, averaged over the inputs, is infinite or could not be computed")
     return power

@@ -49,7 +49,7 @@ def smooth_part(structures: list[Structure], region: Region, directions: list[Di
     entries = {
         (i, j): fisher(laws, directions[i], directions[j], region.domain, at) for i, j in pairs if written or i == j
     }
-    _check_finite([entries[i, i] for i in range(count)], region)
+    _check_finite([entries[i, i] for i in range(count)], region, any(s.scenario.inputs for s in structures))
     matrix = sp.Matrix(count, count, lambda i, j: entries[min(i, j), max(i, j)]) if written else None
     sampled = region.centre is None and any(nesting(entries[i, i]) for i in range(count))
     assuming = ("J is finite throughout; it is at the points that were tried",) if sampled else ()
@@ -79,7 +79,7 @@ def _scores(
             x = next(x for x in inputs.variables if face.switch.has(x))
             across = zip(_steps(len(directions)), cycle(face.points), cycle(points))
             points = points + [other | p | {x: p[x] + step} for step, p, other in across]
-        found.append((functions, points))
+        found.append((functions, structure.scenario.possible(points)))
     return found
 
 
@@ -135,14 +135,16 @@ def probes(region: Region, count: int) -> list[Point]:
         return [region.point]
     domain, size = region.domain, len(region.domain.ranges)
     bounded = np.array([r.low.is_finite is not False and r.high.is_finite is not False for r in domain.ranges])
-    ends = product((0.002, 0.998), repeat=size) if size <= 2 else ([end] * size for end in (0.002, 0.998))
+    ends = product((0.002, 0.998), repeat=size) if size <= 3 else ([end] * size for end in (0.002, 0.998))
     corners = [domain.exact(np.where(bounded, end, 0.45)) for end in ends] if bounded.any() else []
     inside = [p for p in corners if all(Domain().sign(fact.xreplace(p)) == 1 for fact in domain.facts)]
     return [region.point, *domain.samples(count, margin=0.01), *inside]
 
 
-def _check_finite(entries: list[sp.Expr], region: Region) -> None:
-    points = probes(region, 4) + region.domain.samples(1, margin=0.01) * (region.centre is not None)
+def _check_finite(entries: list[sp.Expr], region: Region, has_inputs: bool) -> None:
+    """Without inputs, extreme parameters are far likelier to defeat the quadrature than to make J infinite."""
+    points = probes(region, 4) if has_inputs or region.centre is not None else [region.point, *region.domain.samples(4)]
+    points += region.domain.samples(1, margin=0.01) * (region.centre is not None)
     tried = [entry for entry in entries if nesting(entry) or region.centre is not None]
     if not all(is_finite(entry, points) for entry in tried):
         raise Undecided("the Fisher information is infinite or could not be computed, so Δ may grow faster than h²")

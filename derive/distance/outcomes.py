@@ -13,13 +13,14 @@ from derive.algebra.branches import branch_switches, extremum, on
 from derive.algebra.calculus import integral, summation
 from derive.algebra.domain import Domain, Point, Range
 from derive.algebra.periods import unrolled
+from derive.algebra.rank import vanishes_at
 from derive.distance.shortcuts import FIELD, FIELD_LAW, SPREAD, over_boxes, projected
 from derive.errors import Undecided
 from derive.model.labels import conditions
 from derive.model.laws import VALUE, Atom, Continuous, Lattice, Law, Part, Rewrite
 from derive.model.scalars import Scalars, Variable
 from numeric.inert import Integral, Sum
-from numeric.switches import irreducible
+from numeric.switches import irreducible, solutions
 
 _MOST_SCENARIOS = 256
 _MOST_SWITCHES = 4
@@ -90,6 +91,11 @@ class Scenario:
         """The outputs' laws at w, or with `truth` put for w."""
         return [_outcome(output, self, tuple((truth or {}).items())) for output in self.outputs]
 
+    def possible(self, points: list[Point]) -> list[Point]:
+        """Those at which the inputs have a positive density."""
+        weights = [part.weight for _, part in self.inputs if not self.domain.sign(part.weight)]
+        return [point for point in points if not any(vanishes_at(weight, point) for weight in weights)]
+
     def average(self, f: sp.Expr, domain: Domain) -> sp.Expr | None:
         """weight × ⟨f⟩ over the inputs in closed form, on the domain of the other variables, or None."""
         if (projection := projected(f, dict(self.inputs))) is not None:
@@ -148,31 +154,59 @@ def scenarios(model: Scalars) -> list[Scenario]:
         if variable.symbol in used:
             inputs.insert(0, variable)
             used |= {s for f in variable.law.formulas() for s in f.free_symbols}
-    if math.prod(len(variable.parts) for variable in inputs) > _MOST_SCENARIOS:
+    formulas = (f for output in model.outputs for f in output.law.formulas())
+    switches = irreducible(s for f in formulas for s in branch_switches(f))
+    options = [[piece for part in x.parts for piece in _between_ties(x.symbol, part, switches)] for x in inputs]
+    if math.prod(map(len, options)) > _MOST_SCENARIOS:
         raise Undecided(f"the discrete inputs have more than {_MOST_SCENARIOS} combinations of values")
-    found = (_scenario(model, inputs, choice) for choice in product(*(variable.parts for variable in inputs)))
+    found = (_scenario(model, inputs, choice) for choice in product(*options))
     return [scenario for scenario in found if scenario.weight != 0]
+
+
+def _between_ties(x: sp.Symbol, part: Part, switches: tuple[sp.Expr, ...]) -> list[Part]:
+    """A lattice cut wherever a branch in x alone changes. A tie has positive mass there, so it becomes an atom."""
+    if not isinstance(part, Lattice) or sp.Tuple(*part.formulas()[1:]).free_symbols:
+        return [part]
+    roots = (root for s in switches if s.free_symbols == {x} for root in solutions(s, x) or () if root.is_real)
+    pieces: list[Part] = []
+    low = part.low
+    for k in sorted({sp.floor((root - part.shift) / part.scale) for root in roots}):
+        if low <= k <= part.high:
+            pieces += [replace(part, low=low, high=k - 1)] * bool(low < k)
+            pieces.append(Atom(part.weight.xreplace({x: k}), part.shift + part.scale * k))
+            low = k + 1
+    return pieces + [replace(part, low=low)] * bool(low <= part.high)
+
+
+def _normalised(x: sp.Symbol, part: Continuous | Lattice, domain: Domain) -> tuple[sp.Expr, Continuous | Lattice]:
+    solve, kind = (summation, Sum) if isinstance(part, Lattice) else (integral, Integral)
+    share = solve(part.weight, x, part.low, part.high, domain)
+    share = kind(part.weight, (x, part.low, part.high)) if share is None else share
+    return share, replace(part, weight=part.weight / share)
 
 
 def _scenario(model: Scalars, inputs: list[Variable], choice: tuple[Part, ...]) -> Scenario:
     weight, values, domain = sp.S.One, dict[sp.Symbol, sp.Expr](), Domain()
     spread: list[tuple[sp.Symbol, Continuous | Lattice]] = []
-    for variable, part in zip(inputs, choice, strict=True):
-        x, part = variable.symbol, part.rewritten(lambda f: f.xreplace(values))
+    for variable, chosen in zip(inputs, choice, strict=True):
+        x, part = variable.symbol, chosen.rewritten(lambda f: f.xreplace(values))
         if isinstance(part, Atom):
             weight, values[x] = weight * part.weight, part.value
             continue
-        if len(variable.parts) > 1:
-            share = (summation if isinstance(part, Lattice) else integral)(part.weight, x, part.low, part.high, domain)
-            if share is None:
-                raise Undecided(f"the weights of the parts of the input {x.name} could not be found")
-            weight, part = weight * share, replace(part, weight=part.weight / share)
+        if variable.parts != (chosen,):
+            share, part = _normalised(x, part, domain)
+            weight *= share
         if isinstance(part, Lattice):
             values[x] = part.shift + part.scale * x
         spread.append((x, part))
         domain += Domain((range_of(x, part),))
+    for k, (x, own) in enumerate(spread):
+        # By Bayes's rule, the choice of a later input changes the law of the one that its chances depend on.
+        if weight.free_symbols == {x} and sp.Tuple(*own.formulas()).free_symbols <= {x}:
+            weight, tilted = _normalised(x, replace(own, weight=own.weight * weight), Domain())
+            spread[k] = x, tilted
     if weight.free_symbols:
-        raise Undecided("the weights of a discrete input depend on a continuous one")
+        raise Undecided("the weights of a discrete input depend on several continuous ones")
     whole = model.domain + domain
     outputs = (
         replace(y, law=y.law.rewritten(lambda f: on(whole, unrolled(f.xreplace(values), whole)))) for y in model.outputs

@@ -107,10 +107,14 @@ class Law(Random):
         parts = tuple(_moved(part, shift, scale) for part in self.parts)
         if not (shift.free_symbols or scale.free_symbols):
             return replace(self, parts=parts)
+        moved = replace(self, parts=parts, arguments=(), family="")
+        if scale.free_symbols and any(isinstance(part, Continuous) for part in parts):
+            rule = "the factor of a continuous law must not be 0 (write a point mass with Mixture or where)"
+            moved = replace(moved, requirements=(*self.requirements, Requirement(scale**2, True, scale, rule)))
         if self.family == "Normal":
             mean, variance = self.arguments
-            return replace(self, parts=parts, arguments=(shift + scale * mean, scale**2 * variance))
-        return replace(self, parts=parts, arguments=(), family="")
+            return replace(moved, arguments=(shift + scale * mean, scale**2 * variance), family=self.family)
+        return moved
 
     def unless(self, condition: Boolean, other: Any) -> Random:
         first, second = as_law(other), self
