@@ -46,7 +46,7 @@ class divergence(sp.Function):  # type: ignore[misc]
 
 @lru_cache(maxsize=1024)
 def stabilised(expression: sp.Expr) -> sp.Expr:
-    """The same function, with 1 - exp, 1 ± erf, 1 ± tanh and 1 - sigmoid written so that nothing cancels."""
+    """The same function, with 1 - exp, 1 ± erf, 1 ± tanh, 1 - sigmoid and differences of steps kept from cancelling."""
     if not expression.args:
         return expression
     args = [stabilised(arg) for arg in expression.args]
@@ -60,7 +60,18 @@ def stabilised(expression: sp.Expr) -> sp.Expr:
         factor, function = rest.as_coeff_Mul()
         if constant != 0 and abs(constant) == abs(factor):
             return constant * _one_plus(factor / constant, function)
+        (k, first), (other, second) = (term.as_coeff_Mul() for term in expression.args)
+        if k == -other and type(first) is type(second) and isinstance(first, sigmoid | sp.erf):
+            return k * _difference(first, second)
     return expression
+
+
+def _difference(first: sp.Expr, second: sp.Expr) -> sp.Expr:
+    (a,), (b,) = first.args, second.args
+    if isinstance(first, sigmoid):
+        return -first * sigmoid(-b) * expm1(b - a, evaluate=False)
+    right, left = (s * (sp.erfc(s * b, evaluate=False) - sp.erfc(s * a, evaluate=False)) for s in (1, -1))
+    return sp.Piecewise((right, sp.Gt(a + b, 0, evaluate=False)), (left, True), evaluate=False)
 
 
 def _one_plus(sign: sp.Expr, function: sp.Expr) -> sp.Expr:

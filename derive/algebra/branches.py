@@ -7,7 +7,7 @@ from functools import lru_cache, reduce
 import sympy as sp
 from sympy.core.relational import Relational
 
-from derive.algebra.domain import Domain, Point, Range
+from derive.algebra.domain import Domain, Point, Range, finite
 from derive.errors import Undecided
 from numeric.switches import branching, derivative, factored, irreducible, singular, solutions
 
@@ -228,7 +228,7 @@ def _about_parabola(domain: Domain, variable: sp.Symbol, a: sp.Expr, centre: sp.
 def _cut(domain: Domain, variable: sp.Symbol, root: sp.Expr) -> list[Domain]:
     place = domain.variables.index(variable)
     r = domain.ranges[place]
-    gaps = [gap for gap in (root - r.low, r.high - root) if gap != sp.oo]
+    gaps = finite((root - r.low, r.high - root))
     for gap in gaps:
         if domain.sign(gap) is None and len(parts := cells(domain, gap)) > 1:
             return [cell for part in parts for cell in _cut(part, variable, root)]

@@ -145,7 +145,7 @@ def _leading(f: sp.Expr, t: sp.Symbol, domain: Domain, point: Point) -> tuple[sp
         return (sp.S.One, sp.S.One) if f == t else (f, sp.S.Zero)
     if f.is_Mul:
         coefficients, orders = zip(*(_leading(arg, t, domain, point) for arg in f.args), strict=True)
-        return sp.Mul(*coefficients), sp.Add(*orders)
+        return (sp.S.Zero, sp.oo) if sp.oo in orders else (sp.Mul(*coefficients), sp.Add(*orders))
     if f.is_Pow and not f.exp.has(t):
         c, p = _leading(f.base, t, domain, point)
         return c**f.exp if f.exp.is_integer else raised(c, f.exp, domain), p * f.exp

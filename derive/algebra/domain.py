@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.intervals import Interval, enclose, is_positive_on
+from derive.algebra.patience import attempt
 from numeric.arithmetic import Floats
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import roughly, values_at
@@ -19,7 +20,8 @@ Point = dict[sp.Symbol, sp.Expr]
 ROOM = sp.Rational(1, 1000)
 """A range is open, and is widened by this to hold an atom at its very end."""
 
-_WAVE = sp.Dummy(real=True)
+_LEVEL = sp.Dummy(real=True)
+_BOUNDS = dict.fromkeys((sp.sin, sp.cos, sp.erf, sp.tanh), (-1, 1)) | {sp.erfc: (0, 2)}
 _ODD = (sp.sinh, sp.tanh, sp.atan, sp.asin, sp.asinh, sp.atanh, sp.erf, sp.sign)
 
 
@@ -141,7 +143,7 @@ class Domain:
     def witness(self, expression: sp.Expr, *, strict: bool) -> Point | None:
         """A point where the expression is negative or not real, or with `strict` where it is not positive."""
         domain = self.relevant(expression)
-        if domain.sign(expression, strict=strict) in ((1,) if strict else (0, 1)):
+        if attempt(lambda: domain.sign(expression, strict=strict), 2.0) in ((1,) if strict else (0, 1)):
             return None
         return domain._search(expression, strict)
 
@@ -167,6 +169,11 @@ class Domain:
             nearby = np.repeat(best, 50, axis=0) + radius * generator.uniform(-1, 1, (50 * len(best), unit.shape[1]))
             unit = np.clip(np.vstack([best, nearby]), 1e-9, 1 - 1e-9)
         return None
+
+
+def finite(gaps: Iterable[sp.Expr]) -> list[sp.Expr]:
+    """Without the distances to an infinite end. SymPy leaves ∞ - c/b as it is."""
+    return [gap for gap in gaps if sp.oo not in sp.Add.make_args(gap)]
 
 
 def _violates(expression: sp.Expr, point: Point, strict: bool) -> bool:
@@ -216,15 +223,23 @@ def _sign(f: sp.Expr, domain: Domain, strict: bool) -> int | None:
     low, high = enclose(f, domain.box)
     if low > 0 or high < 0 or (not strict and (low == 0 or high == 0)):
         return 1 if low >= 0 else -1
-    if f.is_Add and len(waves := f.atoms(sp.sin, sp.cos)) == 1:
-        line = f.xreplace({waves.pop(): _WAVE})
-        if line.has(_WAVE) and not line.diff(_WAVE).has(_WAVE):
-            trough, crest = (domain.sign(factored(line.xreplace({_WAVE: sp.S(k)})), strict=strict) for k in (-1, 1))
-            if trough and trough == crest:
-                return trough
+    if f.is_Add and (sign := _by_extremes(f, domain, strict)):
+        return sign
     if not f.is_Add and not f.is_Symbol and not f.is_Function:
         return None
     return _by_search(f, domain, strict)
+
+
+def _by_extremes(f: sp.Expr, domain: Domain, strict: bool) -> int | None:
+    """If f is linear in one bounded function, by its signs at that function's bounds. Only a wave reaches them."""
+    if len(nodes := f.atoms(*_BOUNDS)) != 1:
+        return None
+    line = f.xreplace({(node := nodes.pop()): _LEVEL})
+    if line.diff(_LEVEL).has(_LEVEL):
+        return None
+    signs = {domain.sign(factored(line.xreplace({_LEVEL: sp.S(k)})), strict=strict) for k in _BOUNDS[type(node)]}
+    signs -= set() if isinstance(node, sp.sin | sp.cos) else {0}
+    return signs.pop() if len(signs) == 1 else None
 
 
 def _sign_of_number(number: sp.Expr) -> int | None:
@@ -248,7 +263,9 @@ def _by_structure(f: sp.Expr, domain: Domain, strict: bool) -> int | None:
         base = sign(f.base)
         if f.exp.is_odd:
             return base
-        return 1 if base == 1 or (base == -1 and f.exp.is_even) or not strict else None
+        if base == -1:
+            return 1 if f.exp.is_even else None
+        return 1 if base == 1 or not strict else None
     if isinstance(f, sp.exp | sp.cosh | sp.erfc):
         return 1
     if isinstance(f, sp.gamma | sp.factorial):

@@ -62,6 +62,8 @@ def _power(base: Interval, exponent: sp.Expr, box: Mapping[sp.Symbol, Interval])
     if exponent.is_Integer:
         n = int(exponent)
         return _at_ends(_saturating(lambda x: x**n), _size(base) if n % 2 == 0 else base)
+    if base[1] < 0:
+        return _EVERYTHING
     logarithm = _at_ends(_RISING[sp.log], (max(base[0], 0.0), base[1]))
     return _at_ends(_saturating(math.exp), _times(logarithm, enclose(exponent, box)))
 

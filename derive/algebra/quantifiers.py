@@ -10,7 +10,7 @@ from itertools import islice, product
 import sympy as sp
 
 from derive.algebra.branches import cases, is_analytic, linear_factors, parabola
-from derive.algebra.domain import Domain, Range
+from derive.algebra.domain import Domain, Range, finite
 from derive.errors import Undecided
 from numeric.switches import derivative, factored, solutions
 
@@ -96,7 +96,7 @@ def _eliminated(facts: Facts, ranges: tuple[Range, ...], parameters: Domain) -> 
     for choice in product(*(_half_lines(fact, x, domain) for fact in facts)):
         free, lows, highs = ([f for each in choice for f in each[i]] for i in range(3))
         gaps = [b - a for a in (r.low, *lows) for b in (r.high, *highs) if (a, b) != (r.low, r.high)]
-        yield from _eliminated((*free, *(gap for gap in gaps if gap != sp.oo)), tuple(rest), parameters)
+        yield from _eliminated((*free, *finite(gaps)), tuple(rest), parameters)
 
 
 def _without_root(fact: sp.Expr, x: sp.Symbol) -> list[Facts] | None:

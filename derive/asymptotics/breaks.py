@@ -19,7 +19,7 @@ import sympy as sp
 
 from derive.algebra.branches import branch_switches, linear_factors, on, resolved, singular_switches
 from derive.algebra.calculus import at_zero, leading_term, limit_at_zero
-from derive.algebra.domain import Domain, Point
+from derive.algebra.domain import Domain, Point, finite
 from derive.algebra.forms import compact, is_zero, raised
 from derive.algebra.rank import vanishes_at
 from derive.algebra.witnesses import points_where
@@ -135,7 +135,7 @@ class _Finder:
         return resolved(moved, sign)
 
     def _inside(self, position: sp.Expr, part: Continuous, domain: Domain, closed: bool) -> bool:
-        gaps = [gap for gap in (position - part.low, part.high - position) if gap != sp.oo]
+        gaps = finite((position - part.low, part.high - position))
         signs = [self._sign(gap, domain) for gap in gaps]
         if None in signs and -1 not in signs:
             raise Undecided("a break point crosses the end of a range as the inputs vary")

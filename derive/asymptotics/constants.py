@@ -34,7 +34,7 @@ def value_of(constant: sp.Expr) -> Approximation | None:
             return None
         constant = constant.xreplace({node: value})
     if (depth := nesting(constant)) < 2:
-        return _within(constant, _DIGITS, 1.2e7)
+        return _within(constant, _DIGITS, 2e6)
     # A short run first tells whether the long one, which costs about six times as much, can end in time.
     if depth == 2 and (rough := _within(constant, 7, 1.4e6)):
         return _within(constant, _FEWEST_REPORTED + 1, 1e7) or rough

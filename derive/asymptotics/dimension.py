@@ -40,6 +40,8 @@ def _results(subject: Subject, local: bool) -> Iterator[Dimension]:
     elif max(sizes) > MOST_COMPONENTS:
         yield first
     else:
+        # Its reason stands if time runs out.
+        yield first
         for result in _stopping(_by_components(subject, local)):
             if first.d is None or _STRENGTH.index(result.status) >= _STRENGTH.index(first.status):
                 yield replace(result, d_symbolic=first.d_symbolic if first.d == result.d else None)

@@ -14,7 +14,7 @@ from operator import methodcaller
 import sympy as sp
 
 from derive.algebra.branches import branch_switches, cases, singular_switches
-from derive.algebra.domain import Domain, Point
+from derive.algebra.domain import Domain, Point, finite
 from derive.algebra.forms import compact, is_zero
 from derive.algebra.quantifiers import Facts, roots_of, solvable, unwrapped
 from derive.algebra.rank import vanishes_at
@@ -145,7 +145,7 @@ class _Faces:
         sheets = []
         for root in found.roots:
             gaps = (root - part.low, part.high - root, *(fact.xreplace({x: root}) for fact in face.facts))
-            facts = (*found.conditions, *(factored(gap) for gap in gaps if gap != sp.oo))
+            facts = (*found.conditions, *map(factored, finite(gaps)))
             if any(fact == 0 for fact in facts[len(found.conditions) :]):
                 raise Undecided(f"the boundary {display(face.switch)} = 0 lies along another")
             sheets.append(Sheet(x, root, tuple(fact for fact in facts if self.domain.sign(fact) != 1), rest))

@@ -1,5 +1,6 @@
 """d and the constant at one w*. Here nothing is generic, so every zero of Δ must be found and looked at."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from derive.asymptotics.fibres import mass_along
 from derive.asymptotics.narration import shown
 from derive.asymptotics.regions import Region
 from derive.asymptotics.shares import Share, shares_of
+from derive.asymptotics.tameness import is_tame
 from derive.asymptotics.zeros import Equation, System, candidates, is_regular_fibre
 from derive.errors import Undecided
 from derive.language.printing import display
@@ -171,6 +173,10 @@ def _along_manifold(atlas: Atlas, result: Dimension, share: Share) -> Dimension:
         mass = None
     if mass is not None and (found := concluded(result, -sp.log(mass), because)).constant_value is not None:
         return found
-    if not chart.region.domain.enclosure(chart.region.density)[1] < sp.oo:
-        raise Undecided("the zeros of Δ are not isolated, and the prior's density may be unbounded along them")
+    domain = chart.region.domain
+    bounded = all(
+        math.isfinite(end) for ends in (*domain.box.values(), domain.enclosure(chart.region.density)) for end in ends
+    )
+    if not bounded and not all(is_tame(parameter.law) for parameter in atlas.parameters):
+        raise Undecided("the zeros of Δ are not isolated, and the prior may have a pole or a heavy tail along them")
     return concluded(result, None, because, ("the integral of the prior along that manifold converges",))

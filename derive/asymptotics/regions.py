@@ -11,7 +11,7 @@ import sympy as sp
 
 from derive.algebra.branches import branch_switches, cells, on
 from derive.algebra.calculus import integral, summation
-from derive.algebra.domain import Domain, Point, Range
+from derive.algebra.domain import Domain, Point, Range, finite
 from derive.algebra.forms import compact, distributed, is_zero
 from derive.algebra.rank import vanishes_at
 from derive.errors import Undecided
@@ -111,7 +111,7 @@ class Region:
     def gaps(self) -> list[sp.Expr]:
         """Functions that are all positive just inside."""
         ends = ((r.variable - r.low, r.high - r.variable) for r in self.domain.ranges)
-        return [gap for pair in ends for gap in pair if gap != sp.oo]
+        return finite(gap for pair in ends for gap in pair)
 
     def walls_at(self, point: Point) -> int | None:
         """How many walls the point lies on, or None if it is outside."""

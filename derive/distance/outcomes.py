@@ -93,8 +93,11 @@ class Scenario:
 
     def possible(self, points: list[Point]) -> list[Point]:
         """Those at which the inputs have a positive density."""
-        weights = [part.weight for _, part in self.inputs if not self.domain.sign(part.weight)]
-        return [point for point in points if not any(vanishes_at(weight, point) for weight in weights)]
+        for _, part in self.inputs:
+            if not self.domain.sign(part.weight):
+                exact = isinstance(part, Lattice)
+                points = [p for p in points if not vanishes_at(part.weight.xreplace(p) if exact else part.weight, p)]
+        return points
 
     def average(self, f: sp.Expr, domain: Domain) -> sp.Expr | None:
         """weight × ⟨f⟩ over the inputs in closed form, on the domain of the other variables, or None."""

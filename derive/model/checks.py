@@ -90,6 +90,8 @@ def _region(model: Elaborated, *formulas: sp.Basic) -> tuple[list[sp.Basic], Dom
         if all(isinstance(law, Sphere) for law in laws):
             high = sp.Mul(*(law.radius for law in laws if isinstance(law, Sphere)))
             low = -high
+        if firsts[0] == firsts[1]:
+            low = max(low, sp.S.Zero)
         known.domain = known.domain.extended(name := symbol(display(product)), low, high)
         return name
 
@@ -123,7 +125,7 @@ def _require(model: Elaborated, requirement: Requirement) -> None:
     if not point or not subject.free_symbols <= set(point):
         raise InputError(f"{requirement.rule}, but it is {display(subject)[:80]}")
     value = _decimal(values_at(subject, [point], 15)[0])
-    hint = "Narrow the prior, or keep it in range with a function such as exp or sigmoid"
+    hint = requirement.hint or "Narrow the prior, or keep it in range with a function such as exp or sigmoid"
     if model.potential is not None:
         hint = "A potential is a squared distance: square it, or take its abs"
     raise InputError(

@@ -63,6 +63,7 @@ class Requirement:
     strict: bool
     subject: sp.Expr
     rule: str
+    hint: str = ""
 
     def rewritten(self, rewrite: Rewrite) -> "Requirement":
         return replace(self, margin=rewrite(self.margin), subject=rewrite(self.subject))
@@ -109,8 +110,9 @@ class Law(Random):
             return replace(self, parts=parts)
         moved = replace(self, parts=parts, arguments=(), family="")
         if scale.free_symbols and any(isinstance(part, Continuous) for part in parts):
-            rule = "the factor of a continuous law must not be 0 (write a point mass with Mixture or where)"
-            moved = replace(moved, requirements=(*self.requirements, Requirement(scale**2, True, scale, rule)))
+            rule = "the factor of a continuous law must not be 0"
+            hint = "Write a point mass with where or Mixture, as in where(s == 1, Normal(0, 1), 0)"
+            moved = replace(moved, requirements=(*self.requirements, Requirement(scale**2, True, scale, rule, hint)))
         if self.family == "Normal":
             mean, variance = self.arguments
             return replace(moved, arguments=(shift + scale * mean, scale**2 * variance), family=self.family)

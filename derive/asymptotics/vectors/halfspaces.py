@@ -11,6 +11,7 @@ import sympy as sp
 from derive.algebra.branches import branch_switches
 from derive.asymptotics.constants import concluded
 from derive.asymptotics.narration import EXCHANGE, exponent_step
+from derive.asymptotics.tameness import has_tame_prior
 from derive.asymptotics.vectors.boolean import function_of
 from derive.asymptotics.vectors.formula import tally
 from derive.asymptotics.vectors.means import (
@@ -101,7 +102,11 @@ def half_spaces(model: Arrangement, local: bool, derive: Derive) -> Dimension:
     result = replace(
         result, steps=(*result.steps, exponent_step(gammas, d) if len(set(gammas)) == 1 else _mixed_step(gammas, d))
     )
-    assuming = (EXCHANGE,) if subject.truth is None else (_OTHER_ZEROS,) * (constant is None and not local)
+    unseen = subject.truth is not None and constant is None and not local
+    if unseen and not has_tame_prior(subject.model):
+        reason = "the prior may have a pole or a heavy tail along the ray of zeros of Δ. With --local, only w* counts"
+        return replace(result, status="bound", reason=reason)
+    assuming = (EXCHANGE,) if subject.truth is None else (_OTHER_ZEROS,) * unseen
     because = "the zeros of Δ are the parameters that give the true boundaries, and Δ grows alike at all of them"
     return concluded(result, constant, because + f". There is no constant, since {why}" * bool(why), assuming)
 

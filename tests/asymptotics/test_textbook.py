@@ -1,0 +1,66 @@
+"""Models from statistics textbooks. d is counted by hand: ½ for each regular parameter that can be identified, and 1 for
+a jump that moves.
+"""
+
+import pytest
+import sympy as sp
+
+from derive.asymptotics.derivation import derived
+from derive.distance.subject import subject_of
+from tests.support import GAUSSIAN_INPUT, UNIT_INPUT, question
+
+NORMALS = "a = Normal(0, 1); b = Normal(0, 1); c = Normal(0, 1)"
+MODELS = {
+    "Poisson change point": (
+        "t = Uniform(0, 1); a = Gamma(2, 1); b = Gamma(2, 1)",
+        "Poisson(where(x < t, a, b))",
+        UNIT_INPUT,
+        2,
+    ),
+    "truncated normal": (
+        "m = Normal(0, 1)",
+        "Density(exp(-(y - m)^2/2)*sqrt(2/pi)/erfc(-m/sqrt(2)), 0, oo)",
+        "",
+        "1/2",
+    ),
+    "ordered logit": (
+        "b = Normal(0, 1); c = Normal(0, 1); e = Gamma(2, 1)",
+        "Categorical([sigmoid(c - b*x), sigmoid(c + e - b*x) - sigmoid(c - b*x), 1 - sigmoid(c + e - b*x)])",
+        GAUSSIAN_INPUT,
+        "3/2",
+    ),
+    "ordered probit": (
+        "b = Normal(0, 1); c = Normal(0, 1); e = Gamma(2, 1)",
+        "Categorical([(1 + erf(c - b*x))/2, (erf(c + e - b*x) - erf(c - b*x))/2, (1 - erf(c + e - b*x))/2])",
+        GAUSSIAN_INPUT,
+        "3/2",
+    ),
+    "Kumaraswamy": ("a = Gamma(2, 1); b = Gamma(2, 1)", "Density(a*b*y^(a - 1)*(1 - y^a)^(b - 1), 0, 1)", "", 1),
+    "one rectified unit": (NORMALS, "Normal(a*max(0, b*x + c), 1)", GAUSSIAN_INPUT, 1),
+    "generalised normal": (
+        "m = Normal(0, 1); b = Uniform(1, 4)",
+        "Density(b/(2*gamma(1/b))*exp(-abs(y - m)^b), -oo, oo)",
+        "",
+        1,
+    ),
+    "wrapped Cauchy": (
+        "m = Uniform(0, 2*pi); r = Beta(2, 2)",
+        "Density((1 - r^2)/(2*pi*(1 + r^2 - 2*r*cos(y - m))), 0, 2*pi)",
+        "",
+        1,
+    ),
+    "a confounded treatment": (
+        NORMALS,
+        "Normal(a + c*t + b*x, 1)",
+        "x = Normal(0, 1); t = Bernoulli(sigmoid(x))",
+        "3/2",
+    ),
+    "one special day": (NORMALS, "Normal(a + where(x == 100, b, 0), 1)", "x = Mass(1/365, 1, 365)", 1),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_d(name):
+    prior, output, inputs, d = MODELS[name]
+    results = derived(subject_of(question(prior, f"y = {output}", inputs)), False, None, ())
+    assert next(result.d for result in results if result.status == "proved") == sp.Rational(d)
