@@ -71,7 +71,8 @@ def _difference(first: sp.Expr, second: sp.Expr) -> sp.Expr:
     if isinstance(first, sigmoid):
         return -first * sigmoid(-b) * expm1(b - a, evaluate=False)
     right, left = (s * (sp.erfc(s * b, evaluate=False) - sp.erfc(s * a, evaluate=False)) for s in (1, -1))
-    return sp.Piecewise((right, sp.Gt(a + b, 0, evaluate=False)), (left, True), evaluate=False)
+    tails = (right, sp.Gt(a + b, 4, evaluate=False)), (left, sp.Lt(a + b, -4, evaluate=False))
+    return sp.Piecewise(*tails, (first - second, True), evaluate=False)
 
 
 def _one_plus(sign: sp.Expr, function: sp.Expr) -> sp.Expr:

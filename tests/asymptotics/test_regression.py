@@ -230,7 +230,6 @@ TRAPS = {
         "a = Uniform(1, 2); w = Mixture([1/2, 1/2], [a, -a], size=N)",
     ),
     "blocks with one factor": ("Normal(w, 1)", "u = Normal(0, 1); w = [u*k for k in range(N)]"),
-    "a law scaled to nothing": ("Normal(η, 1)", "g = Bernoulli(1/10, size=N); w = g*Normal(0, 1, size=N)"),
     "signs of inputs that are formulas": ("sign(η)", "w = Sphere(N)", "z = Uniform(-1, 1, size=N); x = z^3"),
     "a pole at the corner of the inputs": (
         "Normal(η^(-5), 1)",

@@ -1,6 +1,4 @@
-"""Models from statistics textbooks. d is counted by hand: ½ for each regular parameter that can be identified, and 1 for
-a jump that moves.
-"""
+"""Models from statistics textbooks. By hand, d is ½ for each identified regular parameter and 1 for a moving jump."""
 
 import pytest
 import sympy as sp

@@ -107,5 +107,7 @@ def test_a_law_scaled_by_zero_is_refused_and_its_hint_works():
     """Half of the prior is an atom, with d(w*) = 0."""
     with pytest.raises(InputError, match="must not be 0"):
         derived(question("s = Bernoulli(1/2); w = s*Normal(0, 1)", "y = Normal(w, 1)"))
+    with pytest.raises(InputError, match="must not be 0"):
+        derived(question("g = Bernoulli(1/10, size=100); w = g*Normal(0, 1, size=100)", "y = Normal(w, 1)"))
     result = derived(question("s = Bernoulli(1/2); w = where(s == 1, Normal(0, 1), 0)", "y = Normal(w, 1)"))
     assert result.d == sp.Rational(1, 4)

@@ -12,6 +12,7 @@ import sympy as sp
 from derive.algebra.domain import Point
 from derive.asymptotics.constants import concluded
 from derive.asymptotics.narration import EXCHANGE
+from derive.asymptotics.tameness import has_tame_prior
 from derive.asymptotics.vectors.formula import tally
 from derive.asymptotics.vectors.means import (
     is_continuous,
@@ -128,6 +129,11 @@ class Along:
         assert shift.d is not None and shift.loglog is not None
         if shift.d == 0 and not (averaged or self.local or w.radius):
             raise Undecided("the true law does not depend on the field, so that Δ has zeros in every direction of w")
+        isolated = w.radius is not None or len(small.gamma or ()) > len(self.scalars)
+        if not (averaged or self.local or isolated or has_tame_prior(self.subject.model)):
+            raise Undecided(
+                "the prior may have a pole or a heavy tail along the zeros of Δ. With --local, only w* counts"
+            )
         across, each = w.n - 1, shift.d
         d, loglog = small.d + across * each, small.loglog + across * shift.loglog
         gamma = None if shift.gamma is None or small.gamma is None else shift.gamma * across + small.gamma

@@ -102,13 +102,15 @@ def half_spaces(model: Arrangement, local: bool, derive: Derive) -> Dimension:
     result = replace(
         result, steps=(*result.steps, exponent_step(gammas, d) if len(set(gammas)) == 1 else _mixed_step(gammas, d))
     )
-    unseen = subject.truth is not None and constant is None and not local
-    if unseen and not has_tame_prior(subject.model):
-        reason = "the prior may have a pole or a heavy tail along the ray of zeros of Δ. With --local, only w* counts"
-        return replace(result, status="bound", reason=reason)
-    assuming = (EXCHANGE,) if subject.truth is None else (_OTHER_ZEROS,) * unseen
     because = "the zeros of Δ are the parameters that give the true boundaries, and Δ grows alike at all of them"
-    return concluded(result, constant, because + f". There is no constant, since {why}" * bool(why), assuming)
+    because += f". There is no constant, since {why}" * bool(why)
+    found = concluded(result, constant, because, (EXCHANGE,) * (subject.truth is None))
+    if subject.truth is None or local or found.constant_value is not None:
+        return found
+    if has_tame_prior(subject.model):
+        return concluded(result, None, because, (_OTHER_ZEROS,))
+    reason = "the prior may have a pole or a heavy tail along the ray of zeros of Δ. With --local, only w* counts"
+    return replace(result, status="bound", reason=reason)
 
 
 def _mixed_step(gammas: list[sp.Expr], d: sp.Expr) -> Step:

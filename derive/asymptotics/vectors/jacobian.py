@@ -6,8 +6,6 @@ from itertools import product
 import numpy as np
 import sympy as sp
 from flint import fmpq, fmpq_mat
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import structural_rank
 
 from derive.algebra.branches import branch_switches
 from derive.algebra.domain import Point
@@ -60,6 +58,10 @@ class Coefficients:
         normals = self._normals()
         rows = [*self._gradients, *normals]
         columns = {name: k for k, name in enumerate(dict.fromkeys(name for row in rows for name in row))}
+        # Slow to import, and seldom needed.
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import structural_rank
+
         point = self._point(list(columns))
         least = _rank([[row.get(name, sp.S.Zero).xreplace(point) for name in columns] for row in rows])
         places = np.array([(i, columns[name]) for i, row in enumerate(rows) for name in row], dtype=np.int32).T
