@@ -154,7 +154,9 @@ def _check_far_away(atlas: Atlas, star: Point) -> None:
     for r in atlas.model.domain.ranges:
         for end in (r.low, r.high):
             if r.variable in star and end in (sp.oo, -sp.oo):
-                points = [star | {r.variable: sp.sign(end) * sp.S(10) ** k} for k in (6, 12)]
+                # A count may be the number of terms in Δ, so it is not taken as far.
+                steps = [r.parts[0][2] * k for k in (100, 1000)] if r.parts and r.parts[0][2] else [10**6, 10**12]
+                points = [star | {r.variable: star[r.variable] + sp.sign(end) * size} for size in steps]
                 near, far = values_at(atlas.delta.formula, points, 3, Budget(5e6))
                 if far < near / 2 or far < 1e-9:
                     raise Undecided(f"Δ tends to 0 as {r.variable.name} → {display(end)}")

@@ -53,6 +53,26 @@ MODELS = {
         "x = Normal(0, 1); t = Bernoulli(sigmoid(x))",
         "3/2",
     ),
+    "inverse Gaussian": (
+        "m = Gamma(3, 1); s = Gamma(2, 2)",
+        "Density(sqrt(s/(2*pi*y^3))*exp(-s*(y - m)^2/(2*m^2*y)), 0, oo)",
+        "",
+        1,
+    ),
+    "generalised extreme value": (
+        "m = Normal(0, 1); s = Gamma(2, 1); k = Uniform(1/10, 1/2)",
+        "Density((1 + k*(y - m)/s)^(-1/k - 1)*exp(-(1 + k*(y - m)/s)^(-1/k))/s, m - s/k, oo)",
+        "",
+        "3/2",
+    ),
+    "power function": ("t = Pareto(1, 3); c = Gamma(2, 1)", "Density(c*y^(c - 1)/t^c, 0, t)", "", "3/2"),
+    "auction": ("a = Uniform(1, 2); b = Uniform(0, 1)", "Uniform(0, a + b*x)", "x = Exponential(1)", 2),
+    "linear plateau": (
+        "a = Normal(0, 1); b = Gamma(2, 1); t = Uniform(1, 4); s = Gamma(2, 1)",
+        "Normal(a + b*min(x, t), s)",
+        "x = Uniform(0, 5)",
+        2,
+    ),
     "one special day": (NORMALS, "Normal(a + where(x == 100, b, 0), 1)", "x = Mass(1/365, 1, 365)", 1),
 }
 
@@ -62,3 +82,10 @@ def test_d(name):
     prior, output, inputs, d = MODELS[name]
     results = derived(subject_of(question(prior, f"y = {output}", inputs)), False, None, ())
     assert next(result.d for result in results if result.status == "proved") == sp.Rational(d)
+
+
+def test_a_binomial_count_of_unknown_size_at_one_truth():
+    """The size is found exactly, and the chance is a regular parameter."""
+    asked = question("n = 10 + Poisson(20); p = Beta(2, 2)", "y = Binomial(n, p)", at="n=30,p=1/2")
+    *_, result = derived(subject_of(asked), False, None, ())
+    assert (result.status, result.d) == ("proved", sp.S.Half)

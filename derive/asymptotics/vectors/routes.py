@@ -77,7 +77,9 @@ def _through_fields(subject: Subject, local: bool, derive: Derive) -> Iterator[D
         return
     elif signs is not None and signs[1]:
         arrangement = Arrangement(subject, seen, *signs)
-        result = sparse_half_space(arrangement) if is_sparse(arrangement) else half_spaces(arrangement, local, derive)
+        result = (
+            sparse_half_space(arrangement, local) if is_sparse(arrangement) else half_spaces(arrangement, local, derive)
+        )
         yield replace(result, hypotheses=of_arrangement(arrangement, False))
     else:
         model = predicted(subject, seen)

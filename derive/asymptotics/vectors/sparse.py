@@ -7,6 +7,7 @@ import sympy as sp
 
 from derive.asymptotics.constants import concluded
 from derive.asymptotics.narration import EXCHANGE
+from derive.asymptotics.tameness import has_tame_prior
 from derive.asymptotics.vectors.boolean import function_of
 from derive.asymptotics.vectors.halfspaces import Arrangement
 from derive.asymptotics.vectors.marginals import log_prior
@@ -31,7 +32,7 @@ def is_sparse(model: Arrangement) -> bool:
     return bool(only_zeros and not (others or model.noise or model.seen.loose or any(map(names_in, field.w.kinds))))
 
 
-def sparse_half_space(model: Arrangement) -> Dimension:
+def sparse_half_space(model: Arrangement, local: bool) -> Dimension:
     (s,), truth = model.switches, model.subject.truth
     unit = model.unit(s)
     w, x, biases = unit.field.w, unit.field.x, [unit.bias] if unit.bias else []
@@ -47,6 +48,8 @@ def sparse_half_space(model: Arrangement) -> Dimension:
         count, empty = sp.Add(*(n * p for p, n in masses)), sp.Mul(*((1 - p) ** n for p, n in masses))
     elif log_prior(model.subject, [w], biases) is None:
         raise Undecided("w* lies on an edge of the prior, which may reach fewer boundaries near the true one")
+    elif not (local or has_tame_prior(model.subject.model)):
+        raise Undecided("the prior may have a pole or a heavy tail along the zeros of Δ. With --local, only w* counts")
     else:
         count = sp.S(sum(value != 0 for value in w.values(truth)))
         empty = sp.S(int(count == 0))
