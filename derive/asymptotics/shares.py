@@ -134,6 +134,9 @@ def _share(
     point, truth = found.region.point, {atlas.model.stars[w]: value for w, value in zero.items()}
     leading = None if found.leading is None else found.leading.xreplace(truth)
     steps = expansion_steps(found, zero, leading, atlas.is_potential) if found.gammas or not leaving else []
+    if leaving and steps:
+        walls = sp.And(*(sp.Eq(escape.edge.g, 0, evaluate=False) for escape in leaving))
+        steps.insert(0, step("‹On the edge ›{}‹:›", walls, because="the other directions are taken there first"))
     loglog, factors = found.loglog, list[sp.Expr | None]([scale])
     scales = [(escape.edge, sp.S.One) for escape in leaving]
     for cone in cones(found, edges) if found.gammas or not found.flat else []:
