@@ -51,6 +51,12 @@ def value(expression, **point):
     return values_at(expression, [{symbol(name): sp.Rational(x) for name, x in point.items()}], 30)[0]
 
 
+def assert_proved(result, d, constant):
+    """With this d, no ln ln m, and the constant that the formula gives to 20 digits."""
+    assert (result.status, result.d, result.loglog) == ("proved", sp.Rational(d), 0)
+    assert abs(result.constant_value.value - value(formula(constant))) < 1e-20
+
+
 def assert_holds(number, truth, digits):
     """The truth lies within the error, and the error is as small as was asked."""
     with mpmath.workdps(digits + 30):

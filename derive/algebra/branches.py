@@ -1,6 +1,6 @@
 """Taking abs, sign, min, max and where apart into the analytic cases that they stand for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, reduce
 
@@ -56,6 +56,15 @@ def on(domain: Domain, expression: sp.Basic) -> sp.Basic:
 def at(point: Point, expression: sp.Basic) -> sp.Basic:
     """Resolved as at the point, wherever the point decides it and lies on no switch."""
     return resolved(expression, lambda s: 0 if s == 0 else Domain().sign(s.xreplace(point)) or None)
+
+
+def all_positive(facts: Iterable[sp.Expr]) -> sp.Basic:
+    return sp.And(*(sp.Gt(fact, 0, evaluate=False) for fact in facts))
+
+
+def only_where(f: sp.Expr, facts: Iterable[sp.Expr]) -> sp.Expr:
+    """f where all the facts are positive, and 0 elsewhere."""
+    return sp.Piecewise((f, all_positive(facts)), (0, True))
 
 
 def branch_switches(expression: sp.Basic) -> Iterator[sp.Expr]:
@@ -203,15 +212,25 @@ def cells(domain: Domain, switch: sp.Expr) -> list[Domain]:
     return parts
 
 
-def _without_square_root(f: sp.Expr, variable: sp.Symbol) -> sp.Expr | None:
-    """For a + b √D, a function that vanishes wherever it does, or stops being real."""
-    radicands = {power.base for power in f.atoms(sp.Pow) if power.exp == sp.S.Half and power.has(variable)}
-    if len(radicands) != 1:
-        return None
-    radicand, t = radicands.pop(), sp.Dummy(positive=True)
+def around_root(f: sp.Expr, radicand: sp.Expr) -> tuple[sp.Expr, sp.Expr, sp.Expr] | None:
+    """(a, b, a² - b² D), if f = a + b √D."""
+    t = sp.Dummy(positive=True)
     line = f.xreplace({sp.sqrt(radicand): t})
     a, b = line.xreplace({t: sp.S.Zero}), line.diff(t)
-    return None if b.has(t) or a == 0 else radicand * sp.expand(a**2 - b**2 * radicand)
+    return None if b.has(t) else (a, b, sp.expand(a**2 - b**2 * radicand))
+
+
+def radicands(f: sp.Expr, variable: sp.Symbol) -> set[sp.Expr]:
+    """Of the square roots that hold the variable."""
+    return {power.base for power in f.atoms(sp.Pow) if power.exp == sp.S.Half and power.has(variable)}
+
+
+def _without_square_root(f: sp.Expr, variable: sp.Symbol) -> sp.Expr | None:
+    """For a + b √D, a function that vanishes wherever it does, or stops being real."""
+    if len(inside := radicands(f, variable)) != 1 or (parts := around_root(f, radicand := inside.pop())) is None:
+        return None
+    a, _, excess = parts
+    return None if a == 0 else radicand * excess
 
 
 def _about_parabola(domain: Domain, variable: sp.Symbol, a: sp.Expr, centre: sp.Expr, square: sp.Expr) -> list[Domain]:

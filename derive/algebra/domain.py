@@ -57,6 +57,10 @@ class Domain:
     def variables(self) -> tuple[sp.Symbol, ...]:
         return tuple(r.variable for r in self.ranges)
 
+    def gaps(self) -> list[sp.Expr]:
+        """The distances to the finite ends of the ranges, which are all positive inside."""
+        return finite(gap for r in self.ranges for gap in (r.variable - r.low, r.high - r.variable))
+
     def __add__(self, other: "Domain") -> "Domain":
         return Domain(self.ranges + other.ranges, self.facts | other.facts)
 

@@ -9,7 +9,7 @@ from itertools import islice, product
 
 import sympy as sp
 
-from derive.algebra.branches import cases, is_analytic, linear_factors, parabola
+from derive.algebra.branches import all_positive, around_root, cases, is_analytic, linear_factors, parabola, radicands
 from derive.algebra.domain import Domain, Range, finite
 from derive.errors import Undecided
 from numeric.switches import derivative, factored, solutions
@@ -65,7 +65,7 @@ def solvable(facts: Facts, inputs: Domain, parameters: Domain) -> bool | sp.Expr
     for alternative in islice(_eliminated(facts, inputs.ranges, parameters), _MOST_ALTERNATIVES):
         if not alternative:
             return True
-        alternatives.append(sp.And(*(sp.Gt(fact, 0, evaluate=False) for fact in alternative)))
+        alternatives.append(all_positive(alternative))
     if len(alternatives) == _MOST_ALTERNATIVES:
         raise Undecided("a boundary meets the range of the inputs in too many ways")
     found = cases(sp.Tuple(sp.Or(*alternatives)), parameters)
@@ -101,15 +101,11 @@ def _eliminated(facts: Facts, ranges: tuple[Range, ...], parameters: Domain) -> 
 
 def _without_root(fact: sp.Expr, x: sp.Symbol) -> list[Facts] | None:
     """The ways in which a + b √D is positive, if D holds x."""
-    radicands = {power.base for power in fact.atoms(sp.Pow) if power.exp == sp.S.Half and power.has(x)}
-    if not radicands:
+    if not (inside := radicands(fact, x)):
         return None
-    radicand, t = max(radicands, key=sp.default_sort_key), sp.Dummy(positive=True)
-    line = fact.xreplace({sp.sqrt(radicand): t})
-    a, b = line.xreplace({t: sp.S.Zero}), line.diff(t)
-    if b.has(t):
+    if (parts := around_root(fact, max(inside, key=sp.default_sort_key))) is None:
         raise Undecided("a boundary has nested roots")
-    excess = sp.expand(a**2 - b**2 * radicand)
+    a, b, excess = parts
     return [(a, b), (a, excess), (b, -excess)]
 
 

@@ -129,7 +129,7 @@ def spans(f: sp.Expr, facts: Sequence[sp.Expr], segment: Segment, box: Box) -> b
 def covers(parameters: Domain, formula: sp.Basic, test: Callable[[Box, Place], bool | None]) -> bool:
     """Whether halving yields boxes that cover the parameters and pass the test. None from the test gives up."""
     domain = parameters.relevant(formula)
-    gaps = [gap for r in domain.ranges for gap in (r.variable - r.low, r.high - r.variable) if gap != sp.oo]
+    gaps = domain.gaps()
     pending = [domain.box]
     if not all(math.isfinite(high - low) and high - low < 1e100 for low, high in domain.box.values()):
         return False

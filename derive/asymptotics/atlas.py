@@ -133,7 +133,7 @@ class Atlas:
             )
             parts += of_terms(next(filter(None, sums), []), truth)
         # Monotonicity shows w* to be the only solution only in a region that holds w*.
-        own_region = target is home or (self.truth is not None and target.region.walls_at(self.truth) is not None)
+        own_region = target is home or (self.truth is not None and target.region.reaches(self.truth))
         holds_truth = own_region and self.model.uses_truth and target.region.free <= region.free
         return [
             System((*equations, *common), target.region.domain, known, sample, truth, holds_truth)

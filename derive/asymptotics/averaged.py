@@ -17,7 +17,6 @@ from derive.algebra.patience import in_time
 from derive.algebra.rank import vanishes_at
 from derive.asymptotics.atlas import Atlas, Chart
 from derive.asymptotics.constants import concluded, log_sum, value_of
-from derive.asymptotics.expansion import Expansion
 from derive.asymptotics.fibres import mass_along
 from derive.asymptotics.narration import (
     EXCHANGE,
@@ -147,7 +146,7 @@ class _Average:
             elif any(self.found[other].flat for other in self._alike(chart)):
                 pieces.append((chart.region, "Laplace's method across the manifold of zeros of Δ", self._along(chart)))
             else:
-                pieces += self._isolated(chart, found)
+                pieces += self._isolated(chart)
         steps: dict[str, Step] = {}
         for region, because, constant in pieces[:_MOST_REGIONS_TOLD]:
             constant = gathered_logs(tidy(constant, region.domain))
@@ -199,7 +198,7 @@ class _Average:
         mass = mass.xreplace({star: w for w, star in self.stars.items()})
         return -sp.log(mass, evaluate=False) if nesting(mass) or mass.is_Add else -logarithm(mass, home.region.domain)
 
-    def _isolated(self, home: Chart, found: Expansion) -> Iterator[tuple[Region, str, sp.Expr]]:
+    def _isolated(self, home: Chart) -> Iterator[tuple[Region, str, sp.Expr]]:
         """Parts of the chart, each with the reason for its c(w*) and that constant, in which w stands for w*."""
         unstarred = {star: w for w, star in self.stars.items()}
         identity = {w: w for w in home.region.free} | dict(home.region.atoms)
@@ -217,10 +216,12 @@ class _Average:
                 if any(chart is c and all(vanishes_at(zero[w] - z[w], part.point) for w in zero) for c, z in kept):
                     continue
                 radicands = [p.base for x in zero.values() for p in x.atoms(sp.Pow) if not p.exp.is_integer]
-                if all(part.sign(f) == 1 for f in radicands + [gap.xreplace(zero) for gap in chart.region.gaps()]):
+                if all(
+                    part.sign(f) == 1 for f in radicands + [gap.xreplace(zero) for gap in chart.region.domain.gaps()]
+                ):
                     star = part.point | {w: value.xreplace(part.point) for w, value in part.atoms}
                     there = {w: x.xreplace(part.point) for w, x in zero.items()}
-                    if chart.region.walls_at(there) is not None and self.atlas.is_zero_of_delta(there, star):
+                    if chart.region.reaches(there) and self.atlas.is_zero_of_delta(there, star):
                         kept.append((chart, zero))
             return kept
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import sympy as sp
 
+from derive.algebra.branches import only_where
 from derive.algebra.finiteness import is_finite
 from derive.asymptotics.breaks import Break, Structure
 from derive.asymptotics.contacts import Contact
@@ -38,7 +39,7 @@ def check_background(
             continue
         for facts, (piece,) in pieces((_carried_along(law, own),), domain):
             local = sp.Add(*(local_fisher(piece, axis, axis, domain.given(*facts)) for axis in block.axes))
-            information += sp.Piecewise((local, sp.And(*(sp.Gt(f, 0, evaluate=False) for f in facts))), (0, True))
+            information += only_where(local, facts)
     if region.centre is None and not information.has(*scenario.domain.variables) and not nesting(information):
         return
     for moving in structure.breaks:

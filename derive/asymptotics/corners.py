@@ -15,8 +15,7 @@ from derive.algebra.calculus import leading_term
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact
 from derive.algebra.rank import independent, vanishes_at
-from derive.asymptotics.regions import Region, Singular, Split
-from derive.errors import Undecided
+from derive.asymptotics.regions import Region, Singular, studied
 from derive.language.printing import display
 from numeric.evaluate import values_at
 from numeric.switches import derivative, factored, irreducible
@@ -89,25 +88,15 @@ def corners(region: Region, zero: Point, study: Callable[[Corner], T]) -> Iterat
     """The study of each corner, which is cut for as long as the study raises `Split`."""
     whole = Corner(region.around(zero))
     point = whole.region.point | dict(whole.region.atoms)
-    gaps = [whole.region.rewrite(gap) for gap in region.gaps()]
+    gaps = [whole.region.rewrite(gap) for gap in region.domain.gaps()]
     first: Corner | None = whole
     for gap in (gap for gap in gaps if gap.free_symbols and vanishes_at(gap, point)):
         first = first and first.where(gap)
-    pending = [first] if first else []
-    for _ in range(2 * _MOST_CORNERS):
-        if not pending:
-            return
-        corner = pending.pop(0)
-        try:
-            result = study(corner)
-        except Split as split:
-            pending[:0] = filter(None, _halves(corner, split.switch))
-        else:
-            yield corner, result
-    raise Undecided("too many surfaces on which the model changes its form meet at w*")
+    why = "too many surfaces on which the model changes its form meet at w*"
+    return studied([first] if first else [], study, _halves, 2 * _MOST_CORNERS, why)
 
 
-def _halves(corner: Corner, switch: sp.Expr) -> list[Corner | None]:
+def _halves(corner: Corner, switch: sp.Expr) -> list[Corner]:
     region = corner.region
     switch = next(branch_switches(switch := region.rewrite(switch)), switch)
     g = next((g for g in irreducible([switch]) if not region.domain.sign(g)), None)
@@ -115,7 +104,7 @@ def _halves(corner: Corner, switch: sp.Expr) -> list[Corner | None]:
         raise Singular(f"w* lies where {display(switch)} = 0, and the model changes its form there")
     if sign := Domain().sign(g.xreplace(region.point)):
         return [replace(corner, region=replace(region, domain=region.domain.given(sign * g)))]
-    return [corner.where(g), corner.where(-g)]
+    return [half for side in (1, -1) if (half := corner.where(side * g))]
 
 
 def prior_in(corner: Corner) -> tuple[sp.Expr, list[Edge]]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derive.algebra.branches import cases
+from derive.algebra.branches import cases, only_where
 from derive.algebra.calculus import integral, summation
 from derive.algebra.domain import Domain, Point
 from derive.algebra.finiteness import is_finite
@@ -97,13 +97,7 @@ def _where_zero(p: sp.Expr, w: sp.Symbol, point: Point, domain: Domain) -> sp.Ex
     if not p.has(w):
         return sp.S.Zero
     pieces = cases(sp.Tuple(p, derivative(p, w)).xreplace(point), domain)
-    return sp.Add(
-        *(
-            sp.Piecewise((slope, sp.And(*(sp.Gt(fact, 0, evaluate=False) for fact in facts))), (0, True))
-            for facts, (value, slope) in pieces
-            if is_zero(value)
-        )
-    )
+    return sp.Add(*(only_where(slope, facts) for facts, (value, slope) in pieces if is_zero(value)))
 
 
 def _speed(p: sp.Expr, w: sp.Symbol, point: Point, _: Domain) -> sp.Expr:

@@ -83,8 +83,7 @@ class _Faces:
         self.scenario, self.region, self.inputs = scenario, region, scenario.domain
         self.domain = region.domain + self.inputs
         self.count = len(region.free) + 6
-        gaps = (gap for r in self.inputs.ranges for gap in (r.variable - r.low, r.high - r.variable))
-        self.slanted = tuple(gap for gap in gaps if len(gap.free_symbols) > 1)
+        self.slanted = tuple(gap for gap in self.inputs.gaps() if len(gap.free_symbols) > 1)
 
     def of(self, laws: Laws) -> Iterator[Face]:
         x = self.inputs.variables

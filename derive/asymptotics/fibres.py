@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import sympy as sp
 
+from derive.algebra.branches import only_where
 from derive.algebra.domain import Domain, Point, Range
 from derive.algebra.forms import compact
 from derive.algebra.rank import vanishes_at
@@ -31,16 +32,14 @@ def mass_along(atlas: Atlas, chart: Chart, found: Expansion, home: Chart) -> sp.
     ranges = tuple(_widest(region, w) for w in redundant)
     total = sp.S.Zero
     for zero in _sections(atlas, chart, home, redundant):
-        gaps = [gap.xreplace(zero) for gap in region.gaps()]
+        gaps = [gap.xreplace(zero) for gap in region.domain.gaps()]
         gaps += [p.base for x in zero.values() for p in x.atoms(sp.Pow) if not p.exp.is_integer]
         around = known + Domain(ranges)
         if any(around.sign(gap) == -1 for gap in gaps) or not _is_zero(atlas, chart, zero, gaps, ranges, sample):
             continue
-        inside = sp.And(*(sp.Gt(gap, 0, evaluate=False) for gap in gaps if around.sign(gap) != 1))
+        unsettled = [gap for gap in gaps if around.sign(gap) != 1]
         local = compact((region.density * sp.exp(found.log_volume)).xreplace(zero), around.given(*gaps))
-        total += Region(Domain(ranges), (sp.S.One,) * len(ranges)).integral(
-            sp.Piecewise((local, inside), (0, True)), known
-        )
+        total += Region(Domain(ranges), (sp.S.One,) * len(ranges)).integral(only_where(local, unsettled), known)
     return total
 
 
@@ -84,7 +83,7 @@ def _is_zero(
     for held in points.samples(3, margin=0.01):
         w = held | {v: x.xreplace(held | sample) for v, x in zero.items()}
         w |= {v: value.xreplace(w) for v, value in chart.region.atoms}
-        if chart.region.walls_at(w) is not None:
+        if chart.region.reaches(w):
             verdicts.add(atlas.is_zero_of_delta(w, star))
     if len(verdicts) != 1:
         raise Undecided("the zeros of Δ are not isolated, and could not all be followed")

@@ -101,12 +101,12 @@ def _zeros(atlas: Atlas, star: Point | None) -> list[Point]:
         found = [zero for chart in live for zero in _zeros_of_potential(atlas, chart)]
     else:
         assert star is not None
-        homes = [chart for chart in live if chart.region.walls_at(star) is not None]
+        homes = [chart for chart in live if chart.region.reaches(star)]
         if any(chart.breaks != home.breaks for chart in live for home in homes) or (
             live and not homes and any(c.breaks != [[]] * len(c.breaks) for c in live)
         ):
             raise Undecided("the break points differ between parts of the prior")
-        home = homes[0] if homes else next(chart for chart in atlas.charts if chart.region.walls_at(star) is not None)
+        home = homes[0] if homes else next(chart for chart in atlas.charts if chart.region.reaches(star))
         home = replace(home, region=replace(home.region, centre=tuple((w, star[w]) for w in home.region.free)))
         found = [zero for chart in live for zero in atlas.zeros(chart, home) if _lies_in(zero, chart.region)]
     zeros: list[Point] = []
@@ -126,10 +126,7 @@ def _check_idle(chart: Chart) -> None:
 
 
 def _lies_in(zero: Point, region: Region) -> bool:
-    return (
-        all(x == x for x in (values_at(value, [{}], 15)[0] for value in zero.values()))
-        and region.walls_at(zero) is not None
-    )
+    return all(x == x for x in (values_at(value, [{}], 15)[0] for value in zero.values())) and region.reaches(zero)
 
 
 def _zeros_of_potential(atlas: Atlas, chart: Chart) -> list[Point]:

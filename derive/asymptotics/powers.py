@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derive.algebra.branches import is_analytic
+from derive.algebra.branches import is_analytic, only_where
 from derive.algebra.domain import Domain, Point, Range
 from derive.algebra.finiteness import is_finite
 from derive.algebra.forms import compact, raised
@@ -35,7 +35,7 @@ class Shift:
     facts: tuple[sp.Expr, ...]
 
     def mean(self, f: sp.Expr, domain: Domain, closed: bool = True) -> sp.Expr:
-        f = sp.Piecewise((f, sp.And(*(sp.Gt(fact, 0, evaluate=False) for fact in self.facts))), (0, True))
+        f = only_where(f, self.facts)
         found = self.rest.average(f, domain) if closed else None
         return self.rest.average_by_quadrature(f, domain) if found is None else compact(found, domain)
 

@@ -167,7 +167,7 @@ def _outcome(f: _Likelihood) -> str:
 def _impossible(f: _Likelihood, inputs: Domain, model: Scalars) -> str | None:
     """A point at random where P_w = 0 < P_w*. It stands for a set of positive measure."""
     domain = model.pair_domain + inputs + Domain(tuple(r.substituted(model.stars) for r in f.own.ranges))
-    gaps = [gap for r in f.own.ranges for gap in (f.y - r.low, r.high - f.y) if gap != sp.oo]
+    gaps = f.own.gaps()
     if not list(branch_switches(f.p)) and not any(gap.has(*model.symbols) for gap in gaps):
         return None
     p, true = sp.Piecewise((f.p, sp.And(*(gap > 0 for gap in gaps))), (0, True)), f.p.xreplace(model.stars)

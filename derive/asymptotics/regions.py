@@ -11,7 +11,7 @@ import sympy as sp
 
 from derive.algebra.branches import branch_switches, cells, on
 from derive.algebra.calculus import integral, summation
-from derive.algebra.domain import Domain, Point, Range, finite
+from derive.algebra.domain import Domain, Point, Range
 from derive.algebra.forms import compact, distributed, is_zero
 from derive.algebra.rank import vanishes_at
 from derive.errors import Undecided
@@ -22,6 +22,7 @@ from numeric.inert import Integral, Sum
 from numeric.switches import irreducible
 
 T = TypeVar("T")
+Cell = TypeVar("Cell")
 _MOST_CELLS = 64
 _MOST_PEELS = 16
 
@@ -108,22 +109,16 @@ class Region:
         atoms = (*((v, x.xreplace(there)) for v, x in self.atoms), (w, value))
         return Region(Domain(ranges).given(*(f for f in facts if f.free_symbols)), tuple(densities), atoms, weight)
 
-    def gaps(self) -> list[sp.Expr]:
-        """Functions that are all positive just inside."""
-        ends = ((r.variable - r.low, r.high - r.variable) for r in self.domain.ranges)
-        return finite(gap for pair in ends for gap in pair)
-
-    def walls_at(self, point: Point) -> int | None:
-        """How many walls the point lies on, or None if it is outside."""
+    def reaches(self, point: Point) -> bool:
+        """Whether the point lies inside or on a wall."""
         if any(Domain().sign(point[w] - value.xreplace(point)) in (1, -1) for w, value in self.atoms):
-            return None
+            return False
         steps = (
             ((point[r.variable] - low) / step).xreplace(point) for r in self.domain.ranges for low, _, step in r.parts
         )
         if not all(vanishes_at(sp.sin(sp.pi * count), {}) for count in steps):
-            return None
-        signs = [Domain().sign(gap.xreplace(point)) for gap in self.gaps()]
-        return None if -1 in signs else len(signs) - signs.count(1)
+            return False
+        return all(Domain().sign(gap.xreplace(point)) != -1 for gap in self.domain.gaps())
 
     def parts(self, switch: sp.Expr) -> list["Region"]:
         if switch.has(*self.counted) and not switch.has(*self.continuous):
@@ -218,15 +213,23 @@ def _settled_density(region: Region) -> sp.Expr:
 
 def refined(region: Region, study: Callable[[Region], T]) -> Iterator[tuple[Region, T]]:
     """The study of each cell, where the region is cut for as long as the study raises `Split`."""
-    pending = [region]
-    for _ in range(4 * _MOST_CELLS):
+    why = "the model changes its form in too many parts of the prior"
+    return studied([region], study, Region.parts, 4 * _MOST_CELLS, why)
+
+
+def studied(
+    cells: list[Cell], study: Callable[[Cell], T], cut: Callable[[Cell, sp.Expr], list[Cell]], most: int, why: str
+) -> Iterator[tuple[Cell, T]]:
+    """Each cell with its study. One whose study raises `Split` is cut, and after `most` tries `why` is raised."""
+    pending = list(cells)
+    for _ in range(most):
         if not pending:
             return
         cell = pending.pop(0)
         try:
             result = study(cell)
         except Split as split:
-            pending[:0] = cell.parts(split.switch)
+            pending[:0] = cut(cell, split.switch)
         else:
             yield cell, result
-    raise Undecided("the model changes its form in too many parts of the prior")
+    raise Undecided(why)

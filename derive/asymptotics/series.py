@@ -93,14 +93,11 @@ class DeltaSeries:
             return whole
         return Range(w.symbol, *spans[0][:2]) if len(spans) == 1 else replace(whole, parts=spans)
 
-    def _gaps(self) -> list[sp.Expr]:
-        return [gap for r in self.domain.ranges for gap in (r.variable - r.low, r.high - r.variable) if gap != sp.oo]
-
     def allows(self, point: Point) -> bool:
-        return all(Domain().sign(gap.xreplace(point)) in (0, 1) for gap in self._gaps())
+        return all(Domain().sign(gap.xreplace(point)) in (0, 1) for gap in self.domain.gaps())
 
     def _axis(self, w: sp.Symbol) -> Axis:
-        walls = (g for g in self._gaps() if g.free_symbols == {w} and g.xreplace(self.star) == 0)
+        walls = (g for g in self.domain.gaps() if g.free_symbols == {w} and g.xreplace(self.star) == 0)
         side = next((int(g.diff(w)) for g in walls if g.diff(w) in (1, -1)), 0)
         return Axis(w, self.star[w], sp.Dummy("h", real=True), sp.Dummy("size", positive=True), side)
 

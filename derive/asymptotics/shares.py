@@ -5,6 +5,7 @@ from functools import partial
 
 import sympy as sp
 
+from derive.algebra.branches import all_positive
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import logarithm
 from derive.asymptotics.atlas import Atlas, Chart
@@ -46,7 +47,7 @@ class Share:
 
 
 def shares_of(atlas: Atlas, zero: Point) -> list[Share]:
-    holders = [region for region in atlas.components if region.walls_at(zero) is not None]
+    holders = [region for region in atlas.components if region.reaches(zero)]
     fewest = min((len(region.continuous) for region in holders), default=0)
     shares = []
     for region in holders:
@@ -68,7 +69,7 @@ def _by_corners(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
     found = [(c, share) for c, share in corners(region, zero, partial(_in_corner, atlas, zero)) if share]
     if len(found) < 2:
         return [share for _, share in found]
-    conditions = [sp.And(*(sp.Gt(wall, 0, evaluate=False) for wall in corner.walls)) for corner, _ in found]
+    conditions = [all_positive(corner.walls) for corner, _ in found]
     forms = [share.leading for _, share in found]
     leading = None if None in forms else sp.Piecewise(*zip(forms, (*conditions[:-1], True), strict=True))
     because = f"the model or the prior changes its form at w*, so each of {len(found)} sides is taken on its own"
@@ -169,7 +170,7 @@ def _excess_of_logarithms(cone: Cone) -> sp.Expr:
 def _one_sided(atlas: Atlas, region: Region, zero: Point) -> list[Share]:
     (w,) = region.free
     assert atlas.delta.closed is not None
-    dead = (c for c in _charts_if_known(atlas) if c.is_constant and c.region.walls_at(zero) is not None)
+    dead = (c for c in _charts_if_known(atlas) if c.is_constant and c.region.reaches(zero))
     if any(atlas.is_zero_of_delta(chart.representative()) for chart in dead):
         told = step("Δ = 0 ‹on one side of› w*", because="P does not depend on w there")
         return [Share(sp.S.Zero, sp.S.Zero, None, (), None, (told,))]

@@ -14,6 +14,7 @@ from tests.support import (
     SYMMETRIC,
     UNIT,
     UNIT_INPUT,
+    assert_proved,
     bound,
     derived,
     formula,
@@ -89,8 +90,7 @@ BY_HAND = [
 @pytest.mark.parametrize(("asked", "d", "constant"), BY_HAND)
 def test_d_and_the_constant(asked, d, constant, precise):
     result = derived(asked)
-    assert (result.status, result.d, result.loglog) == ("proved", sp.Rational(d), 0)
-    assert abs(result.constant_value.value - value(formula(constant))) < 1e-20
+    assert_proved(result, d, constant)
     assert abs(value(result.constant) - result.constant_value.value) < 1e-20
     assert all(step.statement and step.latex and step.reason for step in result.steps)
 

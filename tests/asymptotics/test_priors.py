@@ -5,7 +5,18 @@ import pytest
 import sympy as sp
 
 from derive.distance.subject import subject_of
-from tests.support import GAUSSIAN_INPUT, SQUARE, UNIT, UNIT_INPUT, bound, derived, formula, question, value
+from tests.support import (
+    GAUSSIAN_INPUT,
+    SQUARE,
+    UNIT,
+    UNIT_INPUT,
+    assert_proved,
+    bound,
+    derived,
+    formula,
+    question,
+    value,
+)
 
 UNIT_SQUARE = "a = Uniform(0, 1); b = Uniform(0, 1)"
 LINE = "y = Normal(a + b*x, 1)"
@@ -57,8 +68,7 @@ BY_HAND = [
 @pytest.mark.parametrize(("asked", "d", "constant"), BY_HAND)
 def test_d_and_the_constant(asked, d, constant, precise):
     result = derived(asked)
-    assert (result.status, result.d, result.loglog) == ("proved", sp.Rational(d), 0)
-    assert abs(result.constant_value.value - value(formula(constant))) < 1e-20
+    assert_proved(result, d, constant)
     assert result.gamma is None or sum(1 / gamma for gamma in result.gamma) == result.d
 
 

@@ -4,7 +4,16 @@ import pytest
 import sympy as sp
 
 from derive.errors import InputError
-from tests.support import GAUSSIAN_INPUT, POSITIVE, SYMMETRIC, UNIT, UNIT_INPUT, derived, formula, question, value
+from tests.support import (
+    GAUSSIAN_INPUT,
+    POSITIVE,
+    SYMMETRIC,
+    UNIT,
+    UNIT_INPUT,
+    assert_proved,
+    derived,
+    question,
+)
 
 CAUCHY_INPUT = "x = Cauchy(0, 1)"
 UNIT_SQUARE = "a = Uniform(0, 1); b = Uniform(0, 1)"
@@ -85,8 +94,7 @@ def test_it_is_declined_or_answered_rightly(name):
 )
 def test_it_is_answered(asked, d, constant, precise):
     result = derived(asked)
-    assert (result.status, result.d, result.loglog) == ("proved", sp.Rational(d), 0)
-    assert abs(result.constant_value.value - value(formula(constant))) < 1e-20
+    assert_proved(result, d, constant)
 
 
 def test_a_kink_along_a_plane_does_no_harm():
