@@ -11,7 +11,16 @@ from numeric.approximation import Approximation
 Status = Literal["proved", "bound", "estimated", "undecided"]
 Verdict = Literal["confirmed", "contradicted", "inconclusive"]
 DEFAULT_QUANTITIES = ("lower", "annealed", "upper", "slope")
-QUANTITIES = (*DEFAULT_QUANTITIES, "upper_hellinger", "information", "gain", "gibbs")
+INFORMATION_QUANTITIES = ("information", "gain", "gibbs", "gibbs_bound", "gibbs_replica", "miss", "tempered")
+VARIANT_QUANTITIES = (
+    "upper_ratio",
+    "upper_q",
+    "free_annealed",
+    "free_high_temperature",
+    "log_volume",
+    "volume_exponent",
+)
+QUANTITIES = (*DEFAULT_QUANTITIES, "upper_hellinger", *INFORMATION_QUANTITIES, *VARIANT_QUANTITIES)
 
 
 @singledispatch
@@ -107,11 +116,21 @@ class Row:
     gain: Approximation | None = None
     gibbs: Approximation | None = None
     notes: dict[str, str] = field(default_factory=dict)
+    gibbs_bound: Approximation | None = None
+    gibbs_replica: Approximation | None = None
+    miss: Approximation | None = None
+    tempered: Approximation | None = None
+    upper_ratio: Approximation | None = None
+    upper_q: Approximation | None = None
+    free_annealed: Approximation | None = None
+    free_high_temperature: Approximation | None = None
+    log_volume: Approximation | None = None
+    volume_exponent: Approximation | None = None
 
 
 @dataclass(frozen=True)
 class Bounds(Typeset):
-    """`complete` says that every quantity that applies has a value."""
+    """`complete` says that every quantity that applies has a value, and an enclosure if that was asked for."""
 
     rows: tuple[Row, ...]
     quantities: tuple[str, ...]

@@ -23,12 +23,18 @@ class Policy:
     """Aim for `digits`. Past `work` nominal seconds, settle for the digits in hand.
 
     The digits are `owed` if someone asked for them. If not, once a value overruns its work, later ones may aim lower.
+    `certify` asks for rigorous enclosures, and `sample` for sampling even where quadrature would do. Sampling starts
+    from `seed`, and does `effort` times its usual work.
     """
 
     digits: int
     arithmetic: str = "arb"
     work: float = math.inf
     owed: bool = True
+    certify: bool = False
+    sample: bool = False
+    seed: int = 0
+    effort: float = 1.0
 
 
 def free_energy(problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None) -> FreeEnergy:

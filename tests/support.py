@@ -5,7 +5,7 @@ import sympy as sp
 
 from derive.asymptotics import derivation
 from derive.distance.subject import Question, subject_of
-from derive.integrals.quantities import Quantities
+from derive.integrals.evaluator import Evaluator
 from derive.language.meaning import Interpreter
 from derive.language.syntax import parse
 from derive.language.vectors import symbol
@@ -39,8 +39,8 @@ def derived(asked, local=False, order=None, symbolic=()):
     return result
 
 
-def bound(asked, quantity, m, digits=20, arithmetic="arb"):
-    return Quantities(subject_of(asked)).best(quantity, sp.Rational(m), Policy(digits, arithmetic, 20)).number
+def bound(asked, quantity, m, digits=20, arithmetic="arb", **options):
+    return Evaluator(subject_of(asked)).best(quantity, sp.Rational(m), Policy(digits, arithmetic, 20, **options)).number
 
 
 def formula(text, *names):

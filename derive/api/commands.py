@@ -15,12 +15,14 @@ from derive.api import jobs
 from derive.api.model import Entries, Model, source_of, text_of, texts
 from derive.distance.subject import Question
 from derive.errors import InputError
+from derive.integrals.evaluator import Choices
 from derive.integrals.table import PENDING, empty_table
 from derive.language import limits
 from derive.language.meaning import likely
 from derive.model.source import assignments, checked_name
 from derive.results import DEFAULT_QUANTITIES, QUANTITIES, Bounds, Dimension, Run, Verification
 from numeric.arithmetic import ARITHMETICS
+from numeric.precision import Policy
 
 T = TypeVar("T")
 AnyModel = Model | str | PathLike[str]
@@ -74,10 +76,21 @@ class Session:
         result = result or Dimension("undecided")
         return replace(result, reason="; and ".join(filter(None, (result.reason, stopped))))
 
-    def bounds(self, m: Any, digits: int, only: Iterable[str] | str | None, arithmetic: str) -> Bounds:
-        sizes, wanted, digits = self._sizes(m), self._wanted(only), self._digits(digits)
-        args = (sizes, wanted, digits, self._arithmetic(arithmetic), self._limit is not None)
-        return _table(*self._call(jobs.bounds, self.question, *args), sizes, wanted, digits)
+    def bounds(
+        self, m: Any, only: Iterable[str] | str | None, policy: Policy, tempering: Any, q: Entries | str | None
+    ) -> Bounds:
+        choices = Choices(q=tuple(_assigned(q, self._place("q")).items()), q_place=self._place("q"))
+        sizes, wanted, policy = self._sizes(m), self._wanted(only), self._policy(policy)
+        if tempering is not None:
+            place = "--lambda" if self._flags else "tempering"
+            choices = replace(choices, tempering=self._read(jobs.read_tempering, text_of(tempering, place), place))
+        # An option that only one quantity uses asks for that quantity.
+        implied = ["tempered"] * (tempering is not None) + ["upper_q"] * bool(choices.q)
+        wanted = tuple(dict.fromkeys([*wanted, *implied]))
+        if "upper_q" in wanted and not choices.q:
+            raise InputError("upper_q needs a law Q", 'Give one, as in --q "y=Normal(w, 2)"', self._place("only"))
+        args = (sizes, wanted, policy, self._limit is not None, choices)
+        return _table(*self._call(jobs.bounds, self.question, *args), sizes, wanted, policy.digits)
 
     def verify(self, claim_d: Any, arithmetic: str, derived: Dimension | None = None) -> Verification:
         arithmetic, why_none = self._arithmetic(arithmetic), ""
@@ -106,19 +119,31 @@ class Session:
         if digits is None:
             found = self._call(jobs.run_table, self.question, sizes, _RUN_QUANTITIES, arithmetic)
         else:
-            found = self._call(
-                jobs.bounds, self.question, sizes, _RUN_QUANTITIES, digits, arithmetic, self._limit is not None
-            )
+            policy = Policy(digits, arithmetic)
+            found = self._call(jobs.bounds, self.question, sizes, _RUN_QUANTITIES, policy, self._limit is not None)
         return Run(self.reading, derived, _table(*found, sizes, _RUN_QUANTITIES, digits or 10), verdict)
 
     def _sizes(self, m: Any) -> tuple[sp.Expr, ...]:
         place = self._place("m")
         text = text_of(m, place).strip().removeprefix("[").removesuffix("]")
+        return self._read(jobs.read_sizes, text, place)
+
+    def _read(self, job: Callable[[str, str], Iterator[T]], text: str, place: str) -> T:
         # Outside the time limit, since even an empty table needs its rows.
-        outcome = worker.call(jobs.read_sizes, text, place, seconds=20)
+        outcome = worker.call(job, text, place, seconds=20)
         if outcome.latest is None:
-            raise InputError("the values of m are too large or too many to read", place=place)
+            raise InputError("the values are too large or too many to read", place=place)
         return outcome.latest
+
+    def _policy(self, asked: Policy) -> Policy:
+        if asked.certify and asked.sample:
+            raise InputError("a sampled value cannot be certified", "Choose one of the two", self._place("certify"))
+        if isinstance(asked.seed, bool) or not isinstance(asked.seed, numbers.Integral) or int(asked.seed) < 0:
+            raise InputError("the seed must be a whole number, and not negative", place=self._place("seed"))
+        if not (isinstance(asked.effort, numbers.Real) and 0.01 <= float(asked.effort) <= 1e4):
+            raise InputError("the effort must be a number from 0.01 to 10,000", place=self._place("effort"))
+        checked = replace(asked, digits=self._digits(asked.digits), arithmetic=self._arithmetic(asked.arithmetic))
+        return replace(checked, seed=int(asked.seed), effort=float(asked.effort))
 
     def _wanted(self, only: Iterable[str] | str | None) -> tuple[str, ...]:
         if only is None:
@@ -211,13 +236,23 @@ def bounds(
     at: Entries | None = None,
     constants: Entries | None = None,
     time_limit: float | None = None,
+    certify: bool = False,
+    sample: bool = False,
+    seed: int = 0,
+    effort: float = 1,
+    tempering: Any = None,
+    q: Entries | None = None,
 ) -> Bounds:
     """Evaluate the bounds at one m or at a list of them, each to 10^-digits × max(1, |value|).
+
+    `certify` asks for rigorous enclosures. `sample` samples even where quadrature would do; sampling starts from `seed`
+    and does `effort` times its usual work. `tempering` is the λ of J_m(λ), and `q` gives each output a law Q for (6).
 
     >>> print(bounds("gaussian-mean", 10**12, at={"w": 0.3}, only="lower").rows[0].lower.supported(12))
     13.1673633774
     """
-    return Session(model, at, constants, time_limit).bounds(m, digits, only, arithmetic)
+    policy = Policy(digits, arithmetic, certify=bool(certify), sample=bool(sample), seed=seed, effort=effort)
+    return Session(model, at, constants, time_limit).bounds(m, only, policy, tempering, q)
 
 
 def verify(

@@ -10,6 +10,7 @@ import sympy as sp
 from derive.asymptotics.derivation import derived
 from derive.distance.subject import Question, subject_of
 from derive.errors import InputError, Undecided
+from derive.integrals.evaluator import Choices, Evaluator
 from derive.integrals.growth import EXPONENTS
 from derive.integrals.quantities import Quantities
 from derive.integrals.table import table
@@ -30,6 +31,7 @@ _RUN_POLICIES = {3: (6, 2.0), 4: (4, 2.0), 5: (2, 2.0)}
 """For the main job: digits and work for one value, by the integral's dimension. Fewer dimensions get `_RUN_DIGITS`."""
 
 _RUN_DIGITS = 10
+_USUAL = Choices()
 
 
 def read(question: Question) -> Iterator[Reading]:
@@ -67,9 +69,21 @@ def derivation(question: Question, local: bool, order: int | None, symbolic: tup
     return derived(subject_of(question), local, order, symbolic)
 
 
+def read_tempering(text: str, place: str) -> Iterator[sp.Expr]:
+    with placed(place):
+        tempering = real_number(Interpreter({}).value(parse(text)))
+        if not tempering.is_Rational:
+            raise InputError("λ must be a finite rational number", "Write 1/2 or 0.3")
+    yield tempering
+
+
 @lru_cache(maxsize=8)
+def _evaluator(question: Question, choices: Choices) -> Evaluator:
+    return Evaluator(subject_of(question), choices)
+
+
 def _quantities(question: Question) -> Quantities:
-    return Quantities(subject_of(question))
+    return _evaluator(question, _USUAL).quantities
 
 
 def _dimension_of_integrals(quantities: Quantities) -> int:
@@ -80,11 +94,16 @@ def _dimension_of_integrals(quantities: Quantities) -> int:
 
 
 def bounds(
-    question: Question, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int, arithmetic: str, timed: bool
+    question: Question,
+    sizes: tuple[sp.Expr, ...],
+    wanted: tuple[str, ...],
+    policy: Policy,
+    timed: bool,
+    choices: Choices = _USUAL,
 ) -> Iterator[Bounds]:
-    quantities = _quantities(question)
-    work = math.inf if timed or _dimension_of_integrals(quantities) < 3 else _WORK_FOR_A_VALUE
-    return table(quantities, sizes, wanted, Policy(digits, arithmetic, work))
+    evaluator = _evaluator(question, choices)
+    work = math.inf if timed or _dimension_of_integrals(evaluator.quantities) < 3 else _WORK_FOR_A_VALUE
+    return table(evaluator, sizes, wanted, replace(policy, work=work))
 
 
 def _run_policy(quantities: Quantities, arithmetic: str) -> Policy:
@@ -106,9 +125,9 @@ def run_table(
     if _dimension_of_integrals(quantities) == 2:
         # Doubles give eight digits at small m ten times as fast. The verdict keeps to multiple precision.
         policy = replace(policy, digits=8)
-    return table(quantities, sizes, wanted, policy)
+    return table(_evaluator(question, _USUAL), sizes, wanted, policy)
 
 
 def verdict(question: Question, d: sp.Expr | None, why_none: str, arithmetic: str) -> Iterator[Verification]:
     quantities = _quantities(question)
-    return verify(quantities, d, why_none, _run_policy(quantities, arithmetic))
+    return verify(_evaluator(question, _USUAL), d, why_none, _run_policy(quantities, arithmetic))

@@ -42,6 +42,11 @@ TimeLimit = Annotated[
 ]
 Arithmetic = Annotated[str, typer.Option(metavar="arb|mpmath", help="Arb is faster; mpmath is a cross-check.")]
 _M_HELP = "Numbers of examples, as in 10,1e6,1e100."
+_ONLY_HELP = (
+    "The quantities: lower, annealed, upper, slope (these four by default), upper_hellinger, upper_ratio, upper_q, "
+    "information, gain, gibbs, gibbs_bound, gibbs_replica, miss, tempered, free_annealed, free_high_temperature, "
+    "log_volume, volume_exponent."
+)
 
 
 @app.command()
@@ -83,17 +88,32 @@ def bounds(
     model: ModelName,
     m: Annotated[str, typer.Option("--m", metavar="M,...", help=_M_HELP)],
     digits: Annotated[int, typer.Option(help="Digits in each value.")] = 30,
-    only: Annotated[
-        str | None, typer.Option(metavar="NAME,...", help="Of lower, annealed, upper, upper_hellinger, slope.")
-    ] = None,
+    only: Annotated[str | None, typer.Option(metavar="NAME,...", help=_ONLY_HELP)] = None,
     at: At = None,
     constants: Set = None,
+    tempering: Annotated[
+        str | None, typer.Option("--lambda", metavar="LAMBDA", help="Also give J_m of (8) at this lambda.")
+    ] = None,
+    q: Annotated[
+        list[str] | None, typer.Option("--q", metavar="NAME=LAW,...", help="Also give (6) with this Q for each output.")
+    ] = None,
+    certify: Annotated[bool, typer.Option("--certify", help="Give rigorous enclosures, or say why not.")] = False,
+    sample: Annotated[bool, typer.Option("--sample", help="Sample, even where quadrature would do.")] = False,
+    seed: Annotated[int, typer.Option(help="The seed for sampling.")] = 0,
+    effort: Annotated[float, typer.Option(help="Sample this many times as much as usual.")] = 1,
     arithmetic: Arithmetic = "arb",
     time_limit: TimeLimit = None,
     as_json: Json = False,
 ) -> None:
-    """Evaluate the bounds on I_m at high precision."""
-    _perform(model, at, constants, time_limit, as_json, lambda s: s.bounds(m, digits, only, arithmetic))
+    """Evaluate the bounds on I_m, and I_m itself, at high precision."""
+
+    def command(session: "Session") -> "Bounds":
+        from numeric.precision import Policy
+
+        policy = Policy(digits, arithmetic, certify=certify, sample=sample, seed=seed, effort=effort)
+        return session.bounds(m, only, policy, tempering, ",".join(q or ()))
+
+    _perform(model, at, constants, time_limit, as_json, command)
 
 
 @app.command()

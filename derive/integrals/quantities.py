@@ -8,7 +8,7 @@ upper_hellinger  F(m c) + 3c/m with c = G(1/(K m⁴)), which is (7) with its o(1
 """
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import mpmath
@@ -18,7 +18,7 @@ from mpmath import mpf
 from derive.distance.divergences import relative_entropy
 from derive.distance.repairs import SLACK, Repaired, is_deterministic, label_count, repairs
 from derive.distance.subject import Subject
-from derive.errors import Undecided
+from derive.integrals.found import Found, NotApplicable
 from derive.integrals.problems import Integrals
 from derive.integrals.smoothing import smoothed_rule
 from numeric.approximation import Approximation
@@ -30,16 +30,6 @@ from numeric.precision import Policy, free_energy, improving
 from numeric.stable import surprisal
 
 _FEWEST_AFFORDED = 4
-
-
-class NotApplicable(Undecided):
-    """The quantity is not defined for this model, so nothing is missing."""
-
-
-@dataclass(frozen=True)
-class Found:
-    number: Approximation
-    note: str = ""
 
 
 class Quantities:
@@ -79,10 +69,6 @@ class Quantities:
 
     def improving(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
         """Ever better values. Raises `Undecided` or `OutOfReach` if there is none."""
-        if quantity in ("information", "gain", "gibbs"):
-            raise Undecided(
-                "this version computes the bounds on I_m, but not I_m itself, its increments or the Gibbs error"
-            )
         if quantity == "upper_hellinger":
             yield from self._hellinger_bound(m, policy)
         elif self._is_uninformative:

@@ -7,7 +7,8 @@ from typing import Any
 import sympy as sp
 
 from derive.errors import Undecided
-from derive.integrals.quantities import NotApplicable, Quantities
+from derive.integrals.evaluator import Evaluator
+from derive.integrals.found import NotApplicable
 from derive.results import Bounds, Row
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
@@ -21,7 +22,7 @@ def empty_table(sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int
 
 
 def table(
-    quantities: Quantities,
+    evaluator: Evaluator,
     sizes: tuple[sp.Expr, ...],
     wanted: tuple[str, ...],
     policy: Policy,
@@ -31,11 +32,12 @@ def table(
     for i, m in enumerate(sizes):
         for quantity in wanted:
             try:
-                for found in quantities.improving(quantity, m, policy):
+                for found in evaluator.improving(quantity, m, policy):
                     short = policy.owed and not found.number.reaches(policy.digits)
                     notes = [found.note, f"fewer than {policy.digits} digits were within reach" * short]
                     rows[i] = _filled(rows[i], quantity, found.number, "; ".join(filter(None, notes)))
                     yield replace(bounds, rows=tuple(rows))
+                complete &= not policy.certify or found.number.kind == "enclosure"
             except (Undecided, OutOfReach) as why:
                 rows[i] = _filled(rows[i], quantity, None, str(why))
                 complete &= isinstance(why, NotApplicable)

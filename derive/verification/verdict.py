@@ -7,8 +7,8 @@ import mpmath
 import sympy as sp
 
 from derive.errors import Undecided
+from derive.integrals.evaluator import Evaluator
 from derive.integrals.growth import growth_of_lower, growth_of_upper
-from derive.integrals.quantities import Quantities
 from derive.language.printing import display
 from derive.results import Verification
 from derive.verification.definition import check_delta
@@ -27,9 +27,9 @@ def _is_sharp(measured: Approximation, d: sp.Expr) -> bool:
     return bool(measured.error <= max(values_at(d, [{}], 15)[0], 1) / 50)
 
 
-def verify(quantities: Quantities, d: sp.Expr | None, why_none: str, policy: Policy) -> Iterator[Verification]:
+def verify(evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: Policy) -> Iterator[Verification]:
     """Ever fuller verdicts on d. If there is no d, the growth is still measured."""
-    result = Verification("inconclusive", d)
+    result, quantities = Verification("inconclusive", d), evaluator.quantities
     try:
         checked, sentence = check_delta(quantities.subject)
         result = replace(result, delta_checked=checked, notes=(sentence,) if sentence else ())

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from mpmath import exp, log, mpf, pi, quad, sqrt
 
 from derive.distance.subject import subject_of
+from derive.integrals.evaluator import Evaluator
 from derive.integrals.quantities import Quantities
 from derive.integrals.table import table
 from numeric.precision import Policy
@@ -178,8 +179,8 @@ def test_a_steep_sigmoid_is_nearly_a_threshold():
 
 
 def test_what_does_not_apply_has_a_reason():
-    quantities = Quantities(subject_of(question(POSITIVE, distance="9*(w - w_star)^2")))
-    *_, bounds = table(quantities, (sp.S(10),), ("lower", "annealed", "upper"), Policy(5))
+    evaluator = Evaluator(subject_of(question(POSITIVE, distance="9*(w - w_star)^2")))
+    *_, bounds = table(evaluator, (sp.S(10),), ("lower", "annealed", "upper"), Policy(5))
     (row,) = bounds.rows
     assert bounds.complete
     assert row.lower is not None
