@@ -1,5 +1,6 @@
 """A number together with how far to trust it."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,6 +8,13 @@ import mpmath
 from mpmath import mpf
 
 Kind = Literal["enclosure", "estimate", "sampled"]
+
+
+def exponential(log_size: float) -> mpf:
+    """A size from its logarithm, rounded up, and far beyond the range of doubles if need be."""
+    exponent = math.floor(log_size / math.log(2)) - 20
+    mantissa = math.ceil(math.exp(log_size - exponent * math.log(2)))
+    return mpmath.make_mpf(mpmath.libmp.from_man_exp(mantissa, exponent))
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,10 @@ class Approximation:
 
     def reaches(self, digits: int) -> bool:
         """Whether the error is at most 10^-digits × max(1, |value|), with room to round for print."""
+        _, mantissa, exponent, length = self.error._mpf_
+        _, _, value_exponent, value_length = self.value._mpf_
+        if mantissa and exponent + length + 1 + digits * math.log2(10) < max(value_exponent + value_length - 1, 0):
+            return True
         with mpmath.workprec(53):
             return bool(2 * self.error <= mpf(10) ** -digits * max(1, abs(self.value)))
 

@@ -51,8 +51,20 @@ class Arithmetic(ABC):
     def apply(self, name: str, *args: Numbers) -> Numbers:
         """The function that SymPy calls `name`; also `reciprocal`, `power` and `sigmoid`."""
 
+    @staticmethod
+    @abstractmethod
+    def scalar(name: str) -> Callable[..., Any]:
+        """The same function for single numbers."""
+
     @abstractmethod
     def to_mpf(self, number: Any) -> mpf: ...
+
+    def log_size(self, number: Any) -> float:
+        """ln |x| of a single number, or for a ball of its far edge. It is +∞ for NaN."""
+        _, mantissa, exponent, _ = (x := self.to_mpf(number))._mpf_
+        if not mantissa:
+            return -math.inf if x == 0 else math.inf
+        return math.log(int(mantissa)) + max(min(exponent, 1e300), -1e300) * math.log(2)
 
     def centres(self, x: Numbers) -> Numbers:
         """Exact numbers that can be compared: a ball becomes its midpoint."""
@@ -85,10 +97,6 @@ class Arithmetic(ABC):
 
 
 class _Multiprecision(Arithmetic):
-    @staticmethod
-    @abstractmethod
-    def scalar(name: str) -> Callable[..., Any]: ...
-
     def apply(self, name: str, *args: Numbers) -> Numbers:
         result: Numbers = _vectorised(self.scalar, name, len(args))(*args)
         return result
@@ -161,6 +169,10 @@ class Arb(_Multiprecision):
         if zero.any():
             floats[zero] = self.centres(x[zero]).astype(float)
         return floats
+
+    def log_size(self, number: Any) -> float:
+        edge = number.abs_upper()
+        return math.log(size) if 1e-300 < (size := float(edge)) < 1e300 else super().log_size(edge)
 
     def to_mpf(self, number: Any) -> mpf:
         centre = _arb_centre(number)
@@ -276,6 +288,10 @@ class Double(Arithmetic):
         result: Numbers = _double(name)(*args)
         return result
 
+    @staticmethod
+    def scalar(name: str) -> Callable[..., Any]:
+        return _double(name)
+
     def log_abs(self, x: Numbers) -> Floats:
         logs: Floats = np.log(np.abs(x))
         return logs
@@ -287,4 +303,4 @@ class Double(Arithmetic):
         return Arb(self.bits + extra)
 
 
-ARITHMETICS: dict[str, Callable[[int], Arithmetic]] = {"arb": Arb, "mpmath": Mpmath}
+ARITHMETICS: dict[str, type[Arithmetic]] = {"arb": Arb, "mpmath": Mpmath}

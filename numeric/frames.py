@@ -222,11 +222,14 @@ def _zeta(frame: Frame, node: sp.Expr) -> Numbers:
 
 Rule = Callable[[Frame, Any], Numbers]
 
-_FUNCTIONS = (
+_NAMES = (
     "exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh floor erf erfc gamma loggamma "
     "polygamma lowergamma uppergamma Ei sigmoid"
 )
-_RULES: dict[str, Rule] = {name: _function(name) for name in _FUNCTIONS.split()} | {
+FUNCTIONS = frozenset(_NAMES.split())
+"""Those that every arithmetic has under SymPy's own name."""
+
+_RULES: dict[str, Rule] = {name: _function(name) for name in FUNCTIONS} | {
     "Rational": lambda frame, node: frame.arithmetic.rational(int(node.p), int(node.q)),
     "Infinity": _constant(math.inf),
     "NegativeInfinity": _constant(-math.inf),

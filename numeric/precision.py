@@ -10,6 +10,8 @@ from numeric.arithmetic import ARITHMETICS, Double
 from numeric.effort import Budget, Noisy, OverBudget, Unresolved
 from numeric.evaluate import Point
 from numeric.free_energy import Attempt, FreeEnergy, Problem
+from numeric.landscape import Uncharted
+from numeric.laplace import chart
 
 _MOST_DIGITS_IN_DOUBLES = 8
 _DEEPEST_IN_DOUBLES = 640.0
@@ -47,6 +49,9 @@ def improving(
     problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None, budget: Budget | None = None
 ) -> Iterator[FreeEnergy]:
     """Ever better values of F(m) and its slope. There is at least one, or else `OutOfReach` is raised."""
+    if (result := _by_chart(problem, m, policy, constants or {})) is not None:
+        yield result
+        return
     budget, started = budget or Budget(), False
     for digits in _ladder(problem, policy, m):
         # The first answer may overrun: a late one is better than none.
@@ -65,6 +70,14 @@ def improving(
             or budget.spent + (budget.spent - before) * problem.dimension > 1e6 * policy.work
         ):
             return
+
+
+def _by_chart(problem: Problem, m: sp.Expr, policy: Policy, constants: Point) -> FreeEnergy | None:
+    found = chart(problem, tuple(constants.items()), ARITHMETICS[policy.arithmetic]) if m.is_Rational else None
+    try:
+        return found and found.free_energy(m, policy.digits * math.log(10) + 2.5)
+    except Uncharted:
+        return None
 
 
 def _ladder(problem: Problem, policy: Policy, m: sp.Expr) -> list[int]:

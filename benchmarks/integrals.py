@@ -1,0 +1,135 @@
+"""The lower bound against an expert's own scripts, at equal true digits. Names after the command pick problems.
+
+Times are CPU times in one process. A peer's value must agree with derive's to the digits asked for.
+"""
+
+import itertools
+import resource
+import statistics
+import sys
+import time
+
+import mpmath
+import peers
+import sympy as sp
+
+from derive.api.model import Model, source_of
+from derive.distance.subject import Question, subject_of
+from derive.integrals.evaluator import Evaluator
+from numeric.precision import Policy
+
+MONOMIAL = Model(prior={"a": "Uniform(-1, 1)", "b": "Uniform(-1, 1)"}, distance={"delta": "a^2*b^4"})
+PROBLEMS = {
+    "gaussian": ("gaussian-mean", {"w": "3/10"}, {}, peers.gaussian_mean),
+    "bernoulli": ("bernoulli", {"w": "3/10"}, {}, peers.bernoulli),
+    "perceptron": ("perceptron", {}, {"N": "100"}, peers.perceptron),
+    "a²b⁴": (MONOMIAL, {}, {}, peers.monomial),
+    "mean-and-scale": ("mean-and-scale", {"μ": "0", "σ": "1"}, {}, peers.mean_and_scale),
+    "bernoulli-averaged": ("bernoulli", {}, {}, peers.bernoulli_averaged),
+}
+NESTED = ("mean-and-scale", "bernoulli-averaged")
+RULES = ("gauss-legendre", "tanh-sinh")
+PATIENCE = 30.0
+"""Seconds after which a peer is stopped. It is then credited with that time, which understates the ratio."""
+
+
+def ladder(count):
+    """From 1e3 to 1e100, evenly in ln m."""
+    return [int(10 ** (3 + 97 * k / (count - 1))) for k in range(count)]
+
+
+def timed(work):
+    """The least time of several runs, so that nodes are warm. A run of over two seconds is not repeated."""
+    times = []
+    while len(times) < 2 or (sum(times) < 0.3 and len(times) < 30):
+        start = time.process_time()
+        result = work()
+        times.append(time.process_time() - start)
+        if times[-1] > 2:
+            break
+    return min(times), result
+
+
+def evaluator_of(model, at, constants):
+    source = source_of(model).with_constants(constants, "constants")
+    return Evaluator(subject_of(Question(source, tuple(at.items()))))
+
+
+def ours(evaluator, sizes, digits):
+    """Every run has its own values of m, which differ beyond the digits asked for, so that none is remembered."""
+    policy, runs = Policy(digits), itertools.count(1)
+    nudged = [[sp.Integer(m) * (1 + sp.Rational(next(runs), 10**130)) for m in sizes] for _ in range(30)]
+
+    def work():
+        numbers = [evaluator.best("lower", m, policy).number for m in nudged.pop()]
+        return numbers
+
+    seconds, numbers = timed(work)
+    assert all(number.reaches(digits) for number in numbers)
+    return seconds, [number.value for number in numbers]
+
+
+def theirs(script, tools, sizes, values):
+    """The time of the fastest tool that has the digits, and whether it finished."""
+    best, finished = PATIENCE, False
+    for tool in tools:
+
+        def work(tool=tool, limit=best):
+            tool.deadline = time.process_time() + max(limit, 2)
+            with tool.scope():
+                return [tool.result(script(tool, m)) for m in sizes]
+
+        with tool.scope():
+            for level in range(len(tool.rules)):
+                tool.integral(lambda x, _: 1 / (x * x + 1e-3), [0, 1], level)
+        try:
+            seconds, found = timed(work)
+        except (peers.TooSlow, SystemError):
+            continue
+        with mpmath.workdps(tool.digits + 10):
+            if all(abs(a - b) <= 10.0**-tool.digits * max(1, abs(b)) for a, b in zip(found, values, strict=True)):
+                best, finished = min(best, seconds), True
+            else:
+                print(f"{script.__name__} with {tool.rules or 'balls'} lacks the digits", file=sys.stderr)
+    return best, finished
+
+
+def against_peers(names):
+    print("| Problem | m | Digits | derive, ms | `mpmath.quad` ÷ derive | `acb.integral` ÷ derive |")
+    print("| --- | --: | --: | --: | --: | --: |")
+    ratios, set_up = [], {}
+    for name in names:
+        model, at, constants, script = PROBLEMS[name]
+        start = time.process_time()
+        evaluator = evaluator_of(model, at, constants)
+        evaluator.best("lower", sp.Integer(10**6), Policy(30))
+        set_up[name] = time.process_time() - start
+        cells = [(f"1e{k}", [10**k], digits) for digits in (30, 100) for k in (3, 12, 100)]
+        for label, sizes, digits in cells + [("100 values", ladder(100), 30)] * (name not in NESTED):
+            seconds, values = ours(evaluator, sizes, digits)
+            rules = [(outer, RULES[0]) for outer in RULES] if name in NESTED else [(rule,) for rule in RULES]
+            tools = [peers.Quad(digits, each) for each in rules], [peers.Balls(digits)]
+            found = [theirs(script, each, sizes, values) for each in tools]
+            ratios.append([peer / seconds for peer, _ in found])
+            texts = [("" if done else "> ") + f"{peer / seconds:,.1f}" for peer, done in found]
+            print(f"| {name} | {label} | {digits} | {1e3 * seconds:,.2f} | {' | '.join(texts)} |", flush=True)
+    means = [f"**{statistics.geometric_mean(column):.1f}**" for column in zip(*ratios, strict=True)]
+    print(f"| Geometric mean | | | | {' | '.join(means)} |")
+    print("\nSet-up and a first value, seconds:", ", ".join(f"{name} {s:.2f}" for name, s in set_up.items()))
+
+
+def scaling():
+    evaluator = evaluator_of(*PROBLEMS["bernoulli"][:3])
+    short, long = (ours(evaluator, ladder(count), 30)[0] for count in (100, 1000))
+    print(f"A ladder of 1,000 values takes {long / short:.1f} times as long as one of 100.")
+    perceptrons = (evaluator_of("perceptron", {}, {"N": str(n)}) for n in (100, 1000, 10**4))
+    times = [ours(evaluator, ladder(100), 30)[0] for evaluator in perceptrons]
+    steps = " and ".join(f"{b / a:.1f}" for a, b in itertools.pairwise(times))
+    print(f"From N = 100 to 1,000 and on to 10,000, the perceptron's ladder takes {steps} times as long.")
+    print(f"The most memory, peers included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB.")
+
+
+if __name__ == "__main__":
+    against_peers(sys.argv[1:] or list(PROBLEMS))
+    if not sys.argv[1:]:
+        scaling()

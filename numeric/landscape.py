@@ -1,0 +1,179 @@
+"""The potential and the prior of a one-dimensional problem, mapped once for every m.
+
+Each panel is sampled finely in its logarithmic coordinate. Where U vanishes at a cut, the last samples give its power
+law and the prior's, which carry the map on to any depth. Where the mass lies at some m is then a few operations on
+doubles. A problem that has a valley off its cuts, or no clean power law, gets no map.
+"""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from numeric.arithmetic import Floats, Indices
+from numeric.gauss import Weight
+from numeric.panels import Panels
+
+_HALF = np.concatenate([np.arange(0.25, 8, 0.25), np.arange(8, 20), np.arange(20, 49, 4)])
+GRID = np.concatenate([-_HALF[::-1], [0.0], _HALF])
+_LOG_WIDTHS = np.log(np.gradient(GRID))
+_LAST = len(GRID) - 1
+
+
+class Uncharted(Exception):
+    """The problem is not simple enough for this map, or for the rules that go with it."""
+
+
+@dataclass(frozen=True)
+class Peak:
+    """At a distance t from one end of a panel, U ≈ exp(log_c) t^γ and the prior is exp(log_rho) t^α."""
+
+    weight: Weight
+    alpha: float
+    gamma: float
+    log_c: float
+    log_rho: float
+
+    def log_unit(self, log_m: float) -> float:
+        """ln of the distance at which m U = 1."""
+        return -(log_m + self.log_c) / self.gamma
+
+    def height(self, log_m: float) -> float:
+        """-ln of its mass."""
+        power = self.alpha + 1
+        return math.log(self.gamma) - self.log_rho - math.lgamma(power / self.gamma) - power * self.log_unit(log_m)
+
+    def log_reach(self, log_m: float, nats: float) -> float:
+        """ln of a distance beyond which it has less than exp(-nats) of its mass."""
+        shape = (self.alpha + 1) / self.gamma
+        return self.log_unit(log_m) + math.log(shape + nats + math.sqrt(2 * shape * nats)) / self.gamma
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Where a panel has mass that matters, from `low` to `high` in its coordinate y. An infinite y is the cut itself.
+
+    `height` is -ln of that mass, roughly. If the stretch is a peak at the `end` 0 or 1 and little else, it has `peak`.
+    """
+
+    panel: int
+    low: float
+    high: float
+    height: float
+    peak: Peak | None = None
+    end: int = 0
+
+
+class Landscape:
+    """`log_u` and `log_prior` have a row for each panel, with ln U and ln of the prior's density on `GRID`."""
+
+    def __init__(self, panels: Panels, log_u: Floats, log_prior: Floats) -> None:
+        self.count, self.endless, self.log_span = len(panels), panels.endless.tolist(), panels.log_span.tolist()
+        which = np.repeat(np.arange(self.count), len(GRID))
+        log_stretch = panels.log_stretch(which, np.tile(GRID, self.count)).reshape(log_u.shape)
+        log_u = np.where(log_prior == -np.inf, np.inf, log_u)
+        prior = np.where(log_u == np.inf, np.inf, -log_prior - log_stretch)
+        if not (prior > -np.inf).all() or np.isnan(log_u).any():
+            raise Uncharted
+        self.peaks: dict[tuple[int, int], Peak] = {}
+        log_u = np.stack([_below(row, height) for row, height in zip(log_u, prior, strict=True)])
+        for panel in range(self.count):
+            for end, at in enumerate(([0, 1, 2], [_LAST, _LAST - 1, _LAST - 2])):
+                if not log_u[panel, at[0]] < log_u[panel, at[1]] - 1e-6:
+                    continue
+                if end and self.endless[panel]:
+                    # U may vanish at infinity, so only the prior can rule out what lies beyond.
+                    log_u[panel, _LAST] = -np.inf
+                elif prior[panel, at[0]] < np.inf:
+                    self.peaks[panel, end] = _peak(log_stretch[panel, at], log_u[panel, at], log_prior[panel, at])
+        ends = prior[:, [0, _LAST]]
+        if (ends < prior[:, [1, _LAST - 1]] + 0.2)[ends < np.inf].any():
+            raise Uncharted
+        self._log_u, self._prior = log_u, prior - _LOG_WIDTHS
+
+    def stretches(self, log_m: float, nats: float) -> tuple[list[Stretch], float]:
+        """Those that hold all but exp(-nats) of the mass, and the height at which they end."""
+        heights = np.exp(np.minimum(self._log_u + log_m, 700)) + self._prior
+        deep = {
+            place: peak.height(log_m)
+            for place, peak in self.peaks.items()
+            if peak.log_reach(log_m, 2 * nats) < self.log_span[place[0]] - 8
+        }
+        for panel, end in deep:
+            heights[panel, self._beside[end]] = np.inf
+        lowest = min(heights.min(), *deep.values(), math.inf)
+        if not lowest < 1e12:
+            raise Uncharted
+        level, found = lowest + nats, []
+        for (panel, end), height in deep.items():
+            if height < level:
+                peak = self.peaks[panel, end]
+                y = peak.log_reach(log_m, nats) - self.log_span[panel]
+                found.append(Stretch(panel, *((-y, math.inf) if end else (-math.inf, y)), height, peak, end))
+        below = heights < level
+        if below.any():
+            for panel in np.flatnonzero(below.any(axis=1)).tolist():
+                at = np.flatnonzero(below[panel])
+                runs = [at] if at[-1] - at[0] < len(at) else np.split(at, np.flatnonzero(np.diff(at) > 1) + 1)
+                found += [self._stretch(panel, run, heights[panel], level, log_m, deep) for run in runs]
+        return found, level
+
+    _beside = (slice(0, int(np.searchsorted(GRID, -7.9))), slice(int(np.searchsorted(GRID, 7.9)), None))
+
+    def _stretch(
+        self, panel: int, run: Indices, heights: Floats, level: float, log_m: float, deep: dict[tuple[int, int], float]
+    ) -> Stretch:
+        first, last = int(run[0]), int(run[-1])
+        mass = heights[first : last + 1]
+        least = float(mass.min())
+        height = least - math.log(np.exp(least - mass).sum())
+        low = -math.inf if first == 0 else _crossing(heights, first, first - 1, least, level)
+        high = math.inf if last == _LAST else _crossing(heights, last, last + 1, least, level)
+        endless = self.endless[panel]
+        # A rule is no dearer for reaching a cut that is so near, and only then can it allow for a singularity there.
+        low = -math.inf if low < min(high, math.inf if endless else 0) - 3 else low
+        high = math.inf if not endless and high > max(low, 0) + 3 else high
+        if (endless and high == math.inf) or any((panel, end) in deep for end in (0, 1) if abs((low, high)[end]) > 7):
+            raise Uncharted
+        for end, far in enumerate((high, low)):
+            peak = self.peaks.get((panel, end))
+            if peak and abs(far) < math.inf and abs(peak.height(log_m) - height) < 3:
+                return Stretch(panel, low, high, height, peak, end)
+        return Stretch(panel, low, high, height)
+
+
+def _crossing(heights: Floats, inside: int, outside: int, least: float, level: float) -> float:
+    """Where the height reaches the level. It grows like a power of the distance, which is exponentially in y."""
+    near, far, goal = (math.log1p(h - least) for h in (float(heights[inside]), float(heights[outside]), level))
+    share = min((goal - near) / (far - near) + 0.1, 1) if far < 600 else 1
+    return float(GRID[inside] + share * (GRID[outside] - GRID[inside]))
+
+
+def _below(log_u: Floats, prior: Floats) -> Floats:
+    """ln U, lowered at its shallow valleys to what it may be between the samples."""
+    with np.errstate(invalid="ignore"):
+        valleys = [(f[1:-1] < f[:-2] - 1e-9) & (f[1:-1] <= f[2:]) for f in (log_u, prior)]
+        rise, bend = np.maximum(log_u[:-2], log_u[2:]) - log_u[1:-1], np.diff(prior, 2)
+    jumps = [np.isinf(f).any() and not np.isinf(f).all() for f in (np.where(prior < 1e6, log_u, log_u[_LAST // 2]),)]
+    if (rise[valleys[0]] > 0.3).any() or (bend[valleys[1]] > 8).any() or any(jumps):
+        raise Uncharted
+    return log_u - np.pad(np.where(valleys[0], rise, 0), 1)
+
+
+def _peak(log_t: Floats, log_u: Floats, log_prior: Floats) -> Peak:
+    gamma, alpha = (_exponent(log_t, f) for f in (log_u, log_prior))
+    if not (gamma > 0 and alpha > -1):
+        raise Uncharted
+    log_c, log_rho = (float(f[0] - float(power) * log_t[0]) for f, power in ((log_u, gamma), (log_prior, alpha)))
+    return Peak(Weight(alpha, gamma), float(alpha), float(gamma), log_c, log_rho)
+
+
+def _exponent(log_t: Floats, log_f: Floats) -> Fraction:
+    slopes = np.diff(log_f) / np.diff(log_t)
+    if not np.isfinite(slopes).all():
+        raise Uncharted
+    exponent = Fraction(slopes[0]).limit_denominator(60)
+    if np.abs(slopes - float(exponent)).max() > 1e-7:
+        raise Uncharted
+    return exponent
