@@ -32,7 +32,10 @@ class Tool:
 
 
 class Quad(Tool):
-    number, exp, sin, cos, sqrt, log = mpmath.mpf, *map(staticmethod, (mpmath.exp, mpmath.sin, mpmath.cos, mpmath.sqrt, mpmath.log))
+    number, exp, sin, cos, sqrt, log = (
+        mpmath.mpf,
+        *map(staticmethod, (mpmath.exp, mpmath.sin, mpmath.cos, mpmath.sqrt, mpmath.log)),
+    )
     erf, asin, gamma = map(staticmethod, (mpmath.erf, mpmath.asin, mpmath.gamma))
 
     def scope(self):

@@ -4,12 +4,12 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from flint import arb
 
-from numeric.arithmetic import Arb, Arithmetic, Double, Floats, Numbers
+from numeric.arithmetic import Arb, Arithmetic, Double, Numbers
 
 ORDERS = sorted({math.ceil(1.19**k) for k in range(48)})
 """The numbers of nodes in use. They are few, so that rules are shared."""
@@ -20,17 +20,20 @@ def order_from(least: float) -> int:
     return bisect_left(ORDERS, least)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Weight:
-    """|x|^α exp(-|x|^γ), for x > 0 or on `both_sides`."""
+    """|x|^α exp(-|x|^γ), for x > 0 or on `both_sides`. Get one from `weight_of`, so that its rules are shared."""
 
     alpha: Fraction
     gamma: Fraction
-    both_sides: bool = False
+    both_sides: bool
 
     @property
     def is_classical(self) -> bool:
         return self.gamma == (2 if self.both_sides else 1)
+
+
+weight_of = cache(Weight)
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Rule:
 
     nodes: Numbers
     weights: Numbers
-    places: Floats
+    places: list[float]
 
 
 def legendre(n: int, arithmetic: Arithmetic) -> Rule:
@@ -51,7 +54,7 @@ def legendre(n: int, arithmetic: Arithmetic) -> Rule:
 def _legendre(n: int, kind: type[Arithmetic], bits: int) -> Rule:
     if kind is Double:
         places, weights = np.polynomial.legendre.leggauss(n)
-        return Rule((1 + places) / 2, weights / 2, (1 + places) / 2)
+        return Rule((1 + places) / 2, weights / 2, ((1 + places) / 2).tolist())
     arithmetic = kind(bits + 30)
     with arithmetic.scope():
         if kind is Arb:
@@ -94,7 +97,7 @@ def _power(arithmetic: Arithmetic, x: Numbers, exponent: Fraction) -> Numbers:
 
 
 def _rule(arithmetic: Arithmetic, nodes: Numbers, weights: Numbers) -> Rule:
-    return Rule(arithmetic.centres(nodes), arithmetic.centres(weights), arithmetic.floats(nodes))
+    return Rule(arithmetic.centres(nodes), arithmetic.centres(weights), arithmetic.floats(nodes).tolist())
 
 
 def _from_moments(arithmetic: Arithmetic, moments: Numbers) -> tuple[Numbers, Numbers]:

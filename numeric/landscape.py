@@ -8,17 +8,21 @@ doubles. A problem that has a valley off its cuts, or no clean power law, gets n
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
 from numeric.arithmetic import Floats, Indices
-from numeric.gauss import Weight
+from numeric.gauss import Weight, weight_of
 from numeric.panels import Panels
 
 _HALF = np.concatenate([np.arange(0.25, 8, 0.25), np.arange(8, 20), np.arange(20, 49, 4)])
 GRID = np.concatenate([-_HALF[::-1], [0.0], _HALF])
 _LOG_WIDTHS = np.log(np.gradient(GRID))
 _LAST = len(GRID) - 1
+_DEEP = 8
+_BESIDE = slice(0, int(np.sum(GRID <= -_DEEP))), slice(int(np.sum(GRID < _DEEP)), None)
+"""The samples that a deep peak's power law stands in for, at either end of a panel."""
 
 
 class Uncharted(Exception):
@@ -27,13 +31,18 @@ class Uncharted(Exception):
 
 @dataclass(frozen=True)
 class Peak:
-    """At a distance t from one end of a panel, U ≈ exp(log_c) t^γ and the prior is exp(log_rho) t^α."""
+    """At a distance t from a cut, U ≈ exp(log_c) t^γ (1 ± (t/R)^`bend`) and the prior is exp(log_rho) t^α.
 
-    weight: Weight
+    `weights` are that power law's on one side and on both, and `log_radius` is ln R.
+    """
+
+    weights: tuple[Weight, Weight]
     alpha: float
     gamma: float
     log_c: float
     log_rho: float
+    bend: float
+    log_radius: float
 
     def log_unit(self, log_m: float) -> float:
         """ln of the distance at which m U = 1."""
@@ -50,19 +59,16 @@ class Peak:
         return self.log_unit(log_m) + math.log(shape + nats + math.sqrt(2 * shape * nats)) / self.gamma
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(NamedTuple):
     """Where a panel has mass that matters, from `low` to `high` in its coordinate y. An infinite y is the cut itself.
 
-    `height` is -ln of that mass, roughly. If the stretch is a peak at the `end` 0 or 1 and little else, it has `peak`.
+    `height` is -ln of that mass, roughly.
     """
 
     panel: int
     low: float
     high: float
     height: float
-    peak: Peak | None = None
-    end: int = 0
 
 
 class Landscape:
@@ -79,7 +85,7 @@ class Landscape:
         self.peaks: dict[tuple[int, int], Peak] = {}
         log_u = np.stack([_below(row, height) for row, height in zip(log_u, prior, strict=True)])
         for panel in range(self.count):
-            for end, at in enumerate(([0, 1, 2], [_LAST, _LAST - 1, _LAST - 2])):
+            for end, at in enumerate((np.arange(_LAST + 1), np.arange(_LAST, -1, -1))):
                 if not log_u[panel, at[0]] < log_u[panel, at[1]] - 1e-6:
                     continue
                 if end and self.endless[panel]:
@@ -98,28 +104,30 @@ class Landscape:
         deep = {
             place: peak.height(log_m)
             for place, peak in self.peaks.items()
-            if peak.log_reach(log_m, 2 * nats) < self.log_span[place[0]] - 8
+            if peak.log_reach(log_m, 2 * nats) < self.log_span[place[0]] - _DEEP
         }
         for panel, end in deep:
-            heights[panel, self._beside[end]] = np.inf
-        lowest = min(heights.min(), *deep.values(), math.inf)
+            heights[panel, _BESIDE[end]] = np.inf
+        lowest = min((least := float(heights.min()), *deep.values()))
         if not lowest < 1e12:
             raise Uncharted
         level, found = lowest + nats, []
         for (panel, end), height in deep.items():
             if height < level:
-                peak = self.peaks[panel, end]
-                y = peak.log_reach(log_m, nats) - self.log_span[panel]
-                found.append(Stretch(panel, *((-y, math.inf) if end else (-math.inf, y)), height, peak, end))
-        below = heights < level
-        if below.any():
+                y = self.peaks[panel, end].log_reach(log_m, nats) - self.log_span[panel]
+                found.append(Stretch(panel, *((-y, math.inf) if end else (-math.inf, y)), height))
+        if least < level:
+            below = heights < level
             for panel in np.flatnonzero(below.any(axis=1)).tolist():
                 at = np.flatnonzero(below[panel])
                 runs = [at] if at[-1] - at[0] < len(at) else np.split(at, np.flatnonzero(np.diff(at) > 1) + 1)
                 found += [self._stretch(panel, run, heights[panel], level, log_m, deep) for run in runs]
         return found, level
 
-    _beside = (slice(0, int(np.searchsorted(GRID, -7.9))), slice(int(np.searchsorted(GRID, 7.9)), None))
+    def log_distance(self, panel: int, y: float, end: int) -> float:
+        """ln of the distance of the point y from one end of its panel."""
+        y = -y if end else y
+        return self.log_span[panel] + (y if self.endless[panel] else min(y, 0) - math.log1p(math.exp(-abs(y))))
 
     def _stretch(
         self, panel: int, run: Indices, heights: Floats, level: float, log_m: float, deep: dict[tuple[int, int], float]
@@ -134,12 +142,10 @@ class Landscape:
         # A rule is no dearer for reaching a cut that is so near, and only then can it allow for a singularity there.
         low = -math.inf if low < min(high, math.inf if endless else 0) - 3 else low
         high = math.inf if not endless and high > max(low, 0) + 3 else high
-        if (endless and high == math.inf) or any((panel, end) in deep for end in (0, 1) if abs((low, high)[end]) > 7):
+        if (endless and high == math.inf) or any(
+            (panel, end) in deep and y > _DEEP - 1 for end, y in enumerate((-low, high))
+        ):
             raise Uncharted
-        for end, far in enumerate((high, low)):
-            peak = self.peaks.get((panel, end))
-            if peak and abs(far) < math.inf and abs(peak.height(log_m) - height) < 3:
-                return Stretch(panel, low, high, height, peak, end)
         return Stretch(panel, low, high, height)
 
 
@@ -155,18 +161,24 @@ def _below(log_u: Floats, prior: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
         valleys = [(f[1:-1] < f[:-2] - 1e-9) & (f[1:-1] <= f[2:]) for f in (log_u, prior)]
         rise, bend = np.maximum(log_u[:-2], log_u[2:]) - log_u[1:-1], np.diff(prior, 2)
-    jumps = [np.isinf(f).any() and not np.isinf(f).all() for f in (np.where(prior < 1e6, log_u, log_u[_LAST // 2]),)]
-    if (rise[valleys[0]] > 0.3).any() or (bend[valleys[1]] > 8).any() or any(jumps):
+    if (rise[valleys[0]] > 0.3).any() or (bend[valleys[1]] > 8).any():
         raise Uncharted
     return log_u - np.pad(np.where(valleys[0], rise, 0), 1)
 
 
 def _peak(log_t: Floats, log_u: Floats, log_prior: Floats) -> Peak:
-    gamma, alpha = (_exponent(log_t, f) for f in (log_u, log_prior))
+    """From the samples in order of their distance from the cut."""
+    gamma, alpha = (_exponent(log_t[:3], f[:3]) for f in (log_u, log_prior))
     if not (gamma > 0 and alpha > -1):
         raise Uncharted
     log_c, log_rho = (float(f[0] - float(power) * log_t[0]) for f, power in ((log_u, gamma), (log_prior, alpha)))
-    return Peak(Weight(alpha, gamma), float(alpha), float(gamma), log_c, log_rho)
+    excess = np.log(np.abs(log_u - log_c - float(gamma) * log_t)[: _LAST // 2])
+    bend, log_radius = 1.0, math.inf
+    if len(seen := np.flatnonzero(excess > -14)) > 1:
+        bend = max(float((excess[seen[1]] - excess[seen[0]]) / (log_t[seen[1]] - log_t[seen[0]])), 0.1)
+        log_radius = float(log_t[seen[0]] - excess[seen[0]] / bend)
+    weights = weight_of(alpha, gamma, False), weight_of(alpha, gamma, True)
+    return Peak(weights, float(alpha), float(gamma), log_c, log_rho, bend, log_radius)
 
 
 def _exponent(log_t: Floats, log_f: Floats) -> Fraction:

@@ -6,16 +6,17 @@ slow convergence at a weak singularity. Whatever does not converge quickly is le
 """
 
 import math
-from dataclasses import dataclass, replace
+from bisect import bisect
 from functools import lru_cache
-from typing import Any
+from itertools import repeat
+from operator import mul
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
-from mpmath import mpf
 
 from numeric.approximation import Approximation, exponential
-from numeric.arithmetic import Arithmetic, Numbers
+from numeric.arithmetic import Arithmetic
 from numeric.cuts import Cuts
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import frame_at
@@ -34,17 +35,17 @@ Constants = tuple[tuple[sp.Symbol, sp.Expr], ...]
 
 
 class _Line:
-    """The panels and the integrand at one precision. Make and use it inside the arithmetic's scope."""
+    """The panels and the integrand at one precision. Use it inside the arithmetic's scope."""
 
     def __init__(self, problem: Problem, constants: Constants, arithmetic: Arithmetic) -> None:
         (axis,), ((kinks, marks),) = problem.axes, problem.switches
-        frame = frame_at(arithmetic, [dict(constants)], 20, 60, Budget())
-        cuts = Cuts(frame, axis.variable, axis.low, axis.high, axis.reach)
-        self.arithmetic, self.panels = arithmetic, Panels.from_cuts(arithmetic, cuts.of(kinks + marks, anchor=True))
-        self.program = Program(frame, axis.variable, (stabilised(problem.potential), stabilised(axis.density)))
-        panels, hard = self.panels, cuts.of(kinks)[0].tolist()
+        with arithmetic.scope():
+            frame = frame_at(arithmetic, [dict(constants)], 20, 60, Budget())
+            cuts = Cuts(frame, axis.variable, axis.low, axis.high, axis.reach)
+            panels, hard = Panels.from_cuts(arithmetic, cuts.of(kinks + marks, anchor=True)), cuts.of(kinks)[0].tolist()
+            self.program = Program(frame, axis.variable, (stabilised(problem.potential), stabilised(axis.density)))
+        self.arithmetic, self.panels, self.spans = arithmetic, panels, panels.span.tolist()
         self.ends = list(zip(panels.start, panels.end, strict=True))
-        self.spans = panels.span.tolist()
         self.smooth = [[not any(end == kink for kink in hard) for end in ends] for ends in self.ends]
         self.exp, self.log, self.number = map(arithmetic.scalar, ("exp", "log", "number"))
 
@@ -67,15 +68,7 @@ class _Line:
         return end - distance if y > 0 else start + distance
 
 
-@lru_cache(maxsize=256)
-def _line(problem: Problem, constants: Constants, kind: type[Arithmetic], bits: int) -> _Line:
-    arithmetic = kind(bits)
-    with arithmetic.scope():
-        return _Line(problem, constants, arithmetic)
-
-
-@dataclass(frozen=True)
-class _Piece:
+class _Piece(NamedTuple):
     """A rule's nodes x go to origin + unit × x. Those outside `window` are skipped, and `order` is the first tried.
 
     Without a `weight` the rule is Legendre's, with its nodes crowded towards the ends that are `singular`.
@@ -90,82 +83,110 @@ class _Piece:
 
 
 class Chart:
-    """A problem with one axis and a closed potential, ready for any m."""
+    """A problem with one axis and a closed potential, ready for any m.
+
+    An end of a panel is 0 or 1, in the order of its coordinate y. That is from left to right unless it is `_reversed`.
+    """
 
     def __init__(self, problem: Problem, constants: Constants, kind: type[Arithmetic]) -> None:
-        self._kind, self._lines = kind, lru_cache(maxsize=64)(lambda bits: _line(problem, constants, kind, bits))
-        line = self._lines(_MAPPING_BITS)
+        self._line = lru_cache(maxsize=64)(lambda bits: _Line(problem, constants, kind(bits)))
+        line = self._line(_MAPPING_BITS)
         with line.arithmetic.scope():
             self._landscape = line.mapped()
+        self._smooth, self._reversed = line.smooth, [bool(span < 0) for span in line.spans]
+        self._joined = [self._joins(panel) for panel in range(self._landscape.count - 1)] + [False]
+
+    def _joins(self, panel: int) -> bool:
+        """Whether one rule may run on from this panel into the next."""
+        left, right = (
+            self._landscape.peaks.get(place) for place in ((panel, 1 - self._reversed[panel]), (panel + 1, 0))
+        )
+        if not (self._smooth[panel][1 - self._reversed[panel]] and self._smooth[panel + 1][0]):
+            return False
+        if not (left and right):
+            return not (left or right)
+        return (
+            left.weights == right.weights and left.alpha == left.gamma % 2 == 0 and abs(left.log_c - right.log_c) < 1e-9
+        )
+
+    def _sides(self, stretch: Stretch) -> tuple[float, float]:
+        """Its y on the left and on the right."""
+        return (stretch.high, stretch.low) if self._reversed[stretch.panel] else (stretch.low, stretch.high)
+
+    def _runs(self, stretches: list[Stretch]) -> list[list[Stretch]]:
+        """The stretches from left to right, those that meet at a smooth cut together."""
+        runs: list[list[Stretch]] = []
+        open_at = -1
+        for stretch in sorted(stretches, key=lambda s: (s.panel, -s.low if self._reversed[s.panel] else s.low)):
+            left, right = self._sides(stretch)
+            if stretch.panel != open_at or not math.isinf(left):
+                runs.append([])
+            runs[-1].append(stretch)
+            open_at = stretch.panel + 1 if math.isinf(right) and self._joined[stretch.panel] else -1
+        return runs
 
     def free_energy(self, m: sp.Rational, nats: float) -> FreeEnergy:
-        """F and its slope, with errors of a few times exp(-nats). Raises `Uncharted` if that cannot be had."""
-        log_m = math.log(m.p) - math.log(m.q)
+        """F and its slope, with errors of exp(-nats) relative to 1 and the slope. Or else it raises `Uncharted`."""
+        landscape, log_m = self._landscape, math.log(m.p) - math.log(m.q)
         # What is left out counts in the slope with an energy of about `nats`.
         cutoff = nats + 5 + math.log(nats)
-        stretches, level = self._landscape.stretches(log_m, cutoff)
+        stretches, level = landscape.stretches(log_m, cutoff)
         # U cancels as many digits as m has, and a narrow peak must be told from its cut.
-        guard = max([log_m, *(-s.peak.log_unit(log_m) for s in stretches if s.peak)])
-        line = self._lines(64 * math.ceil((guard + nats + 20) / _LN2 / 64))
-        if len(line.ends) != self._landscape.count:
+        guard = max((log_m, *(-peak.log_unit(log_m) for peak in landscape.peaks.values())))
+        line = self._line(64 * math.ceil((guard + nats + 20) / _LN2 / 64))
+        if len(line.ends) != landscape.count:
             raise Uncharted
         with line.arithmetic.scope():
-            total = _Sum(line, line.number(m.p) / m.q, nats, level - cutoff)
-            for group in _grouped(line, stretches):
-                if not (group[0].peak and total.add(self._about_peak(line, group, log_m, nats))) and not all(
-                    total.add(_between(line, stretch, level)) for stretch in group
-                ):
+            runs = self._runs(stretches)
+            total = _Sum(line, line.number(m.p) / m.q, nats + math.log(2 * len(runs)), level - cutoff)
+            for run in runs:
+                peak = self._about_peak(line, run, log_m, nats)
+                if not ((peak and total.add(peak)) or total.add(self._between(line, run, level))):
                     raise Uncharted
-            return total.result()
+            return total.result(nats)
 
-    def _about_peak(self, line: _Line, group: list[Stretch], log_m: float, nats: float) -> _Piece:
-        landscape, first = self._landscape, group[0]
-        assert first.peak
-        log_unit, reaches = first.peak.log_unit(log_m), []
-        for stretch in group:
-            y = -stretch.low if stretch.end else stretch.high
-            log_share = y if landscape.endless[stretch.panel] else min(y, 0) - math.log1p(math.exp(-abs(y)))
-            reaches.append(math.exp(landscape.log_span[stretch.panel] + log_share - log_unit))
-        unit = line.exp(line.number(log_unit))
-        # The unit is known only as a double, which limits what a node can gain.
-        room = min(landscape.log_span[stretch.panel] for stretch in group) - log_unit
-        gain = min(max(2 * room - math.log1p(first.peak.alpha), 2.5), 30)
-        weight = replace(first.peak.weight, both_sides=True) if len(group) > 1 else first.peak.weight
-        window = -reaches[1] if len(group) > 1 else 0, reaches[0]
-        origin, order = line.ends[first.panel][first.end], order_from((nats + _SAFETY) / gain)
-        return _Piece(origin, unit if _runs_right(line, first) else -unit, order, weight, window)
+    def _about_peak(self, line: _Line, run: list[Stretch], log_m: float, nats: float) -> _Piece | None:
+        """The rule for a peak's power law, if the run is that peak and little else."""
+        landscape, height = self._landscape, min(stretch.height for stretch in run)
+        for at, stretch in enumerate(run):
+            for end in (0, 1):
+                peak = landscape.peaks.get((stretch.panel, end))
+                if peak and abs(peak.height(log_m) - height) < 3:
+                    log_unit, rightward = peak.log_unit(log_m), self._reversed[stretch.panel] == end
+                    ahead, behind = (run[at:], run[:at][::-1]) if rightward else (run[at::-1], run[at + 1 :])
+                    if behind and not math.isinf(stretch[1 + end]):
+                        return None
+                    near = math.exp(min(landscape.log_distance(stretch.panel, stretch[1 + end], end) - log_unit, 99))
+                    window = -self._reach(behind, not rightward, log_unit) if behind else near
+                    far = self._reach(ahead, rightward, log_unit)
+                    if math.isinf(far - window):
+                        return None
+                    # The unit is known only as a double, which limits what a node can gain.
+                    gain = min(2 * peak.bend / (peak.gamma + peak.bend) * (peak.log_radius - log_unit), 26)
+                    if not self._smooth[stretch.panel][1 - end] or peak.log_radius == math.inf:
+                        gain = min(gain, 2 * (landscape.log_span[stretch.panel] - log_unit) - math.log1p(peak.alpha))
+                    unit = line.exp(line.number(log_unit))
+                    order = order_from((nats + _SAFETY) / max(gain, 1.7) + 0.5)
+                    origin, weight = line.ends[stretch.panel][end], peak.weights[bool(behind)]
+                    return _Piece(origin, unit if rightward else -unit, order, weight, (window, far))
+        return None
 
+    def _reach(self, side: list[Stretch], rightward: bool, log_unit: float) -> float:
+        """How many units from the cut at which they start these stretches die out. Infinite if a cut ends them."""
+        landscape, last = self._landscape, side[-1]
+        if math.isinf(y := self._sides(last)[rightward]):
+            return math.inf
+        logs = [landscape.log_span[stretch.panel] for stretch in side[:-1]]
+        logs.append(landscape.log_distance(last.panel, y, int(self._reversed[last.panel] == rightward)))
+        return sum(math.exp(min(log - log_unit, 99)) for log in logs)
 
-def _runs_right(line: _Line, stretch: Stretch) -> bool:
-    return bool(line.spans[stretch.panel] > 0) != bool(stretch.end)
-
-
-def _grouped(line: _Line, stretches: list[Stretch]) -> list[list[Stretch]]:
-    """One by one, except that the two sides of a smooth peak go together."""
-    groups: list[list[Stretch]] = []
-    for stretch in stretches:
-        twin = next((group for group in groups if len(group) == 1 and _mirrors(line, group[0], stretch)), None)
-        groups.append([stretch]) if twin is None else twin.append(stretch)
-    return groups
-
-
-def _mirrors(line: _Line, a: Stretch, b: Stretch) -> bool:
-    return bool(
-        a.peak
-        and b.peak
-        and line.smooth[a.panel][a.end]
-        and line.ends[a.panel][a.end] == line.ends[b.panel][b.end]
-        and (a.peak.alpha, a.peak.gamma) == (b.peak.alpha, b.peak.gamma)
-        and a.peak.alpha == a.peak.gamma % 2 == 0
-        and abs(a.peak.log_c - b.peak.log_c) < 1e-9
-    )
-
-
-def _between(line: _Line, stretch: Stretch, level: float) -> _Piece:
-    ys, smooth = (stretch.low, stretch.high), line.smooth[stretch.panel]
-    start, end = (line.point(stretch.panel, y) for y in ys)
-    singular = (math.isinf(ys[0]) and not smooth[0], math.isinf(ys[1]) and not smooth[1])
-    return _Piece(start, end - start, order_from(0.5 * (level - stretch.height) + 2), singular=singular)
+    def _between(self, line: _Line, run: list[Stretch], level: float) -> _Piece:
+        ends = (run[0].panel, self._sides(run[0])[0]), (run[-1].panel, self._sides(run[-1])[1])
+        start, stop = (line.point(*end) for end in ends)
+        left, right = (math.isinf(y) and not self._smooth[panel][y > 0] for panel, y in ends)
+        share = 0.55 if any(math.isinf(y) for _, y in ends) and len(run) == 1 else 1
+        order = order_from(share * (level - min(stretch.height for stretch in run)))
+        return _Piece(start, stop - start, order, singular=(left, right))
 
 
 class _Sum:
@@ -192,7 +213,7 @@ class _Sum:
             if reached > self._nats:
                 self._mass, self._moment = self._mass + mass, self._moment + moment
                 return True
-            if not reached + _SAFETY > 1.1 * before:
+            if not reached + _SAFETY > before + 1:
                 return False
             before, last = reached + _SAFETY, orders[-1]
             wanted = order_from(ORDERS[last - 1] * min((self._nats + _SAFETY) / before, 3))
@@ -201,7 +222,7 @@ class _Sum:
 
     def _is_affordable(self, piece: _Piece, order: int) -> bool:
         """Making a rule of n nodes takes some n² operations."""
-        if order >= len(ORDERS) or ORDERS[order] > 2 * self._nats + 20:
+        if order >= len(ORDERS) or ORDERS[order] > 4 * self._nats + 20:
             return False
         if piece.weight is None:
             return ORDERS[order] ** 2 * self._line.arithmetic.cost < 3e5
@@ -215,32 +236,30 @@ class _Sum:
                 rules.append(_crowded(ORDERS[order], piece.singular, kind, self._bits))
             else:
                 rule = peaked(piece.weight, ORDERS[order], kind, self._bits)
-                first, last = rule.places.searchsorted(piece.window)
-                rules.append((rule.nodes[first:last], rule.weights[first:last]))
+                first, last = (bisect(rule.places, edge) for edge in piece.window)
+                rules.append((rule.nodes[first:last].tolist(), rule.weights[first:last].tolist()))
         u, prior = line.program([origin + unit * x for nodes, _ in rules for x in nodes])
-        minus_m, exp, sums, start = -self._m, line.exp, [], 0
+        values = list(map(mul, map(line.exp, map(mul, u, repeat(-self._m))), prior))
+        sums, start, size = [], 0, abs(unit)
         for _, weights in rules:
-            mass = moment = line.number(0)
-            for weight, potential, density in zip(weights, u[start:], prior[start:], strict=False):
-                term = exp(minus_m * potential) * density * weight
-                mass, moment = mass + term, moment + term * potential
+            terms = list(map(mul, values[start:], weights))
+            sums.append((sum(terms) * size, sum(map(mul, terms, u[start:])) * size * self._m))
             start += len(weights)
-            sums.append((mass * abs(unit), moment * abs(unit) * self._m))
         return sums
 
-    def result(self) -> FreeEnergy:
+    def result(self, nats: float) -> FreeEnergy:
         arithmetic, mass = self._line.arithmetic, self._mass
         # The landscape's heights decided what to leave out, so they must be borne out.
-        if not arithmetic.log_size(mass) > -self._lowest - 3:
+        if not arithmetic.log_size(mass) > -self._lowest - 1:
             raise Uncharted
         value, slope = -self._line.log(mass), self._moment / mass
-        errors = -self._nats, max(arithmetic.log_size(slope), 0) - self._nats
+        errors = -nats, max(arithmetic.log_size(slope), 0) + _LN2 - nats
         pairs = zip((value, slope), errors, strict=True)
         return FreeEnergy(*(Approximation(arithmetic.to_mpf(x), exponential(error)) for x, error in pairs))
 
 
 @lru_cache(maxsize=256)
-def _crowded(n: int, singular: tuple[bool, bool], kind: type[Arithmetic], bits: int) -> tuple[Numbers, Numbers]:
+def _crowded(n: int, singular: tuple[bool, bool], kind: type[Arithmetic], bits: int) -> tuple[list[Any], list[Any]]:
     """Legendre's rule in a variable whose square is the distance to each singular end, which removes a square root."""
     arithmetic = kind(bits)
     rule = legendre(n, arithmetic)
@@ -250,7 +269,7 @@ def _crowded(n: int, singular: tuple[bool, bool], kind: type[Arithmetic], bits: 
             x, w = x * x * (3 - 2 * x), 6 * w * x * (1 - x)
         elif any(singular):
             x, w = (x * x if singular[0] else 1 - x * x), 2 * w * x
-        return arithmetic.centres(x), arithmetic.centres(w)
+        return arithmetic.centres(x).tolist(), arithmetic.centres(w).tolist()
 
 
 @lru_cache(maxsize=64)

@@ -12,6 +12,7 @@ from numeric.evaluate import Point
 from numeric.free_energy import Attempt, FreeEnergy, Problem
 from numeric.landscape import Uncharted
 from numeric.laplace import chart
+from numeric.monomials import in_own_value
 
 _MOST_DIGITS_IN_DOUBLES = 8
 _DEEPEST_IN_DOUBLES = 640.0
@@ -49,6 +50,7 @@ def improving(
     problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None, budget: Budget | None = None
 ) -> Iterator[FreeEnergy]:
     """Ever better values of F(m) and its slope. There is at least one, or else `OutOfReach` is raised."""
+    problem = in_own_value(problem) if len(problem.axes) > 1 else problem
     if (result := _by_chart(problem, m, policy, constants or {})) is not None:
         yield result
         return
@@ -75,7 +77,7 @@ def improving(
 def _by_chart(problem: Problem, m: sp.Expr, policy: Policy, constants: Point) -> FreeEnergy | None:
     found = chart(problem, tuple(constants.items()), ARITHMETICS[policy.arithmetic]) if m.is_Rational else None
     try:
-        return found and found.free_energy(m, policy.digits * math.log(10) + 2.5)
+        return found and found.free_energy(m, policy.digits * math.log(10) + 2)
     except Uncharted:
         return None
 

@@ -62,7 +62,11 @@ class Program:
             for other in others:
                 result = self._step(operation, result, other)
             fixed = [arg for arg in node.args if not arg.has(self._variable)]
-            return self._step(operation, result, repeat(self._constant(node.func(*fixed, evaluate=False)))) if fixed else result
+            return (
+                self._step(operation, result, repeat(self._constant(node.func(*fixed, evaluate=False))))
+                if fixed
+                else result
+            )
         if node.is_Pow and node.exp.is_Rational and node.exp.q <= 2:
             return self._power(self._register(node.base), node.exp)
         if isinstance(node, sp.Abs):
