@@ -13,7 +13,7 @@ import sympy as sp
 from derive.errors import Undecided
 from derive.model.laws import Atom, Continuous, Lattice
 from derive.model.scalars import Variable
-from numeric.arithmetic import Floats, Indices
+from numeric.arithmetic import Floats, Indices, Mask
 from numeric.frames import Frame
 from numeric.inert import Sum
 from numeric.sampling.doubles import doubles, logs, rows_of
@@ -75,7 +75,7 @@ def log_weights(variable: Variable, frame: Frame) -> tuple[Floats, Floats]:
     y = frame.values(variable.symbol)
     mass = density = np.full(frame.size, -np.inf)
 
-    def plus(total: Floats, inside: Floats, log: Floats) -> Floats:
+    def plus(total: Floats, inside: Mask, log: Floats) -> Floats:
         own = np.where(inside & ~np.isnan(log), log, -np.inf)
         return own if np.isneginf(total).all() else np.logaddexp(total, own)
 

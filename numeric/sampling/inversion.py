@@ -89,4 +89,5 @@ def tabulated(frame: Frame, y: sp.Symbol, density: sp.Expr, low: sp.Expr, high: 
         cells[2] += cells[3] * np.tile([-1, 1], len(row) // 2)
     row, cells, heights = (np.concatenate(column) for column in zip(*kept, strict=True))
     order = np.lexsort((cells[:, 2], cells[:, 0], row))
-    return Inverse(row[order], cells[order].T, heights[order], np.bincount(row, heights @ _WEIGHTS, frame.size))
+    masses = np.bincount(row, heights @ _WEIGHTS, frame.size).astype(float)
+    return Inverse(row[order], cells[order].T, heights[order], masses)
