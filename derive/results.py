@@ -12,7 +12,9 @@ Status = Literal["proved", "bound", "estimated", "undecided"]
 Verdict = Literal["confirmed", "contradicted", "inconclusive"]
 DEFAULT_QUANTITIES = ("lower", "annealed", "upper", "slope")
 INFORMATION_QUANTITIES = ("information", "gain", "gibbs", "gibbs_bound", "gibbs_replica", "miss", "tempered")
+HELLINGER_TERMS = ("hellinger_factor", "hellinger_remainder")
 VARIANT_QUANTITIES = (
+    *HELLINGER_TERMS,
     "upper_ratio",
     "upper_q",
     "free_annealed",
@@ -126,6 +128,8 @@ class Row:
     free_high_temperature: Approximation | None = None
     log_volume: Approximation | None = None
     volume_exponent: Approximation | None = None
+    hellinger_factor: Approximation | None = None
+    hellinger_remainder: Approximation | None = None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from derive.integrals.table import PENDING, empty_table
 from derive.language import limits
 from derive.language.meaning import likely
 from derive.model.source import assignments, checked_name
-from derive.results import DEFAULT_QUANTITIES, QUANTITIES, Bounds, Dimension, Run, Verification
+from derive.results import DEFAULT_QUANTITIES, HELLINGER_TERMS, QUANTITIES, Bounds, Dimension, Run, Verification
 from numeric.arithmetic import ARITHMETICS
 from numeric.precision import Policy
 
@@ -86,7 +86,8 @@ class Session:
             choices = replace(choices, tempering=self._read(jobs.read_tempering, text_of(tempering, place), place))
         # An option that only one quantity uses asks for that quantity.
         implied = ["tempered"] * (tempering is not None) + ["upper_q"] * bool(choices.q)
-        wanted = tuple(dict.fromkeys([*wanted, *implied]))
+        terms = HELLINGER_TERMS * ("upper_hellinger" in wanted)
+        wanted = tuple(dict.fromkeys([*wanted, *terms, *implied]))
         if "upper_q" in wanted and not choices.q:
             raise InputError("upper_q needs a law Q", 'Give one, as in --q "y=Normal(w, 2)"', self._place("only"))
         args = (sizes, wanted, policy, self._limit is not None, choices)

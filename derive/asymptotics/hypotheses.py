@@ -16,8 +16,8 @@ from derive.algebra.domain import Domain
 from derive.algebra.patience import attempt
 from derive.asymptotics.exchange import exchange, has_finite_entropy
 from derive.asymptotics.narration import EXCHANGE
-from derive.asymptotics.ratio import bounded_ratio
 from derive.distance.outcomes import scenarios
+from derive.distance.ratio import bounded_ratio
 from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.language.vectors import starred

@@ -30,14 +30,11 @@ class Choices:
 class Evaluator:
     def __init__(self, subject: Subject, choices: Choices | None = None) -> None:
         self.subject, self.choices, self.quantities = subject, choices or Choices(), Quantities(subject)
+        self.variants = Variants(self.quantities, self.choices.q, self.choices.q_place)
 
     @cached_property
     def information(self) -> Information:
         return Information(self.subject, self.choices.tempering)
-
-    @cached_property
-    def variants(self) -> Variants:
-        return Variants(self.quantities, self.choices.q, self.choices.q_place)
 
     def improving(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
         """Ever better values. Raises `Undecided` or `OutOfReach` if there is none."""
@@ -53,9 +50,12 @@ class Evaluator:
 
     def _certified(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
         try:
-            yield enclosure(self.quantities, self.variants, quantity, m, policy)
+            if quantity in VARIANT_QUANTITIES:
+                yield self.variants.enclosure(quantity, m, policy)
+            else:
+                yield enclosure(self.quantities, quantity, m, policy)
         except NotApplicable:
             raise
         except (Undecided, OutOfReach) as why:
             for found in self.improving(quantity, m, replace(policy, certify=False)):
-                yield replace(found, note="; ".join(filter(None, (found.note, f"not certified: {why}"))))
+                yield found if found.number.kind == "enclosure" else found.noted(f"not certified: {why}")

@@ -21,6 +21,7 @@ from derive.algebra.growth import log_growth, tends_to
 from derive.distance.outcomes import Outcome, range_of, scenarios
 from derive.errors import Undecided
 from derive.language.printing import display
+from derive.model.laws import Atom
 from derive.model.scalars import Scalars, domain_of
 from numeric.evaluate import roughly, values_at
 from numeric.stable import stabilised
@@ -41,6 +42,13 @@ class _Likelihood:
 
 
 def bounded_ratio(model: Scalars) -> tuple[bool | None, str]:
+    return least_ratio(model)[1:]
+
+
+def least_ratio(model: Scalars) -> tuple[sp.Expr | None, bool | None, str]:
+    """A b that is proved, though a larger one may hold too. Also whether there is any, and why."""
+    if b := _among_atoms(model):
+        return b, True, f"P_w/P_w* ≥ {display(b)}"
     w, worst, bounds, open_ = frozenset(model.symbols), 0.0, [], []
     for scenario in scenarios(model):
         total = 0.0
@@ -52,12 +60,32 @@ def bounded_ratio(model: Scalars) -> tuple[bool | None, str]:
         worst = max(worst, total)
     if not open_:
         b = _exact(worst, bounds, model) if len(model.outputs) == 1 else None
-        return True, f"P_w/P_w* ≥ {_rounded_down(worst) if b is None else display(b)}"
+        b, text = _rounded_down(worst) if b is None else (b, display(b))
+        return b, True, f"P_w/P_w* ≥ {text}"
     for refutation in (_impossible, _vanishing) if _fills_its_ranges(model) else ():
         for likelihood, inputs in open_[:4]:
             if reason := refutation(likelihood, inputs, model):
-                return False, reason
-    return None, "neither a bound nor a path on which the ratio vanishes was found"
+                return None, False, reason
+    return None, None, "neither a bound nor a path on which the ratio vanishes was found"
+
+
+def _among_atoms(model: Scalars) -> sp.Expr | None:
+    """The least ratio itself, where w, x and y all have few values and the probabilities are numbers."""
+    places = [[part.value for part in w.parts if isinstance(part, Atom)] for w in model.parameters]
+    finite = all(isinstance(part, Atom) and part.value.is_number for w in model.parameters for part in w.parts)
+    if not finite or math.prod(map(len, places)) > _MOST_PATHS:
+        return None
+    points, ratios = [dict(zip(model.symbols, each, strict=True)) for each in product(*places)], [sp.S.One]
+    for scenario in scenarios(model):
+        laws = scenario.outcomes()
+        tables = [[[p.xreplace(point) for _, p in law.labels] for law in laws] for point in points]
+        numbers = all(p.is_number and p.is_comparable for table in tables for row in table for p in row)
+        if not (numbers and all(law.is_finite for law in laws)):
+            return None
+        for true, other in permutations(tables, 2):
+            rows = zip(true, other, strict=True)
+            ratios.append(sp.Mul(*(min(q / p for p, q in zip(*row, strict=True) if p > 0) for row in rows)))
+    return min(ratios)
 
 
 def _fills_its_ranges(model: Scalars) -> bool:
@@ -140,12 +168,14 @@ def _swing(f: sp.Expr, w: frozenset[sp.Symbol], domain: Domain) -> float:
     return high - low if scale == 1 else min(high - low, _size(scale, domain) * _swing(rest, w, domain))
 
 
-def _rounded_down(spread: float) -> str:
-    """exp(-spread)."""
+def _rounded_down(spread: float) -> tuple[sp.Expr, str]:
+    """exp(-spread), and its text."""
     if spread > 9:
-        return f"exp(−{math.ceil(spread * (1 + 1e-9))})"
+        power = math.ceil(spread * (1 + 1e-9))
+        return sp.exp(-power), f"exp(−{power})"
     places = 2 - math.floor(-spread / math.log(10))
-    return f"{math.floor(math.exp(-spread) * (1 - 1e-9) * 10**places) / 10**places:.{places}f}"
+    units = math.floor(math.exp(-spread) * (1 - 1e-9) * 10**places)
+    return sp.Rational(units, 10**places), f"{units / 10**places:.{places}f}"
 
 
 def _exact(spread: float, likelihoods: list[tuple[_Likelihood, Domain]], model: Scalars) -> sp.Expr | None:

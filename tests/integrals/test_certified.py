@@ -1,0 +1,108 @@
+"""Enclosures against closed forms, which mpmath evaluates with digits to spare."""
+
+import random
+
+import mpmath
+import pytest
+import sympy as sp
+from mpmath import mpf
+
+from derive.distance.subject import subject_of
+from derive.integrals.evaluator import Evaluator
+from derive.integrals.table import table
+from numeric.precision import Policy
+from tests.support import SQUARE, SYMMETRIC, UNIT, UNIT_INPUT, assert_holds, bound, perceptron, question
+
+
+def assert_encloses(asked, quantity, m, truth, digits=30):
+    number = bound(asked, quantity, m, digits, certify=True)
+    assert number.kind == "enclosure"
+    with mpmath.workdps(digits + 60 + len(str(sp.Rational(m).p))):
+        assert_holds(number, truth(mpf(int(sp.Rational(m)))), digits)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_gaussian_integrals_with_random_widths_sizes_and_digits(seed):
+    """(1 - Δ)^m and exp(-m D) are Gaussian in w, and the prior's tails are infinite."""
+    rng = random.Random(seed)
+    std, centre = rng.randint(1, 30), rng.randint(-40, 40)
+    m, digits = rng.randint(1, 9) * 10 ** rng.choice([0, 3, 20, 300]), rng.choice([5, 30, 90])
+    asked = question(f"w = Normal(0, {std}/7)", "y = Normal(w, 1)", at=f"w={centre}/9")
+
+    def truth(rate):
+        spread = 1 + 2 * rate * (mpf(std) / 7) ** 2
+        return mpmath.log(spread) / 2 + rate * (mpf(centre) / 9) ** 2 / spread
+
+    assert_encloses(asked, "annealed", m, lambda m: truth(m / 8), digits)
+    assert_encloses(asked, "upper", m, lambda m: truth(m / 2), digits)
+
+
+def cauchy_tail(m):
+    return -mpmath.log(mpmath.exp(m) * mpmath.erfc(mpmath.sqrt(m)))
+
+
+def needle(m):
+    """A second valley, 1e-40 wide, with a floor of 1/m."""
+    return -mpmath.log(mpmath.sqrt(mpmath.pi / m) * (mpf(10) ** -45 + mpf(10) ** -40 / mpmath.e) / 2)
+
+
+@pytest.mark.parametrize(
+    ("asked", "m", "truth"),
+    [
+        (question("w = Cauchy(0, 1)", distance="w^2"), 7, cauchy_tail),
+        (question("w = Gamma(1/3, 1)", distance="w"), 10**50, lambda m: mpmath.log1p(m) / 3),
+        (question(UNIT, distance="sqrt(w)"), 10**1000, lambda m: 2 * mpmath.log(m) - mpmath.log(2)),
+        (question(SYMMETRIC, distance="min(10^90*w^2, 10^80*(w - 1/3)^2 + 1/1000)"), 1000, needle),
+        (
+            question(UNIT, "y = sign(x - w)", UNIT_INPUT, "w=1/4"),
+            8,
+            lambda m: -mpmath.log((2 - mpmath.exp(-2) - mpmath.exp(-6)) / m),
+        ),
+        (perceptron(3), 100, lambda m: -mpmath.log((1 + mpmath.exp(-m)) / (2 + 2 * (m / mpmath.pi) ** 2))),
+        (question(SQUARE, distance="a^2 + abs(b)"), 10**6, lambda m: mpmath.log(4 * m**3 / mpmath.pi) / 2),
+        (
+            question(SQUARE, distance="abs(a)*abs(b)"),
+            9,
+            lambda m: -mpmath.log((mpmath.euler + mpmath.log(m) + mpmath.e1(m)) / m),
+        ),
+    ],
+    ids=["heavy tail", "pole", "cusp", "needle", "kink", "sphere", "separable", "monomial"],
+)
+def test_lower_bounds_with_elementary_integrals(asked, m, truth):
+    assert_encloses(asked, "lower", m, truth)
+
+
+def test_the_slope():
+    """Z = (1 + m)^(-1/3)."""
+    assert_encloses(question("w = Gamma(1/3, 1)", distance="w"), "slope", 5, lambda m: m / (1 + m) / 3)
+
+
+def test_the_upper_bound_of_a_rule_is_enclosed_at_its_best_delta():
+    """For the perceptron with N = 2, Δ is uniform on [0, 1]. mpmath finds the best δ by the secant method."""
+
+    def truth(m):
+        def upper(delta):
+            c = m * mpmath.log(2 / delta - 1)
+            return -m * mpmath.log(1 - delta / 2) - mpmath.log(-mpmath.expm1(-c) / c)
+
+        return upper(mpmath.findroot(lambda delta: mpmath.diff(upper, delta), (0.003, 0.0031)))
+
+    number = bound(perceptron(2), "upper", 100, 20, certify=True)
+    with mpmath.workdps(50):
+        assert number.kind == "enclosure"
+        assert -number.error <= number.value - truth(mpf(100)) < 1e-20
+
+
+@pytest.mark.parametrize(
+    ("asked", "why"),
+    [
+        (question(UNIT, "y = sign(x - w)", UNIT_INPUT), "one dimension"),
+        (question(SYMMETRIC, "y = Cauchy(w, 1)", at="w=0"), "no closed form"),
+    ],
+)
+def test_what_cannot_be_certified_says_so_and_is_incomplete(asked, why):
+    *_, result = table(Evaluator(subject_of(asked)), (sp.S(10),), ("lower",), Policy(6, certify=True))
+    (row,) = result.rows
+    assert (row.lower.kind, result.complete) == ("estimate", False)
+    assert row.notes["lower"].startswith("not certified")
+    assert why in row.notes["lower"]
