@@ -12,12 +12,13 @@ if TYPE_CHECKING:
     from derive.api.commands import bounds, dimension, run, verify
     from derive.api.model import Model, load
     from derive.errors import InputError
-    from derive.results import Bounds, Dimension, Hypothesis, Row, Run, Step, Verification, WideLimit
+    from derive.results import Bounds, Check, Dimension, Hypothesis, Row, Run, Step, Verification, WideLimit
     from numeric.approximation import Approximation
 
 __all__ = [
     "Approximation",
     "Bounds",
+    "Check",
     "Dimension",
     "Hypothesis",
     "InputError",

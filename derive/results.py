@@ -149,6 +149,17 @@ class Bounds(Typeset):
 
 
 @dataclass(frozen=True)
+class Check:
+    """One comparison of the halves. `holds` is None if the numbers could not tell."""
+
+    name: str
+    holds: bool | None
+    reason: str
+    expected: Approximation | None = None
+    measured: Approximation | None = None
+
+
+@dataclass(frozen=True)
 class Verification(Typeset):
     """`measured` is d from the lower bound alone, and `measured_upper` the same from the upper bound."""
 
@@ -160,6 +171,7 @@ class Verification(Typeset):
     delta_checked: bool | None = None
     reason: str = ""
     notes: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
 
 
 @dataclass(frozen=True)

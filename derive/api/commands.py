@@ -104,7 +104,10 @@ class Session:
             why_none = (
                 "the derivation gives only a bound" if derived.status == "bound" else "the derivation is undecided"
             )
-        result, stopped = self._call(jobs.verdict, self.question, d, why_none, arithmetic)
+        terms = None
+        if derived and d is not None:
+            terms = Dimension("proved", d, derived.loglog, constant_value=derived.constant_value)
+        result, stopped = self._call(jobs.verdict, self.question, d, why_none, arithmetic, terms)
         result = result or Verification("inconclusive", d)
         if stopped:
             note = f"The check was cut short: {stopped}."

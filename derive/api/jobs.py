@@ -128,6 +128,8 @@ def run_table(
     return table(_evaluator(question, _USUAL), sizes, wanted, policy)
 
 
-def verdict(question: Question, d: sp.Expr | None, why_none: str, arithmetic: str) -> Iterator[Verification]:
+def verdict(
+    question: Question, d: sp.Expr | None, why_none: str, arithmetic: str, derived: Dimension | None = None
+) -> Iterator[Verification]:
     quantities = _quantities(question)
-    return verify(_evaluator(question, _USUAL), d, why_none, _run_policy(quantities, arithmetic))
+    return verify(_evaluator(question, _USUAL), d, why_none, _run_policy(quantities, arithmetic), derived)

@@ -43,7 +43,8 @@ TimeLimit = Annotated[
 Arithmetic = Annotated[str, typer.Option(metavar="arb|mpmath", help="Arb is faster; mpmath is a cross-check.")]
 _M_HELP = "Numbers of examples, as in 10,1e6,1e100."
 _ONLY_HELP = (
-    "The quantities: lower, annealed, upper, slope (these four by default), upper_hellinger, upper_ratio, upper_q, "
+    "The quantities: lower, annealed, upper, slope (these four by default), upper_hellinger (with hellinger_factor "
+    "and hellinger_remainder), upper_ratio, upper_q, "
     "information, gain, gibbs, gibbs_bound, gibbs_replica, miss, tempered, free_annealed, free_high_temperature, "
     "log_volume, volume_exponent."
 )

@@ -33,6 +33,10 @@ def as_json(result: Dimension | Bounds | Verification | Run) -> dict[str, Any]:
             "delta_checked": result.delta_checked,
             "reason": result.reason,
             "notes": list(result.notes),
+            "checks": [
+                vars(check) | {"expected": _number(check.expected), "measured": _number(check.measured)}
+                for check in result.checks
+            ],
         }
     return {
         "status": result.status,

@@ -9,8 +9,10 @@ from derive.report.wording import (
     conditions,
     consequence,
     footnotes,
+    further_checks,
     harmless,
     headline,
+    legend,
     measured_text,
     size_text,
 )
@@ -44,10 +46,10 @@ def _dimension(result: Dimension) -> str:
 
 @typeset.register
 def _bounds(bounds: Bounds) -> str:
-    head = ["$m$", *(HEADINGS.get(q, q) for q in bounds.quantities)]
+    head = ["$m$", *(HEADINGS[q][1] for q in bounds.quantities)]
     rows = [[size_text(row.m), *(cell(row, q, bounds.digits) for q in bounds.quantities)] for row in bounds.rows]
     table = "\n".join(f"| {' | '.join(line)} |" for line in (head, ["---:"] * len(head), *rows))
-    return "\n\n".join([table, *map(_text, footnotes(bounds))])
+    return "\n\n".join([table, *map(_text, (*legend(bounds), *footnotes(bounds)))])
 
 
 @typeset.register
@@ -55,6 +57,7 @@ def _verification(result: Verification) -> str:
     facts = [f"$d = {latex(result.d)}$"] if result.d is not None else []
     sides = (("lower", result.measured), ("upper", result.measured_upper))
     facts += [f"growth of the {side} bound: {measured_text(number)}" for side, number in sides if number]
+    facts += [f"*{answer}* — {_text(check)}" for answer, check in further_checks(result)]
     items = "\n".join(f"- {fact}" for fact in (*facts, *map(_text, result.notes)))
     return f"**{result.verdict}**: {_text(result.reason)}.\n\n{items}"
 

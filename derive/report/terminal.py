@@ -1,5 +1,6 @@
 """Results as a page for a terminal."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -16,12 +17,14 @@ from derive.report.wording import (
     consequence,
     exact_text,
     footnotes,
+    further_checks,
     harmless,
     headline,
+    legend,
     measured_text,
     size_text,
 )
-from derive.results import Bounds, Dimension, Reading, Verification
+from derive.results import DEFAULT_QUANTITIES, Bounds, Dimension, Reading, Verification
 
 _WIDEST = 100
 _GLUE = "\ue000"
@@ -83,13 +86,17 @@ def _derivation(result: Dimension, width: int) -> Iterator[RenderableType]:
         yield Padding(grid, (0, 0, 1, 1), expand=False)
     if known := conditions(result):
         yield _indented("The paper's conditions")
-        grid = _grid(2)
-        for answer, condition in known:
-            grid.add_row(answer.ljust(4), Text(harmless(condition), style="dim"))
-        yield Padding(grid, (0, 0, 0, 4), expand=False)
+        yield _answers(known)
         yield from [_indented(consequence(result))] * bool(consequence(result))
         yield Text()
     yield _indented(headline(result), style="bold " + _COLOURS.get(result.status, "yellow"))
+
+
+def _answers(lines: list[tuple[str, str]]) -> Padding:
+    grid = _grid(2)
+    for answer, text in lines:
+        grid.add_row(answer.ljust(4), Text(harmless(text), style="dim"))
+    return Padding(grid, (0, 0, 0, 4), expand=False)
 
 
 def _glued(formula: str, room: int) -> str:
@@ -116,14 +123,16 @@ def _sentence(reason: str) -> str:
 
 
 def _bounds(bounds: Bounds, width: int) -> Iterator[RenderableType]:
-    yield _heading("Bounds on I_m, in nats")
+    usual = set(bounds.quantities) <= {*DEFAULT_QUANTITIES, "upper_hellinger"}
+    yield _heading("Bounds on I_m, in nats" if usual else "Values, with natural logarithms")
     sizes = [size_text(row.m) for row in bounds.rows]
     columns = {q: _aligned([cell(row, q, bounds.digits) for row in bounds.rows]) for q in bounds.quantities}
-    if sum(max(len(column[0]), 12) + 3 for column in (sizes, *columns.values())) <= width + 6:
+    widths = [max(map(len, sizes)), *(max(len(column[0]), len(HEADINGS[q][0])) for q, column in columns.items())]
+    if sum(widths) + 3 * len(widths) <= width + 1:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         table.add_column("m", justify="right", overflow="fold")
         for quantity in columns:
-            table.add_column(HEADINGS.get(quantity, quantity), overflow="fold")
+            table.add_column(HEADINGS[quantity][0], overflow="fold")
         for line in zip(sizes, *columns.values(), strict=True):
             table.add_row(*line)
     else:
@@ -133,19 +142,18 @@ def _bounds(bounds: Bounds, width: int) -> Iterator[RenderableType]:
             for i, quantity in enumerate(bounds.quantities):
                 table.add_row(
                     f"m = {m[:30]} " * (i == 0),
-                    HEADINGS.get(quantity, quantity) + " ",
+                    HEADINGS[quantity][0] + " ",
                     cell(row, quantity, bounds.digits),
                 )
     yield Padding(table, (0, 0, 1, 2), expand=False)
-    slope = " The slope of lower in ln m tends to d." * ("slope" in bounds.quantities)
-    for note in (f"Every digit shown is supported by the error estimate.{slope}", *footnotes(bounds)):
+    for note in (*legend(bounds), *footnotes(bounds)):
         yield _indented(note, style="dim")
 
 
 def _aligned(numbers: list[str]) -> list[str]:
     """On their decimal points, and of one length."""
-    lead = max(len(number.partition(".")[0]) for number in numbers)
-    padded = [" " * (lead - len(number.partition(".")[0])) + number for number in numbers]
+    leads = [len(re.split(r"[. ]", number)[0]) for number in numbers]
+    padded = [" " * (max(leads) - lead) + number for lead, number in zip(leads, numbers, strict=True)]
     return [number.ljust(max(map(len, padded))) for number in padded]
 
 
@@ -159,6 +167,9 @@ def _verdict(result: Verification) -> Iterator[RenderableType]:
             grid.add_row(f"growth of the {side} bound ", measured_text(number))
     if grid.row_count:
         yield Padding(grid, (0, 0, 0, 2), expand=False)
+    if checks := further_checks(result):
+        yield _indented("Further checks")
+        yield _answers(checks)
     for note in result.notes:
         yield _indented(note, style="dim")
     yield Text()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import mpmath
 import sympy as sp
@@ -10,7 +11,8 @@ from derive.errors import Undecided
 from derive.integrals.evaluator import Evaluator
 from derive.integrals.growth import growth_of_lower, growth_of_upper
 from derive.language.printing import display
-from derive.results import Verification
+from derive.results import Check, Dimension, Verification
+from derive.verification.checks import SLOPE, lower_terms, number_of, order_of_bounds
 from derive.verification.definition import check_delta
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
@@ -27,8 +29,26 @@ def _is_sharp(measured: Approximation, d: sp.Expr) -> bool:
     return bool(measured.error <= max(values_at(d, [{}], 15)[0], 1) / 50)
 
 
-def verify(evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: Policy) -> Iterator[Verification]:
-    """Ever fuller verdicts on d. If there is no d, the growth is still measured."""
+def verify(
+    evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: Policy, derived: Dimension | None = None
+) -> Iterator[Verification]:
+    """Ever fuller verdicts on d, and on the further terms that were `derived` with it. Growth is measured without d."""
+    for result in _on_growth(evaluator, d, why_none, policy):
+        yield result
+    if result.measured is None:
+        return
+    further = derived and result.verdict == "confirmed" and result.measured.kind != "sampled"
+    checks = lower_terms(evaluator, derived, policy) if derived and further else ()
+    # A value that takes few digits is a costly one.
+    for check in chain(checks, order_of_bounds(evaluator, (10, 100) if policy.digits > 6 else (10,), policy)):
+        result = replace(result, checks=(*result.checks, check))
+        if check.holds is False and result.verdict == "confirmed":
+            reason = f"the lower bound grows like d ln m, but the check of the {check.name} failed"
+            result = replace(result, verdict="inconclusive", reason=reason)
+        yield result
+
+
+def _on_growth(evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: Policy) -> Iterator[Verification]:
     result, quantities = Verification("inconclusive", d), evaluator.quantities
     try:
         checked, sentence = check_delta(quantities.subject)
@@ -52,6 +72,10 @@ def verify(evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: Polic
         result = replace(result, reason="the measured growth is too uncertain to confirm d")
     else:
         result = replace(result, verdict="confirmed", sides=("lower",), reason=_FROM_BELOW)
+    if d is not None:
+        holds = {"confirmed": True, "contradicted": False}.get(result.verdict)
+        reason = "the slope of the lower bound tends to d" if holds else result.reason
+        result = replace(result, checks=(Check(SLOPE, holds, reason, number_of(d), measured),))
     yield result
     try:
         upper = growth_of_upper(quantities, policy)

@@ -215,3 +215,21 @@ def test_every_catalogue_model_is_confirmed(name):
         # With d = 0 both bounds tend to the same entropy, and meet within their errors.
         slack = float(lower["error"]) + float(upper["error"]) if found["dimension"]["d"] == "0" else 0
         assert float(lower["value"]) < float(upper["value"]) + slack
+
+
+def test_certify_exits_0_with_enclosures_and_3_without():
+    """For the perceptron with N = 2, Δ is uniform, so that V = ε and lower = ln m - ln(1 - exp(-m))."""
+    args = ["--m", "1e9", "--digits", "8", "--certify", "--json", "--only"]
+    done = derive("bounds", "perceptron", "--set", "N=2", *args, "lower,log_volume,upper_hellinger")
+    (row,) = json.loads(done.stdout)["rows"]
+    kinds = {row[key]["kind"] for key in ("lower", "log_volume", "hellinger_factor", "hellinger_remainder")}
+    assert (done.returncode, kinds) == (0, {"enclosure"})
+    assert abs(Decimal(row["lower"]["value"]) - Decimal(10**9).ln()) <= Decimal(row["lower"]["error"])
+    done = derive("bounds", "threshold", *args, "lower")
+    assert done.returncode == 3
+    assert "not certified" in json.loads(done.stdout)["rows"][0]["notes"]["lower"]
+
+
+def test_a_bad_q_is_bad_input():
+    done = derive("bounds", "gaussian-mean", "--m", "10", "--q", "y=Normal(w, 0)")
+    assert (done.returncode, "--q" in done.stderr, "positive" in done.stderr) == (2, True, True)
