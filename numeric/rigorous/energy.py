@@ -55,6 +55,9 @@ def enclosed(compute: Callable[[int], arb], digits: int, m: sp.Expr) -> Approxim
 
 def _approximation(ball: arb, bits: int) -> Approximation:
     """Midpoint and radius exactly, after rounding outwards to a length that is fit to print."""
+    if not ball.is_zero() and abs(ball) * 2**ctx.prec < 1:
+        # As exp(-m) is, whose decimals nobody could write out.
+        ball = arb(0, 1) / 2**bits
     if not ball.is_exact():
         ball += arb(0, 1) * abs(ball).upper() / 2 ** (bits + 16)
     ball = ball if ball.is_exact() or abs(ball.mid()) > ball.rad() / 2**64 else abs(ball).upper() * arb(0, 1)

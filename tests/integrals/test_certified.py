@@ -106,3 +106,10 @@ def test_what_cannot_be_certified_says_so_and_is_incomplete(asked, why):
     assert (row.lower.kind, result.complete) == ("estimate", False)
     assert row.notes["lower"].startswith("not certified")
     assert why in row.notes["lower"]
+
+
+def test_a_slope_too_small_to_write_out_is_enclosed_about_0():
+    """With two atoms it is m exp(-m)/(1 + exp(-m))."""
+    number = bound(question("w = Bernoulli(1/2)", distance="w"), "slope", 10**40, 10, certify=True)
+    assert_holds(number, mpf(10) ** 40 * mpmath.exp(-(mpf(10) ** 40)), 10)
+    assert len(str(number)) < 50

@@ -1,6 +1,7 @@
 """The paper's other integrals, against sums and integrals that are written out here for mpmath."""
 
 import mpmath
+import numpy as np
 import pytest
 import sympy as sp
 from mpmath import exp, log, mpf, pi, sqrt
@@ -218,3 +219,15 @@ def test_counting_draws_covers_the_ellipse():
     scores = [4 * (number.value - log(-2 * pi * log(0.99))) / number.error for number in numbers]
     assert max(map(abs, scores)) < 4
     assert 0.5 < mpmath.norm(scores) / sqrt(20) < 1.5
+
+
+@pytest.mark.slow
+def test_a_q_with_a_heavy_tail_mixed_in():
+    """Both integrals by the trapezoidal rule in doubles, which is exponentially accurate for these bells."""
+    y, w = np.linspace(-12, 12, 2401)[:, None], np.linspace(-9, 9, 901)
+    p = np.exp(-(y**2) / 2) / np.sqrt(2 * np.pi)
+    q = 0.99 * np.exp(-((y - w) ** 2) / 2) / np.sqrt(2 * np.pi) + 0.01 / (np.pi * (1 + y**2))
+    distance = 0.01 * (p * np.log(p / q)).sum(axis=0)
+    truth = -np.log(0.02 * np.exp(-100 * distance - w**2 / 2).sum() / np.sqrt(2 * np.pi))
+    q = "y=Mixture([1 - 1/m, 1/m], [Normal(w, 1), Cauchy(0, 1)])"
+    check(question(*GAUSSIAN, at="w=0"), "upper_q", 100, mpf(float(truth)), 8, q=q)

@@ -32,13 +32,17 @@ _TOO_HIGH = "the least energy is too large at this m for quadrature to find its 
 
 @dataclass(frozen=True)
 class Energy:
-    """U = `potential` + `offset`, with an offset in w* alone. It `vanishes` if it is 0 at w* and least there."""
+    """U = `potential` + `offset`, with an offset in w* alone.
+
+    It `vanishes` if it is 0 at w* and least there. It `cancels` if it is an integral whose terms are as large as √U.
+    """
 
     subject: Subject
     potential: sp.Expr
     offset: sp.Expr = sp.S.Zero
     nonnegative: bool = False
     vanishes: bool = False
+    cancels: bool = False
 
     @cached_property
     def _integrals(self) -> Integrals:
@@ -82,10 +86,12 @@ class Energy:
             rough = precision.free_energy(energy._problem, _TRIAL / exact(excess), replace(policy, digits=3))
             if abs(rough.slope.value) > _TRIAL / 10**4:
                 raise OutOfReach(_TOO_HIGH)
-        for found in precision.improving(energy._problem, m, replace(policy, digits=policy.digits + 1)):
+        lost = (int(m).bit_length() + 5) // 6 if self.cancels else 0
+        for found in precision.improving(energy._problem, m, replace(policy, digits=policy.digits + 1 + lost)):
             if abs(found.value.value) > 1000 * _HIGHEST_ENERGY:
                 raise OutOfReach(_TOO_HIGH)
-            yield energy._with_offset(found.value, m, policy.digits)
+            number = replace(found.value, error=found.value.error * 10**lost)
+            yield energy._with_offset(number, m, policy.digits)
 
     @cached_property
     def _levelled(self) -> tuple["Energy", mpf]:

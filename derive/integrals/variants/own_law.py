@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import sympy as sp
 
+from derive.algebra.domain import Domain
+from derive.algebra.forms import logarithm
 from derive.distance.divergences import relative_entropy
 from derive.distance.outcomes import Outcome
 from derive.distance.subject import Subject
@@ -19,6 +21,7 @@ from derive.model.laws import VALUE, Atom, Lattice, Part
 from derive.model.scalars import Variable
 from derive.model.source import Line
 from numeric.free_energy import Infinite
+from numeric.stable import divergence
 
 _MOST_POINTS = 256
 _ELSEWHERE = sp.Dummy("elsewhere")
@@ -75,7 +78,22 @@ def _energy(subject: Subject, other: Elaborated) -> Energy:
         pairs = [_comparable(p, q) for p, q in zip(true[::2], laws[1::2], strict=True)]
         return [p for p, _ in pairs], [q for _, q in pairs]
 
-    return Energy(joint, relative_entropy(model, joint.point, paired).formula, nonnegative=True)
+    try:
+        distance = relative_entropy(model, joint.point, paired).formula
+    except Undecided as why:
+        # What follows the first sentence would be about P.
+        raise Undecided(f"D_Q was not found, where ′ marks Q: {str(why).partition('. ')[0]}") from None
+    terms, outputs = distance.atoms(divergence), [y.symbol for y in model.outputs]
+    if terms and all(_is_bell(p, outputs) and q.is_Add for p, q in (term.args for term in terms)):
+        # Far out in a mixture's heavy tail q/p cannot be resolved, and p ln(p/q) need not go there.
+        plain = distance.replace(divergence, lambda p, q: p * (logarithm(p, Domain()) - sp.log(q)))
+        return Energy(joint, plain, nonnegative=True, cancels=True)
+    return Energy(joint, distance, nonnegative=True)
+
+
+def _is_bell(p: sp.Expr, outputs: list[sp.Symbol]) -> bool:
+    factors = [factor for factor in sp.Mul.make_args(p) if factor.has(*outputs)]
+    return bool(factors) and all(isinstance(factor, sp.exp) for factor in factors)
 
 
 def _aligned(p: Variable, q: Variable) -> tuple[Variable, Variable]:

@@ -26,6 +26,7 @@ _WIDE = 10**4
 """Up to this m a valley is wide enough for a scan to meet it."""
 
 _WORK_FOR_A_WALL = 10.0
+_RUNGS = (6, 14)
 
 
 class Volumes:
@@ -57,7 +58,7 @@ class Volumes:
 
     def _ladder(self, ask: Callable[[Policy], Approximation], policy: Policy) -> Generator[Approximation, None, bool]:
         """Ever more digits. Returns whether there were any."""
-        best, rungs = None, [rung for rung in (6, 14) if 2 * rung < policy.digits and self.problem.dimension > 1]
+        best, rungs = None, [rung for rung in _RUNGS if rung < policy.digits and self.problem.dimension > 1]
         for digits in (*rungs, policy.digits):
             try:
                 number = ask(replace(policy, digits=digits))
@@ -105,6 +106,8 @@ class Volumes:
         # Differences from above, of third order. What the last of them adds is the error.
         places = policy.digits // 2 + 2
         finer = replace(policy, digits=policy.digits + places + 2 + len(str(int(m).bit_length())))
+        if policy.digits > _RUNGS[0] and not self._log_volume(m, finer).reaches(finer.digits - 3):
+            raise OutOfReach("ln V has too few digits for differences")
         logs = [self._log_volume(m / (1 + sp.Rational(k, 10**places)), finer) for k in range(4)]
         with mpmath.workdps(finer.digits + 20):
             a, b, c, d = (log.value for log in logs)
