@@ -21,8 +21,6 @@ def counted(subject: Subject, m: sp.Expr, policy: Policy) -> Approximation | Non
     """For a Δ that holds no w*. The error is four standard errors."""
     delta, random = subject.delta.formula, np.random.default_rng(policy.seed)
     parameters, hits = subject.scalars.parameters_behind(delta), 0
-    if m > 1e9:
-        return None
     batches = math.ceil(policy.effort * (1 if delta.has(sp.Integral, sp.Sum) else 256))
     for _ in range(batches):
         values = roughly(delta, drawn(parameters, random.random((_BATCH, len(parameters)))))

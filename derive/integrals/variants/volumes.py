@@ -42,19 +42,19 @@ class Volumes:
     def improving(self, exponent: bool, m: sp.Expr, policy: Policy) -> Iterator[Approximation]:
         if self.problem.average and not (self._closed and len(self.problem.axes) == 1):
             raise OutOfReach("for this model the volume is computed at one w* only. Give one, with --at")
-        for method in self._methods(m):
-            if (yield from self._ladder(partial(method, exponent, m), policy)):
-                return
-        if exponent or self.problem.average or (number := counted(self.subject, m, policy)) is None:
+        direct = self._is_direct(m)
+        if direct and (yield from self._ladder(partial(self._directly, exponent, m), policy)):
+            return
+        # A ball that draws can hit is too large for the inversion to do much better.
+        if m <= _WIDE and not (exponent or self.problem.average) and (number := counted(self.subject, m, policy)):
+            yield number
+        elif self.problem.average or not (yield from self._ladder(partial(self._by_inversion, exponent, m), policy)):
             raise OutOfReach("no method resolves the surface Δ = ε at this ε")
-        yield number
 
-    def _methods(self, m: sp.Expr) -> list[Callable[[bool, sp.Expr, Policy], Approximation]]:
+    def _is_direct(self, m: sp.Expr) -> bool:
         if len(self.problem.axes) == 1:
-            direct = self._closed or m <= _WIDE or crossings.valleys(self.problem) is not None
-        else:
-            direct = self._closed and m <= _WIDE
-        return [self._directly] * bool(direct) + [self._by_inversion] * (not self.problem.average)
+            return bool(self._closed or m <= _WIDE or crossings.valleys(self.problem) is not None)
+        return bool(self._closed and m <= _WIDE)
 
     def _ladder(self, ask: Callable[[Policy], Approximation], policy: Policy) -> Generator[Approximation, None, bool]:
         """Ever more digits. Returns whether there were any."""
