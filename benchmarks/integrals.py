@@ -61,8 +61,7 @@ def ours(evaluator, sizes, digits):
     nudged = [[sp.Integer(m) * (1 + sp.Rational(next(runs), 10**130)) for m in sizes] for _ in range(30)]
 
     def work():
-        numbers = [evaluator.best("lower", m, policy).number for m in nudged.pop()]
-        return numbers
+        return [evaluator.best("lower", m, policy).number for m in nudged.pop()]
 
     seconds, numbers = timed(work)
     assert all(number.reaches(digits) for number in numbers)

@@ -7,6 +7,7 @@ cancels. Symmetries are used, and so is a closed form for an inner integral wher
 import math
 import time
 from contextlib import contextmanager
+from itertools import pairwise
 
 import flint
 import mpmath
@@ -63,9 +64,8 @@ class Quad(Tool):
 
 class Balls(Tool):
     number = acb
-    exp, sin, cos, sqrt, log, erf, asin, gamma, expm1 = (
-        staticmethod(getattr(acb, name)) for name in "exp sin cos sqrt log erf asin gamma expm1".split()
-    )
+    exp, sin, cos, sqrt, log = map(staticmethod, (acb.exp, acb.sin, acb.cos, acb.sqrt, acb.log))
+    erf, asin, gamma, expm1 = map(staticmethod, (acb.erf, acb.asin, acb.gamma, acb.expm1))
 
     @contextmanager
     def scope(self):
@@ -77,7 +77,7 @@ class Balls(Tool):
 
     def integral(self, f, points, level=-1):
         goal = arb(10) ** -(self.digits + 2)
-        pairs = zip(points, points[1:], strict=False)
+        pairs = pairwise(points)
         return sum(acb.integral(f, a, b, rel_tol=goal, abs_tol=goal) for a, b in pairs)
 
     def root(self, x, analytic):

@@ -5,10 +5,14 @@ Nothing here knows of models or derivations. From the ground up:
 - `arithmetic`: arrays of Arb balls, mpmath numbers or doubles behind one interface.
 - `frames`: SymPy expressions evaluated on such arrays by walking their tree.
 - `switches`, `cuts`: where an integrand stops being analytic.
-- `panels`, `survey`, `quadrature`: many one-dimensional integrals at once.
+- `panels`, `survey`, `stretches`: where the mass of many one-dimensional integrals lies.
+- `gauss`, `pieces`, `trapezoid`, `quadrature`: the rules that sum them.
 - `definite`: the integrals and sums inside an expression.
 - `offset`, `interpolation`: a costly potential of one variable, tabulated once.
-- `free_energy`: -ln ∫dw exp(-m U(w)), at one true point or averaged.
+- `free_energy`: -ln ∫dw exp(-m U(w)), at one true point or averaged, by nesting those. It assumes the least.
+- `landscape`, `knees`, `program`, `monomials`, `laplace`: the same in one dimension, from a map made once for every m.
+- `rulers`, `zeros`, `terrain`, `mapping`, `products`, `sides`, `cubature`: and in several, by product rules.
+- `precision`: which of these to try, and with how many digits.
 
 These modules serve `derive` and are not a public interface.
 """

@@ -10,7 +10,7 @@ import sympy as sp
 from numeric.arithmetic import Floats, Indices, Numbers
 from numeric.cuts import Cuts
 from numeric.dense import dense_integral
-from numeric.inert import Integral, Sum
+from numeric.inert import Integral, Sum, nesting
 from numeric.panels import Panels
 from numeric.quadrature import Integrand, integrate
 from numeric.switches import landmarks, spikes, switches
@@ -63,7 +63,7 @@ def _surveyed(frame: "Frame", function: sp.Expr, variable: sp.Symbol, points: Nu
     def terms(rows: Indices, x: Numbers, nats: Floats) -> Values:
         return Values(at(rows, x, nats + 1)[None, :], np.full((1, len(rows)), -np.inf))
 
-    integrand = Integrand(height, terms, 1, frame.depth, "fine" if frame.size <= 4 else "usual")
+    integrand = Integrand(height, terms, 1, frame.depth, "fine" if frame.size <= 4 else "usual", not nesting(function))
     survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size)
     result = integrate(integrand, survey, frame.nats + 2, frame.ceiling, kinks)
     allowed = np.maximum(-survey.lowest, arithmetic.log_abs(result.numbers[0]))

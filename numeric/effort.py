@@ -27,7 +27,11 @@ class Budget:
     allowed: float = math.inf
     spent: float = 0.0
 
+    def foresee(self, work: float) -> None:
+        """Give up now, if this much more would not be allowed."""
+        if self.spent + work > self.allowed:
+            raise OverBudget("it takes more work than is allowed")
+
     def spend(self, work: float) -> None:
         self.spent += work
-        if self.spent > self.allowed:
-            raise OverBudget("it takes more work than is allowed")
+        self.foresee(0)

@@ -44,11 +44,21 @@ class Frame:
         self._own = frozenset(values)
         self._known: dict[sp.Basic, Numbers] = dict(values)
         self._parent: tuple[Frame, Indices] | None = None
+        self._axis: tuple[Frame, Indices] | None = None
 
     def child(self, values: Mapping[sp.Symbol, Numbers], rows: Indices, nats: Floats) -> "Frame":
         """New variables, whose i-th values go with this frame's point rows[i]."""
         frame = Frame(self.arithmetic, values, nats, self.depth, self.budget, self.ceiling)
         frame._parent = self, rows
+        return frame
+
+    def crossed(self, axis: "Frame", rows: Indices, columns: Indices, nats: Floats) -> "Frame":
+        """A child whose i-th point joins this frame's point rows[i] to the point columns[i] of `axis`.
+
+        Whatever depends on the variables of `axis` alone is computed there, once for each of its points.
+        """
+        frame = self.child({}, rows, nats)
+        frame._own, frame._axis = axis._own, (axis, columns)
         return frame
 
     def batches(self) -> Iterator["Frame"]:
@@ -77,10 +87,10 @@ class Frame:
         """As `values`, except that a constant is an array of one element."""
         result = self._known.get(expression)
         if result is None:
-            if self._parent and self._own.isdisjoint(_variables_of(expression)):
-                parent, rows = self._parent
-                result = parent.value(expression)
-                result = result if len(result) == 1 else result[rows]
+            variables = _variables_of(expression)
+            if source := (self._own.isdisjoint(variables) and self._parent) or (variables <= self._own and self._axis):
+                result = source[0].value(expression)
+                result = result if len(result) == 1 else result[source[1]]
             else:
                 result = _rule(type(expression).__mro__)(self, expression)
                 self.budget.spend(3 + len(result) * max(1, len(expression.args)) * self.arithmetic.cost)

@@ -232,7 +232,8 @@ class Attempt:
 
         dimension = self.problem.dimension
         grain: Grain = "sparse" if dimension > 3 else "fine" if frame.size <= 4 and dimension < 3 else "usual"
-        integrand = Integrand(height, terms, 2, self.depth, grain)
+        closed = level + 1 == len(self.axes) == dimension
+        integrand = Integrand(height, terms, 2, self.depth, grain, closed)
         cuts = Cuts(frame, axis.variable, axis.low, axis.high, axis.reach)
         points = cuts.of(sum(self.problem.switches[level], ()), anchor=True)
         survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size, rough)

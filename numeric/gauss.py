@@ -66,6 +66,29 @@ def _legendre(n: int, kind: type[Arithmetic], bits: int) -> Rule:
         return _rule(arithmetic, (1 + x) / 2, w / 2)
 
 
+@lru_cache(maxsize=256)
+def crowded(n: int, singular: tuple[bool, bool], kind: type[Arithmetic], bits: int) -> tuple[Numbers, Numbers]:
+    """Legendre's rule in a variable whose square is the distance to each singular end, which removes a square root."""
+    arithmetic = kind(bits)
+    rule = legendre(n, arithmetic)
+    order = np.argsort(rule.places)
+    x, w = rule.nodes[order], rule.weights[order]
+    with arithmetic.finer(30).scope():
+        if all(singular):
+            x, w = x * x * (3 - 2 * x), 6 * w * x * (1 - x)
+        elif any(singular):
+            x, w = (x * x, 2 * w * x) if singular[0] else (x * (2 - x), 2 * w * (1 - x))
+        return arithmetic.centres(x), arithmetic.centres(w)
+
+
+@lru_cache(maxsize=64)
+def midpoints(n: int, kind: type[Arithmetic], bits: int) -> tuple[Numbers, Numbers]:
+    """On [0, 1]. For an integrand that dies out at both ends, this needs half the nodes of Legendre's rule."""
+    with (arithmetic := kind(bits)).scope():
+        step = arithmetic.rational(1, n)
+        return arithmetic.numbers(np.arange(0.5, n, dtype=float)) * step, np.tile(step, n)
+
+
 @lru_cache(maxsize=512)
 def peaked(weight: Weight, n: int, kind: type[Arithmetic], bits: int) -> Rule:
     # Moments fix a recurrence only after heavy cancellation.

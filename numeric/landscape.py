@@ -14,6 +14,7 @@ import numpy as np
 
 from numeric.arithmetic import Floats, Indices
 from numeric.gauss import Weight, weight_of
+from numeric.knees import log_knee, log_knee_of_density
 from numeric.panels import Panels
 
 _HALF = np.concatenate([np.arange(0.25, 8, 0.25), np.arange(8, 20), np.arange(20, 49, 4)])
@@ -21,8 +22,7 @@ GRID = np.concatenate([-_HALF[::-1], [0.0], _HALF])
 _LOG_WIDTHS = np.log(np.gradient(GRID))
 _LAST = len(GRID) - 1
 _DEEP = 8
-_BESIDE = slice(0, int(np.sum(GRID <= -_DEEP))), slice(int(np.sum(GRID < _DEEP)), None)
-"""The samples that a deep peak's power law stands in for, at either end of a panel."""
+"""Beyond this |y| the samples are sparse, and a peak's power law stands in for them."""
 
 
 class Uncharted(Exception):
@@ -33,7 +33,8 @@ class Uncharted(Exception):
 class Peak:
     """At a distance t from a cut, U ≈ exp(log_c) t^γ (1 ± (t/R)^`bend`) and the prior is exp(log_rho) t^α.
 
-    `weights` are that power law's on one side and on both, and `log_radius` is ln R.
+    `weights` are that power law's on one side and on both, and `log_radius` is ln R. Both laws hold up to
+    the distance exp(log_hold), which takes in the first `held` samples.
     """
 
     weights: tuple[Weight, Weight]
@@ -43,6 +44,8 @@ class Peak:
     log_rho: float
     bend: float
     log_radius: float
+    log_hold: float
+    held: int
 
     def log_unit(self, log_m: float) -> float:
         """ln of the distance at which m U = 1."""
@@ -75,7 +78,8 @@ class Landscape:
     """`log_u` and `log_prior` have a row for each panel, with ln U and ln of the prior's density on `GRID`."""
 
     def __init__(self, panels: Panels, log_u: Floats, log_prior: Floats) -> None:
-        self.count, self.endless, self.log_span = len(panels), panels.endless.tolist(), panels.log_span.tolist()
+        self.count, self.endless = len(panels), panels.endless.tolist()
+        self.log_span: list[float] = panels.log_span.tolist()
         which = np.repeat(np.arange(self.count), len(GRID))
         log_stretch = panels.log_stretch(which, np.tile(GRID, self.count)).reshape(log_u.shape)
         log_u = np.where(log_prior == -np.inf, np.inf, log_u)
@@ -83,6 +87,13 @@ class Landscape:
         if not (prior > -np.inf).all() or np.isnan(log_u).any():
             raise Uncharted
         self.peaks: dict[tuple[int, int], Peak] = {}
+        self.log_knees = np.full((self.count, 2), np.inf)
+        for panel, end in np.ndindex(self.count, 2):
+            if not (end and self.endless[panel]):
+                at = np.arange(_LAST + 1 if self.endless[panel] else _LAST // 2)
+                log_t, u, density = (f[panel, _LAST - at if end else at] for f in (log_stretch, log_u, log_prior))
+                u = np.exp(np.minimum(u, 700))
+                self.log_knees[panel, end] = min(log_knee(log_t, u, 1e-12 * u[0]), log_knee_of_density(log_t, density))
         log_u = np.stack([_below(row, height) for row, height in zip(log_u, prior, strict=True)])
         for panel in range(self.count):
             for end, at in enumerate((np.arange(_LAST + 1), np.arange(_LAST, -1, -1))):
@@ -104,10 +115,10 @@ class Landscape:
         deep = {
             place: peak.height(log_m)
             for place, peak in self.peaks.items()
-            if peak.log_reach(log_m, 2 * nats) < self.log_span[place[0]] - _DEEP
+            if peak.log_reach(log_m, 2 * nats) < peak.log_hold
         }
         for panel, end in deep:
-            heights[panel, _BESIDE[end]] = np.inf
+            heights[panel, :: -1 if end else 1][: self.peaks[panel, end].held] = np.inf
         lowest = min((least := float(heights.min()), *deep.values()))
         if not lowest < 1e12:
             raise Uncharted
@@ -115,7 +126,7 @@ class Landscape:
         for (panel, end), height in deep.items():
             if height < level:
                 y = self.peaks[panel, end].log_reach(log_m, nats) - self.log_span[panel]
-                found.append(Stretch(panel, *((-y, math.inf) if end else (-math.inf, y)), height))
+                found.append(Stretch(panel, -y, math.inf, height) if end else Stretch(panel, -math.inf, y, height))
         if least < level:
             below = heights < level
             for panel in np.flatnonzero(below.any(axis=1)).tolist():
@@ -123,6 +134,11 @@ class Landscape:
                 runs = [at] if at[-1] - at[0] < len(at) else np.split(at, np.flatnonzero(np.diff(at) > 1) + 1)
                 found += [self._stretch(panel, run, heights[panel], level, log_m, deep) for run in runs]
         return found, level
+
+    def log_finest(self, run: list[Stretch]) -> float:
+        """ln of the scale of the narrowest feature at a cut that these stretches reach."""
+        knees = (self.log_knees[s.panel, end] for s in run for end in (0, 1) if math.isinf(s[1 + end]))
+        return float(min(knees, default=math.inf))
 
     def log_distance(self, panel: int, y: float, end: int) -> float:
         """ln of the distance of the point y from one end of its panel."""
@@ -163,12 +179,13 @@ def _below(log_u: Floats, prior: Floats) -> Floats:
         rise, bend = np.maximum(log_u[:-2], log_u[2:]) - log_u[1:-1], np.diff(prior, 2)
     if (rise[valleys[0]] > 0.3).any() or (bend[valleys[1]] > 8).any():
         raise Uncharted
-    return log_u - np.pad(np.where(valleys[0], rise, 0), 1)
+    lowered: Floats = log_u - np.pad(np.where(valleys[0], rise, 0), 1)
+    return lowered
 
 
 def _peak(log_t: Floats, log_u: Floats, log_prior: Floats) -> Peak:
     """From the samples in order of their distance from the cut."""
-    gamma, alpha = (_exponent(log_t[:3], f[:3]) for f in (log_u, log_prior))
+    gamma, alpha = (power_law(log_t[:3], f[:3]) for f in (log_u, log_prior))
     if not (gamma > 0 and alpha > -1):
         raise Uncharted
     log_c, log_rho = (float(f[0] - float(power) * log_t[0]) for f, power in ((log_u, gamma), (log_prior, alpha)))
@@ -178,10 +195,13 @@ def _peak(log_t: Floats, log_u: Floats, log_prior: Floats) -> Peak:
         bend = max(float((excess[seen[1]] - excess[seen[0]]) / (log_t[seen[1]] - log_t[seen[0]])), 0.1)
         log_radius = float(log_t[seen[0]] - excess[seen[0]] / bend)
     weights = weight_of(alpha, gamma, False), weight_of(alpha, gamma, True)
-    return Peak(weights, float(alpha), float(gamma), log_c, log_rho, bend, log_radius)
+    holds = (excess < -2) & (np.abs(log_prior - log_rho - float(alpha) * log_t)[: _LAST // 2] < 0.5)
+    held = int(np.argmin(holds & (GRID[: _LAST // 2] <= -_DEEP)))
+    return Peak(weights, float(alpha), float(gamma), log_c, log_rho, bend, log_radius, float(log_t[held - 1]), held)
 
 
-def _exponent(log_t: Floats, log_f: Floats) -> Fraction:
+def power_law(log_t: Floats, log_f: Floats) -> Fraction:
+    """The exponent of f, which must be a simple fraction."""
     slopes = np.diff(log_f) / np.diff(log_t)
     if not np.isfinite(slopes).all():
         raise Uncharted

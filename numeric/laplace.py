@@ -21,7 +21,7 @@ from numeric.cuts import Cuts
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import frame_at
 from numeric.free_energy import FreeEnergy, Problem
-from numeric.gauss import ORDERS, Weight, legendre, order_from, peaked
+from numeric.gauss import ORDERS, Weight, crowded, order_from, peaked
 from numeric.landscape import GRID, Landscape, Stretch, Uncharted
 from numeric.panels import Panels
 from numeric.program import Program
@@ -151,12 +151,15 @@ class Chart:
         for at, stretch in enumerate(run):
             for end in (0, 1):
                 peak = landscape.peaks.get((stretch.panel, end))
-                if peak and abs(peak.height(log_m) - height) < 3:
+                if peak and abs(peak.height(log_m) - height) < 3 and peak.log_unit(log_m) < landscape.log_finest(run):
                     log_unit, rightward = peak.log_unit(log_m), self._reversed[stretch.panel] == end
                     ahead, behind = (run[at:], run[:at][::-1]) if rightward else (run[at::-1], run[at + 1 :])
                     if behind and not math.isinf(stretch[1 + end]):
                         return None
                     near = math.exp(min(landscape.log_distance(stretch.panel, stretch[1 + end], end) - log_unit, 99))
+                    if math.log1p(near) > peak.log_reach(log_m, 1) - log_unit + 1:
+                        # It is the peak at the panel's other end that this run holds.
+                        continue
                     window = -self._reach(behind, not rightward, log_unit) if behind else near
                     far = self._reach(ahead, rightward, log_unit)
                     if math.isinf(far - window):
@@ -185,7 +188,8 @@ class Chart:
         start, stop = (line.point(*end) for end in ends)
         left, right = (math.isinf(y) and not self._smooth[panel][y > 0] for panel, y in ends)
         share = 0.55 if any(math.isinf(y) for _, y in ends) and len(run) == 1 else 1
-        order = order_from(share * (level - min(stretch.height for stretch in run)))
+        resolving = math.exp(min(line.arithmetic.log_size(stop - start) - self._landscape.log_finest(run), 99))
+        order = order_from(max(share * (level - min(stretch.height for stretch in run)), resolving))
         return _Piece(start, stop - start, order, singular=(left, right))
 
 
@@ -233,7 +237,8 @@ class _Sum:
         kind, rules = type(line.arithmetic), []
         for order in orders:
             if piece.weight is None:
-                rules.append(_crowded(ORDERS[order], piece.singular, kind, self._bits))
+                nodes, weights = crowded(ORDERS[order], piece.singular, kind, self._bits)
+                rules.append((nodes.tolist(), weights.tolist()))
             else:
                 rule = peaked(piece.weight, ORDERS[order], kind, self._bits)
                 first, last = (bisect(rule.places, edge) for edge in piece.window)
@@ -241,35 +246,21 @@ class _Sum:
         u, prior = line.program([origin + unit * x for nodes, _ in rules for x in nodes])
         values = list(map(mul, map(line.exp, map(mul, u, repeat(-self._m))), prior))
         sums, start, size = [], 0, abs(unit)
-        for _, weights in rules:
-            terms = list(map(mul, values[start:], weights))
+        for _, factors in rules:
+            terms = list(map(mul, values[start:], factors))
             sums.append((sum(terms) * size, sum(map(mul, terms, u[start:])) * size * self._m))
-            start += len(weights)
+            start += len(factors)
         return sums
 
     def result(self, nats: float) -> FreeEnergy:
         arithmetic, mass = self._line.arithmetic, self._mass
         # The landscape's heights decided what to leave out, so they must be borne out.
-        if not arithmetic.log_size(mass) > -self._lowest - 1:
+        if not -1 < arithmetic.log_size(mass) + self._lowest < 8:
             raise Uncharted
         value, slope = -self._line.log(mass), self._moment / mass
         errors = -nats, max(arithmetic.log_size(slope), 0) + _LN2 - nats
         pairs = zip((value, slope), errors, strict=True)
         return FreeEnergy(*(Approximation(arithmetic.to_mpf(x), exponential(error)) for x, error in pairs))
-
-
-@lru_cache(maxsize=256)
-def _crowded(n: int, singular: tuple[bool, bool], kind: type[Arithmetic], bits: int) -> tuple[list[Any], list[Any]]:
-    """Legendre's rule in a variable whose square is the distance to each singular end, which removes a square root."""
-    arithmetic = kind(bits)
-    rule = legendre(n, arithmetic)
-    x, w = rule.nodes, rule.weights
-    with arithmetic.finer(30).scope():
-        if all(singular):
-            x, w = x * x * (3 - 2 * x), 6 * w * x * (1 - x)
-        elif any(singular):
-            x, w = (x * x if singular[0] else 1 - x * x), 2 * w * x
-        return arithmetic.centres(x).tolist(), arithmetic.centres(w).tolist()
 
 
 @lru_cache(maxsize=64)

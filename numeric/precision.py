@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import sympy as sp
 
 from numeric.arithmetic import ARITHMETICS, Double
+from numeric.cubature import cubature
 from numeric.effort import Budget, Noisy, OverBudget, Unresolved
 from numeric.evaluate import Point
 from numeric.free_energy import Attempt, FreeEnergy, Problem
@@ -19,6 +22,7 @@ _DEEPEST_IN_DOUBLES = 640.0
 
 _MOST_RETRIES = 5
 _LEAST_PATIENCE = 60.0
+_LONGEST_LEAP = 30.0
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,23 @@ def improving(
     if (result := _by_chart(problem, m, policy, constants or {})) is not None:
         yield result
         return
-    budget, started = budget or Budget(), False
+    budget, started, charted = budget or Budget(), False, not problem.average and problem.dimension > 1
+    by_cubature = partial(_by_cubature, problem, m, policy.arithmetic, constants or {}, budget)
+    if charted:
+        # If all the digits come soon, no rung is needed on the way.
+        budget.allowed = budget.spent + 1e6 * min(policy.work, _LONGEST_LEAP)
+        with suppress(OverBudget):
+            if (result := by_cubature(policy.digits)) is not None:
+                yield result
+                return
+            charted = False
     for digits in _ladder(problem, policy, m):
         # The first answer may overrun: a late one is better than none.
         budget.allowed = 1e6 * (policy.work if started else max(4 * policy.work, _LEAST_PATIENCE))
         before = budget.spent
         try:
-            result = _solve(problem, m, digits, policy.arithmetic, constants or {}, budget)
+            result = by_cubature(digits) if charted and digits > _MOST_DIGITS_IN_DOUBLES else None
+            result = result or _solve(problem, m, digits, policy.arithmetic, constants or {}, budget)
         except (OverBudget, Unresolved, Noisy):
             if started:
                 return
@@ -77,9 +91,23 @@ def improving(
 def _by_chart(problem: Problem, m: sp.Expr, policy: Policy, constants: Point) -> FreeEnergy | None:
     found = chart(problem, tuple(constants.items()), ARITHMETICS[policy.arithmetic]) if m.is_Rational else None
     try:
-        return found and found.free_energy(m, policy.digits * math.log(10) + 2)
+        return found.free_energy(m, policy.digits * math.log(10) + 2) if found else None
     except Uncharted:
         return None
+
+
+def _by_cubature(
+    problem: Problem, m: sp.Expr, arithmetic: str, constants: Point, budget: Budget, digits: int
+) -> FreeEnergy | None:
+    found = cubature(problem, tuple(constants.items()), ARITHMETICS[arithmetic])
+    try:
+        return found.free_energy(m, _log(m), digits * math.log(10) + 2, budget) if found else None
+    except Uncharted:
+        return None
+
+
+def _log(m: sp.Expr) -> float:
+    return max(math.log(m.p) - math.log(m.q) if m.is_Rational else float(sp.log(m, evaluate=False).evalf()), 0.0)
 
 
 def _ladder(problem: Problem, policy: Policy, m: sp.Expr) -> list[int]:
@@ -94,7 +122,7 @@ def _ladder(problem: Problem, policy: Policy, m: sp.Expr) -> list[int]:
 
 
 def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget) -> FreeEnergy:
-    log_m, nats = max(float(sp.log(m, evaluate=False).evalf()), 0.0), digits * math.log(10) + 2
+    log_m, nats = _log(m), digits * math.log(10) + 2
     # A peak is about 1/m wide at the narrowest unless U has a cusp, and its tail must be followed for `nats`.
     depth, guard = log_m + 1.2 * nats + 15, 20.0
     best = None

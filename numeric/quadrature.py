@@ -1,6 +1,7 @@
-"""Many surveyed integrals at once, each by the cheaper of two rules that suits it.
+"""Many surveyed integrals at once, each by the cheapest rule that suits it.
 
-A lone smooth peak that dies out inside the range takes the trapezoid rule in x itself. Everything else takes it in τ,
+Gauss rules come first, where there are enough integrals to learn their orders from. A lone smooth peak that dies out
+inside the range takes the trapezoid rule in x itself. Everything else takes it in τ,
 where a panel's coordinate is y = τ - exp(τ₀ - τ) + exp(τ - τ₁). That makes long tails decay doubly exponentially; a
 term is left out on a side where the integrand already falls off a cliff. Either rule doubles its digits each time the
 step is halved, whatever the peak's width or the singularities at the cuts.
@@ -13,22 +14,26 @@ import numpy as np
 
 from numeric.arithmetic import Floats, Indices, Mask, Numbers
 from numeric.panels import Panels
-from numeric.survey import Grain, Height, Samples, Survey, from_left, from_right
+from numeric.pieces import Pieces
+from numeric.stretches import Stretches
+from numeric.survey import Grain, Height, Survey, from_left, from_right
 from numeric.trapezoid import Terms, Trapezoid, Values
 
 _MOST_SPLITS = 5
+_FEWEST_FOR_GAUSS = 8
 _NEVER = 2.0**40
 
 
 @dataclass(frozen=True)
 class Integrand:
-    """`height` is that of the first component of `terms`."""
+    """`height` is that of the first component of `terms`. These are `closed` if they hold no integral or sum."""
 
     height: Height
     terms: Terms
     components: int
     depth: float
     grain: Grain
+    closed: bool = False
 
     def survey(self, panels: Panels, count: int, rough: bool = False) -> Survey:
         return Survey(panels, self.height, count, self.depth, self.grain, rough)
@@ -54,11 +59,16 @@ def integrate(
             np.logaddexp.at(errors[component], rows[kept], part.log_errors[component, kept])
 
     pending = ~survey.infinite & (survey.lowest < 1e12)
+    if kinks is not None and arithmetic.bits > 53 and pending.sum() >= _FEWEST_FOR_GAUSS:
+        pieces = Pieces(survey, Stretches.of(survey, level, pending), level, kinks, nats, scale, integrand.closed)
+        part, done = pieces.integrals(integrand.height, integrand.terms, integrand.components)
+        add(pieces.row, part, done)
+        pending[pieces.row[done]] = False
     if kinks is not None:
-        even = _Even(integrand, survey, _Stretches.of(survey, level, pending), level, kinks)
+        even = _Even(integrand, survey, Stretches.of(survey, level, pending), level, kinks)
         add(even.rows, even.converge(nats, ceiling), even.converged)
         pending[even.rows[even.converged]] = False
-    rule = _Bent(integrand, survey, _Stretches.of(survey, level, pending), level)
+    rule = _Bent(integrand, survey, Stretches.of(survey, level, pending), level)
     result = rule.converge(nats, ceiling)
     rough = np.flatnonzero(~np.isnan(rule.roughest) & (splits < _MOST_SPLITS))
     if len(rough):
@@ -73,39 +83,8 @@ def integrate(
     return Values(np.where(survey.infinite, arithmetic.constant(math.inf), totals), errors)
 
 
-@dataclass(frozen=True)
-class _Stretches:
-    """The runs of samples that lie below their integral's level, each with a neighbour on either side.
-
-    In `samples`, the number of the stretch stands where the panel's did.
-    """
-
-    samples: Samples
-    panel: Indices
-    below: Mask
-
-    @classmethod
-    def of(cls, survey: Survey, level: Floats, wanted: Mask) -> "_Stretches":
-        samples = survey.samples
-        row = survey.panels.row[samples.panel]
-        below = (samples.height < level[row]) & wanted[row]
-        linked = samples.inner() & (below[:-1] | below[1:])
-        before, after = from_left(linked)[: len(below)], from_right(linked)[: len(below)]
-        near, opens = before | after, after & ~before
-        y, height = samples.y.copy(), samples.height.copy()
-        for outer, inward in ((np.flatnonzero(opens & ~below), 1), (np.flatnonzero(before & ~after & ~below), -1)):
-            # A gentle tail is a straight line, so the stretch can end soon after that crosses the level.
-            run, rise = y[outer] - y[outer + inward], height[outer] - height[outer + inward]
-            share = np.minimum((level[row[outer]] + 1 - height[outer + inward]) / rise, 1)
-            gentle = (rise <= 4 * np.abs(run)) & (np.abs(run) > 2)
-            y[outer] = np.where(gentle, y[outer + inward] + share * run, y[outer])
-            height[outer] = np.where(gentle, height[outer + inward] + share * rise, height[outer])
-        numbered = Samples((np.cumsum(opens) - 1)[near], y[near], height[near])
-        return cls(numbered, samples.panel[opens], below[near])
-
-
 class _Bent(Trapezoid):
-    def __init__(self, integrand: Integrand, survey: Survey, stretches: _Stretches, level: Floats) -> None:
+    def __init__(self, integrand: Integrand, survey: Survey, stretches: Stretches, level: Floats) -> None:
         samples, count, self.panel = stretches.samples, len(stretches.panel), stretches.panel
         super().__init__(survey.panels.arithmetic, integrand.terms, integrand.components, survey.panels.row[self.panel])
         self.panels, self.samples = survey.panels, samples
@@ -178,7 +157,7 @@ class _Even(Trapezoid):
     """x = centre + unit × τ, for the integrals that are one smooth bump. The centre is the cut nearest its top."""
 
     def __init__(
-        self, integrand: Integrand, survey: Survey, stretches: _Stretches, level: Floats, kinks: Numbers
+        self, integrand: Integrand, survey: Survey, stretches: Stretches, level: Floats, kinks: Numbers
     ) -> None:
         panels, samples, arithmetic = survey.panels, stretches.samples, survey.panels.arithmetic
         panel = stretches.panel[samples.panel]
@@ -199,6 +178,8 @@ class _Even(Trapezoid):
         dies_out = np.minimum(low_height, high_height) - log_length > level[rows] - 2
         broad = log_length - height[top] + survey.lowest[rows] < np.log(8 * np.sqrt(np.maximum(cutoff, 1)))
         smooth = ~((kinks[rows] > low[:, None]) & (kinks[rows] < high[:, None])).any(axis=1)
+        owner = np.searchsorted(rows, panels.row[stretches.panel])
+        smooth &= ~np.isin(rows, rows[owner[stretches.uneven(panels, log_length[owner], integrand.closed)]])
         used = np.flatnonzero(dies_out & broad & smooth)
         super().__init__(arithmetic, integrand.terms, integrand.components, rows[used])
         self.cutoff, self.lowest = cutoff[used], survey.lowest[self.rows]
