@@ -11,7 +11,7 @@ from derive.asymptotics.derivation import derived
 from derive.distance.subject import Question, subject_of
 from derive.errors import InputError, Undecided
 from derive.integrals.evaluator import Choices, Evaluator
-from derive.integrals.growth import EXPONENTS
+from derive.integrals.growth import EXPONENTS, prefers_sampling
 from derive.integrals.quantities import Quantities
 from derive.integrals.table import table
 from derive.language import limits
@@ -27,7 +27,8 @@ from numeric.precision import Policy
 _WORK_FOR_A_VALUE = 40.0
 """Nominal seconds. After this, integrals in three or more dimensions settle for fewer digits."""
 
-_RUN_POLICIES = {3: (6, 2.0), 4: (4, 2.0), 5: (2, 2.0)}
+_SAMPLED = 6
+_RUN_POLICIES = {3: (6, 2.0), 4: (4, 2.0), 5: (2, 2.0), _SAMPLED: (2, 2.0)}
 """For the main job: digits and work for one value, by the integral's dimension. Fewer dimensions get `_RUN_DIGITS`."""
 
 _RUN_DIGITS = 10
@@ -88,7 +89,7 @@ def _quantities(question: Question) -> Quantities:
 
 def _dimension_of_integrals(quantities: Quantities) -> int:
     try:
-        return quantities.dimension
+        return _SAMPLED if quantities.dimension is None else quantities.dimension
     except (Undecided, OutOfReach):
         return 0
 
@@ -111,10 +112,17 @@ def _run_policy(quantities: Quantities, arithmetic: str) -> Policy:
     return Policy(digits, arithmetic, work, owed=False)
 
 
+def _is_sampled(quantities: Quantities) -> bool:
+    try:
+        return prefers_sampling(quantities)
+    except (Undecided, OutOfReach):
+        return False
+
+
 def run_sizes(question: Question | None = None) -> Iterator[tuple[sp.Expr, ...]]:
-    """The values of m in the main job's table: fewer where each is costly."""
-    costly = question is not None and _dimension_of_integrals(_quantities(question)) > 3
-    yield tuple(sp.S(10) ** k for k in ((1, 3) if costly else (1, 2, 3, 6)) + EXPONENTS[:3])
+    """The values of m in the main job's table. Sampling has fewer, and those that it reaches for any model."""
+    sampled = question is not None and _is_sampled(_quantities(question))
+    yield tuple(sp.S(10) ** k for k in ((1, 2, 3, 6) if sampled else (1, 2, 3, 6, *EXPONENTS[:3])))
 
 
 def run_table(
@@ -125,7 +133,7 @@ def run_table(
     if _dimension_of_integrals(quantities) == 2:
         # Doubles give eight digits at small m ten times as fast. The verdict keeps to multiple precision.
         policy = replace(policy, digits=8)
-    return table(_evaluator(question, _USUAL), sizes, wanted, policy)
+    return table(_evaluator(question, _USUAL), sizes, wanted, replace(policy, sample=_is_sampled(quantities)))
 
 
 def verdict(

@@ -20,7 +20,7 @@ from derive.algebra.kernels import NoKernel, terms_of
 from derive.distance.locations import with_named_locations
 from derive.distance.outcomes import Outcome, Scenario, scenarios, within
 from derive.model.scalars import Scalars
-from numeric.inert import Integral, Sum
+from numeric.inert import Integral, Sum, nesting
 from numeric.stable import cancelling, divergence, root_gap
 from numeric.switches import irreducible
 
@@ -32,10 +32,14 @@ Repair = Callable[[list[Outcome], list[Outcome]], tuple[list[Outcome], list[Outc
 
 @dataclass(frozen=True)
 class Distance:
-    """`formula` is the fastest form, and `definition` has every sum and integral still to be done."""
+    """`formula` is the fastest form, and `definition` has every sum and integral still to be done.
+
+    `terms` add up to the formula. Those with a scenario are still to be averaged over its inputs.
+    """
 
     formula: sp.Expr
     definition: sp.Expr
+    terms: tuple[tuple[Scenario | None, sp.Expr], ...] = ()
 
     @property
     def closed(self) -> sp.Expr | None:
@@ -72,7 +76,7 @@ def _hellinger(model: Scalars, truth: tuple[tuple[sp.Symbol, sp.Expr], ...] | No
     star, domain = pair(model, dict(truth) if truth else None)
     if model.potential is not None:
         potential = model.potential.xreplace({model.stars[w]: value for w, value in star.items()})
-        return Distance(potential, potential)
+        return Distance(potential, potential, ((None, potential),))
     locals_ = []
     for scenario in scenarios(model):
         here = domain + scenario.domain
@@ -95,15 +99,18 @@ def _either(distances: list[sp.Expr]) -> sp.Expr:
 
 
 def _averaged(locals_: list[tuple[Scenario, sp.Expr | None, sp.Expr, sp.Expr]], domain: Domain) -> Distance:
-    formula = definition = sp.S.Zero
+    formula = definition = done = sp.S.Zero
+    left = []
     for scenario, closed, stable, defined in locals_:
         mean = None if closed is None else scenario.average(closed, domain)
         formula += scenario.average_by_quadrature(stable, domain) if mean is None else mean
         definition += scenario.average_by_quadrature(defined, domain)
+        done += 0 if mean is None else mean
+        left += [(scenario, stable)] * (mean is None)
     if not formula.has(sp.Integral, sp.Sum) and len(irreducible(branch_switches(formula))) <= _MOST_SWITCHES_MERGED:
         neat = with_fewest_branches(compact(formula, domain), domain)
         formula = neat if neat == formula or agrees(neat, formula, domain) else formula
-    return Distance(formula, definition)
+    return Distance(formula, definition, ((None, done), *left) if nesting(formula) else ((None, formula),))
 
 
 def _label_pairs(p: Outcome, q: Outcome) -> list[tuple[sp.Expr, sp.Expr]]:

@@ -19,6 +19,7 @@ SLACK = sp.Dummy("slack", positive=True)
 """How far Q is from P: the δ or the r of the description."""
 
 _RANGE = Domain().extended(SLACK, sp.S.Zero, sp.S.One)
+_ANY_WIDTH = Domain().extended(SLACK, sp.S.Zero, sp.oo)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def repairs(model: Scalars, truth: Point | None) -> Iterator[Repaired]:
     """Choices of Q, the better first."""
     outcomes = [outcome for scenario in scenarios(model) for outcome in scenario.outcomes()]
     if all(outcome.is_finite for outcome in outcomes):
-        labels = _labels_that_occur(model)
+        labels = labels_that_occur(model)
 
         def smoothed(true: list[Outcome], other: list[Outcome]) -> tuple[list[Outcome], list[Outcome]]:
             p, q = (_joint(laws, labels) for laws in (true, other))
@@ -44,13 +45,8 @@ def repairs(model: Scalars, truth: Point | None) -> Iterator[Repaired]:
         distance = relative_entropy(model, truth, smoothed, _RANGE)
         yield Repaired(distance, f"Q = (1 − δ) P + δ/{len(labels)}", "δ", canonical=True)
         return
-    moving = set(model.symbols)
-    if any(
-        o.density and not o.labels and (o.density.low.free_symbols | o.density.high.free_symbols) & moving
-        for o in outcomes
-    ):
-        distance = relative_entropy(model, truth, lambda p, q: (p, [_widened(law, moving) for law in q]), _RANGE)
-        yield Repaired(distance, "Q is P widened: each moving end of its support is pushed out by r", "r")
+    if (wider := widened(model, truth)) is not None:
+        yield Repaired(wider, "Q is P widened: each moving end of its support is pushed out by r", "r")
     labels_of = {o.y: {label for other in outcomes if other.y == o.y for label, _ in other.labels} for o in outcomes}
     distance = relative_entropy(model, truth, lambda p, q: (p, [_padded(law, labels_of[law.y]) for law in q]), _RANGE)
     yield Repaired(
@@ -58,12 +54,20 @@ def repairs(model: Scalars, truth: Point | None) -> Iterator[Repaired]:
     )
 
 
+def widened(model: Scalars, truth: Point | None) -> Distance | None:
+    """D_Q with each moving end of an output's support pushed out by `SLACK`, if there is such an end."""
+    moving, outcomes = set(model.symbols), (law for scenario in scenarios(model) for law in scenario.outcomes())
+    if not any(o.density and not o.labels and sp.Tuple(o.density.low, o.density.high).has(*moving) for o in outcomes):
+        return None
+    return relative_entropy(model, truth, lambda p, q: (p, [_widened(law, moving) for law in q]), _ANY_WIDTH)
+
+
 @lru_cache(maxsize=16)
 def label_count(model: Scalars) -> int | None:
     """K, the number of joint values that the outputs can take, if that is finite."""
     outcomes = [outcome for scenario in scenarios(model) for outcome in scenario.outcomes()]
     if all(outcome.is_finite for outcome in outcomes):
-        return len(_labels_that_occur(model))
+        return len(labels_that_occur(model))
     parts = [outcome.lattice for outcome in outcomes if outcome.lattice and not (outcome.labels or outcome.density)]
     count = sp.Mul(*(part.high - part.low + 1 for part in parts))
     return int(count) if len(parts) == len(outcomes) == len(model.outputs) and count.is_Integer else None
@@ -81,7 +85,7 @@ def _joint(laws: list[Outcome], labels: list[tuple[sp.Expr, ...]]) -> Outcome:
     return Outcome(laws[0].y, tuple((sp.S(k), mass) for k, mass in enumerate(masses)))
 
 
-def _labels_that_occur(model: Scalars) -> list[tuple[sp.Expr, ...]]:
+def labels_that_occur(model: Scalars) -> list[tuple[sp.Expr, ...]]:
     found: dict[tuple[sp.Expr, ...], None] = {}
     for scenario in scenarios(model):
         tables = [outcome.labels for outcome in scenario.outcomes()]

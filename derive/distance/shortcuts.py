@@ -46,7 +46,9 @@ def over_boxes(f: sp.Expr, inputs: Inputs, domain: Domain) -> sp.Expr | None:
         return None
     table = {}
     for inside in product((0, 1), repeat=len(distinct)):
-        truth = {t: sp.S(bool(inside[distinct.index(box)]) != isinstance(t, sp.Or)) for t, box in boxes.items()}
+        truth = {
+            t: sp.S(bool(inside[distinct.index(box)]) != isinstance(t, sp.Or | sp.Not)) for t, box in boxes.items()
+        }
         table[inside] = f.xreplace(truth)
     if any(value.has(*inputs) for value in table.values()):
         return None
@@ -65,6 +67,8 @@ def over_boxes(f: sp.Expr, inputs: Inputs, domain: Domain) -> sp.Expr | None:
 
 def _bounds(test: sp.Basic, inputs: Inputs) -> list[tuple[sp.Symbol, int, sp.Expr]]:
     """(x, side, end), for each side × (x - end) > 0 that makes up a box. An `or` stands for the box that it denies."""
+    if isinstance(test, sp.Not):
+        return _bounds(test.args[0], inputs) if isinstance(test.args[0], sp.And) else []
     found = []
     for relation in test.args if isinstance(test, sp.And | sp.Or) else [test]:
         if not isinstance(relation, Relational) or relation.rel_op in ("==", "!="):

@@ -1,5 +1,7 @@
 """A checked model with its true parameter, in the coordinates that both halves work in."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -7,11 +9,12 @@ import sympy as sp
 
 from derive.algebra.domain import Point
 from derive.distance.divergences import Distance, hellinger
+from derive.distance.planes import Planes, planes_of
 from derive.distance.symmetry import Tree, tree_of
 from derive.errors import Undecided
 from derive.model.checks import checked
 from derive.model.elaboration import Elaborated
-from derive.model.scalars import Scalars, scalars
+from derive.model.scalars import MOST_COMPONENTS, Scalars, scalars
 from derive.model.source import Source
 from derive.model.truth import Truth, coordinates, read_truth
 
@@ -52,6 +55,30 @@ class Subject:
     @property
     def delta(self) -> Distance:
         return hellinger(self.scalars, self.point)
+
+    def in_planes(self) -> "Subject | None":
+        """The same in the planes of its fields, if it has that symmetry and is not a tree."""
+        return None if self.symmetry or planes_of(self.model) is None else _InPlanes(self.model, self.truth)
+
+    def with_few_components(self) -> "Subject":
+        """In planes, if its vectors are too long to be taken apart."""
+        tables = self.model.prior, self.model.inputs
+        if any(sum(math.prod(entry.shape) for entry in table) > MOST_COMPONENTS for table in tables):
+            with suppress(Undecided):
+                return self.in_planes() or self
+        return self
+
+
+class _InPlanes(Subject):
+    @cached_property
+    def scalars(self) -> Planes:
+        planes = planes_of(self.model)
+        assert planes
+        return planes
+
+    @cached_property
+    def point(self) -> Point | None:
+        return self.scalars.point(self.truth) if self.truth else None
 
 
 @lru_cache(maxsize=16)

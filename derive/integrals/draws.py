@@ -121,7 +121,7 @@ def _constant(values: Floats) -> Quantile:
 
 
 @lru_cache(maxsize=512)
-def _shape(y: sp.Symbol, part: Continuous) -> tuple[str, sp.Expr, sp.Expr] | None:
+def shape_of(y: sp.Symbol, part: Continuous) -> tuple[str, sp.Expr, sp.Expr] | None:
     """The family whose score, d ln p/dy, this density has, and its two arguments."""
     low, high, kernel = part.low, part.high, part.weight.as_independent(y, as_Add=False)[1]
     if not kernel.has(y):
@@ -146,7 +146,7 @@ def _shape(y: sp.Symbol, part: Continuous) -> tuple[str, sp.Expr, sp.Expr] | Non
 def _named(frame: Frame, y: sp.Symbol, part: Continuous, alone: bool) -> tuple[Floats, Quantile] | None:
     from scipy import special
 
-    if (shape := _shape(y, part)) is None:
+    if (shape := shape_of(y, part)) is None:
         return None
     family, (a, b, low, high) = shape[0], map(frame.values, (*shape[1:], part.low, part.high))
     if family in ("gamma", "beta") and not ((a > 0) & (b > 0)).all():

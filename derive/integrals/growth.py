@@ -2,13 +2,19 @@
 
 F/ln m approaches d only like 1/ln m. The slope dF/d ln m is usually there to many digits by m = 1e30, and where F has
 a ln ln m term it is d + b/ln m + ..., so that extrapolating in 1/ln m removes b.
+
+Sampling takes over where quadrature is slow or fails.
 """
+
+from collections.abc import Callable
 
 import mpmath
 import sympy as sp
 from mpmath import mpf
 
 from derive.integrals.quantities import Quantities
+from derive.integrals.sampled.free_energies import Effort, Sampling
+from derive.integrals.sampled.growth import sampled_growth
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.precision import Policy
@@ -20,12 +26,60 @@ _SETTLED = mpf("2e-4")
 
 
 def growth_of_lower(quantities: Quantities, policy: Policy) -> Approximation:
-    slopes = [quantities.best("slope", sp.S(10) ** k, policy).number for k in EXPONENTS[:3]]
+    return _either_way(quantities, policy, _lower_by_quadrature, lambda: quantities.sampled.lower)
+
+
+def growth_of_upper(quantities: Quantities, policy: Policy) -> Approximation:
+    def sampling() -> Sampling:
+        # For a rule, (6) is F(m c) and a constant, where c is about ln m. So it grows as F does.
+        return quantities.sampled.lower if quantities.sampled.is_rule else quantities.sampled.choice.at(0)
+
+    if quantities.is_potential:
+        return _upper_by_quadrature(quantities, policy)
+    return _either_way(quantities, policy, _upper_by_quadrature, sampling)
+
+
+def prefers_sampling(quantities: Quantities) -> bool:
+    """Where quadrature would take many seconds for each m. Over three angles of a tree it does."""
+    return quantities.dimension is None or quantities.dimension > (2 if quantities.subject.symmetry else 3)
+
+
+def _either_way(
+    quantities: Quantities,
+    policy: Policy,
+    by_quadrature: Callable[[Quantities, Policy], Approximation],
+    sampling: Callable[[], Sampling],
+) -> Approximation:
+    ways: list[Callable[[], Approximation]] = [
+        lambda: by_quadrature(quantities, policy),
+        lambda: sampled_growth(sampling(), Effort(policy.seed, policy.effort)),
+    ]
+    if policy.sample or quantities.dimension is None:
+        return ways[1]()
+    first, second = ways[::-1] if prefers_sampling(quantities) else ways
+    try:
+        return first()
+    except OutOfReach as why:
+        try:
+            return second()
+        except OutOfReach:
+            raise why from None
+
+
+def _integrated(quantities: Quantities, quantity: str, m: sp.Expr, policy: Policy) -> Approximation:
+    number = quantities.best(quantity, m, policy).number
+    if number.kind == "sampled":
+        raise OutOfReach("quadrature does not reach the largest m")
+    return number
+
+
+def _lower_by_quadrature(quantities: Quantities, policy: Policy) -> Approximation:
+    slopes = [_integrated(quantities, "slope", sp.S(10) ** k, policy) for k in EXPONENTS[:3]]
     for k in EXPONENTS[3:]:
         if _has_settled(slopes):
             break
         try:
-            slopes.append(quantities.best("slope", sp.S(10) ** k, policy).number)
+            slopes.append(_integrated(quantities, "slope", sp.S(10) ** k, policy))
         except OutOfReach:
             break
     if _is_waking(slopes):
@@ -50,11 +104,11 @@ def _has_settled(slopes: list[Approximation]) -> bool:
     return not _is_waking(slopes) and _extrapolated(slopes).error < _SETTLED + 6 * numerical
 
 
-def growth_of_upper(quantities: Quantities, policy: Policy) -> Approximation:
+def _upper_by_quadrature(quantities: Quantities, policy: Policy) -> Approximation:
     """From U = d ln m + b ln ln m + c through three values. The error is what the term in b changes."""
     for start in range(len(EXPONENTS) - 2):
         exponents = EXPONENTS[start : start + 3]
-        _, second, third = bounds = [quantities.best("upper", sp.S(10) ** k, policy).number for k in exponents]
+        _, second, third = bounds = [_integrated(quantities, "upper", sp.S(10) ** k, policy) for k in exponents]
         with mpmath.workdps(40):
             logs = [k * mpmath.log(10) for k in exponents]
             weights = (mpmath.matrix([[size, mpmath.log(size), 1] for size in logs]) ** -1)[0, :]

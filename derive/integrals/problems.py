@@ -13,16 +13,22 @@ from derive.distance.divergences import pair
 from derive.distance.features import features
 from derive.distance.fisher import fisher
 from derive.distance.outcomes import scenarios, within
+from derive.distance.planes import true_parameters
 from derive.errors import Undecided
 from derive.model.laws import VALUE, Atom, Continuous, Lattice, Law
 from derive.model.scalars import Scalars, Variable
 from numeric.evaluate import values_at
 from numeric.free_energy import Axis, Problem
+from numeric.inert import nesting
 from numeric.stable import precisely
 from numeric.switches import derivative
 
 _MOST_AXES = 3
 _MOST_DIMENSIONS = 5
+
+
+class TooManyDimensions(Undecided):
+    """Quadrature does not reach, but sampling may."""
 
 
 class Integrals:
@@ -41,15 +47,12 @@ class Integrals:
         if not used:
             raise Undecided("the outputs do not depend on the parameters, so I_m = 0")
         averaged = self.truth is None and self.model.uses_truth
-        axes = tuple(self._offset_axis(parameter) for parameter in used)
-        average = tuple(_substituted(self._axis(p), self.model.stars) for p in used) if averaged else ()
+        true = true_parameters(self.model, used) if averaged else []
+        if (dimension := len(used) + len(true) + nesting(potential)) > _MOST_DIMENSIONS or len(used) > _MOST_AXES:
+            raise TooManyDimensions(f"the bounds are integrals in {dimension} dimensions, too many for quadrature")
+        axes, average = tuple(map(self._offset_axis, used)), tuple(map(self._axis, true))
         centred = self.model.potential is None
         problem = Problem(self._shifted(potential), axes, average, self._marks(used, potential), centred=centred)
-        if len(axes) > _MOST_AXES or problem.dimension > _MOST_DIMENSIONS:
-            hint = ". One w*, given with --at, needs fewer" if averaged else ""
-            raise Undecided(
-                f"the bounds are integrals in {problem.dimension} dimensions, too many for quadrature{hint}"
-            )
         if curvature is None:
             return problem
         closed = not potential.has(sp.Integral, sp.Sum)
@@ -64,9 +67,9 @@ class Integrals:
         )
 
     def _axis(self, parameter: Variable) -> Axis:
-        w, sign = parameter.symbol, self.model.domain.sign
+        w, sign = parameter.symbol, self.model.pair_domain.sign
         if any(isinstance(part, Lattice) for part in parameter.parts):
-            raise Undecided(f"the prior of {w.name} has too many atoms for the bound integrals")
+            raise TooManyDimensions(f"the prior of {w.name} has too many atoms for quadrature")
         atoms = tuple((part.value, part.weight) for part in parameter.parts if isinstance(part, Atom))
         spread = [part for part in parameter.parts if isinstance(part, Continuous)]
         if not spread:
@@ -165,12 +168,6 @@ def _shapes(law: Law, w: frozenset[sp.Symbol]) -> list[sp.Expr]:
     cores = (part.weight.as_independent(VALUE, as_Add=False)[1] for part in law.parts if not isinstance(part, Atom))
     found = features(cores, w, expand=False)
     return found if len(found) <= 3 else []
-
-
-def _substituted(axis: Axis, values: Point) -> Axis:
-    variable, low, high, density = (f.xreplace(values) for f in (axis.variable, axis.low, axis.high, axis.density))
-    atoms = tuple((place.xreplace(values), mass.xreplace(values)) for place, mass in axis.atoms)
-    return Axis(variable, low, high, density, atoms, axis.reach)
 
 
 def _reach(density: sp.Expr, w: sp.Symbol, low: sp.Expr, high: sp.Expr) -> float:

@@ -5,9 +5,11 @@ slope     dF/d ln m
 annealed  -⟨ln ∫dw (1 - Δ)^m⟩, the sharper form in (9)
 upper     -⟨ln ∫dw exp(-m D_Q)⟩, which is (6)
 upper_hellinger  F(m c) + 3c/m with c = G(1/(K m⁴)), which is (7) with its o(1) written out
+
+Each is found by quadrature where that reaches, and by sampling where it does not.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,15 +17,21 @@ import mpmath
 import sympy as sp
 from mpmath import mpf
 
-from derive.distance.divergences import relative_entropy
+from derive.algebra.domain import Point
+from derive.distance.divergences import hellinger, relative_entropy
 from derive.distance.repairs import SLACK, Repaired, is_deterministic, label_count, repairs
 from derive.distance.subject import Subject
+from derive.distance.symmetry import MOST_ANGLES
+from derive.errors import Undecided
 from derive.integrals.found import Found, NotApplicable
-from derive.integrals.problems import Integrals
+from derive.integrals.problems import Integrals, TooManyDimensions
+from derive.integrals.sampled.bounds import GUIDED, ModelBounds, TreeBounds, log_of_size
+from derive.integrals.sampled.free_energies import Effort
 from derive.integrals.smoothing import smoothed_rule
+from derive.model.scalars import Scalars
 from numeric.approximation import Approximation
-from numeric.effort import Budget
-from numeric.evaluate import Point, exact, values_at
+from numeric.effort import Budget, OutOfReach
+from numeric.evaluate import exact, values_at
 from numeric.free_energy import FreeEnergy, Infinite, Problem
 from numeric.minimum import minimum
 from numeric.precision import Policy, free_energy, improving
@@ -36,35 +44,48 @@ class Quantities:
     """The bounds of one model. Results are kept, so that a table and a verdict share their work."""
 
     def __init__(self, subject: Subject) -> None:
-        self.subject = subject
+        self.subject = subject.with_few_components()
         self._kept: dict[Hashable, tuple[Policy, FreeEnergy]] = {}
         self._affordable: dict[Policy, int] = {}
         self._plain_is_infinite = False
+        self.is_potential = subject.model.potential is not None
+
+    @cached_property
+    def _setting(self) -> tuple[Scalars, Point | None]:
+        """The model in its fewest coordinates, and w* in those."""
+        subject = self.subject.in_planes() or self.subject
+        return subject.scalars, subject.point
 
     @cached_property
     def _integrals(self) -> Integrals:
-        return Integrals(self.subject.scalars, self.subject.point)
+        return Integrals(*self._setting)
+
+    @cached_property
+    def sampled(self) -> ModelBounds | TreeBounds:
+        return TreeBounds(self.subject.symmetry) if self.subject.symmetry else ModelBounds(*self._setting)
 
     @cached_property
     def lower(self) -> Problem:
-        return self._integrals.problem(self.subject.delta.formula, sp.Rational(1, 8))
+        return self._integrals.problem(hellinger(*self._setting).formula, sp.Rational(1, 8))
+
+    @cached_property
+    def _may_exceed_one(self) -> bool:
+        potential = self.subject.scalars.potential if self.is_potential else None
+        return potential is not None and not self.subject.scalars.pair_domain.nonnegative(1 - potential)
 
     @cached_property
     def _annealed(self) -> Problem:
-        model = self.subject.scalars
-        if model.potential is not None and not model.pair_domain.nonnegative(1 - model.potential):
-            raise NotApplicable("(1 − Δ)^m needs Δ ≤ 1, which this potential is not known to obey")
         return replace(self.lower, potential=surprisal(self.lower.potential))
 
     @cached_property
     def _upper(self) -> Problem | None:
         """With Q = P, unless that is infinite on its face."""
-        entropy = relative_entropy(self.subject.scalars, self.subject.point).formula
+        entropy = relative_entropy(*self._setting).formula
         return None if entropy == sp.oo else self._integrals.problem(entropy, sp.S.Half)
 
     @cached_property
     def _repairs(self) -> list[tuple[Repaired, Problem]]:
-        found = repairs(self.subject.scalars, self.subject.point)
+        found = repairs(*self._setting)
         return [(repaired, self._integrals.problem(repaired.distance.formula)) for repaired in found]
 
     def improving(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
@@ -73,11 +94,45 @@ class Quantities:
             yield from self._hellinger_bound(m, policy)
         elif self._is_uninformative:
             yield Found(Approximation(mpf(0), mpf(0), "enclosure"))
-        elif quantity == "upper":
-            yield from self._upper_bound(m, policy)
+        elif quantity == "upper" and self.is_potential:
+            raise NotApplicable("(6) needs the law of the outputs, and this model gives only a potential")
+        elif quantity == "annealed" and self._may_exceed_one:
+            raise NotApplicable("(1 − Δ)^m needs Δ ≤ 1, which this potential is not known to obey")
+        elif policy.sample or self.dimension is None:
+            yield self._by_sampling(quantity, m, policy)
         else:
-            for energy in self._energies(self._annealed if quantity == "annealed" else self.lower, m, policy):
-                yield Found(energy.slope if quantity == "slope" else energy.value)
+            yield from self._either_way(quantity, m, policy)
+
+    def _either_way(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
+        started = False
+        try:
+            for found in self._by_quadrature(quantity, m, policy):
+                started = True
+                yield found
+        except (TooManyDimensions, OutOfReach) as why:
+            if started or isinstance(why, Infinite):
+                raise
+            try:
+                yield self._by_sampling(quantity, m, policy)
+            except (Undecided, OutOfReach) as also:
+                raise OutOfReach(f"{why}; {also}") from None
+
+    def _by_quadrature(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
+        if quantity == "upper":
+            yield from self._upper_bound(m, policy)
+            return
+        for energy in self._energies(self._annealed if quantity == "annealed" else self.lower, m, policy):
+            yield Found(energy.slope if quantity == "slope" else energy.value)
+
+    def _by_sampling(self, quantity: str, m: sp.Expr, policy: Policy) -> Found:
+        sampled, effort = self.sampled, Effort(policy.seed, policy.effort)
+
+        if quantity != "upper":
+            estimate = (sampled.annealed if quantity == "annealed" else sampled.lower).estimate(log_of_size(m), effort)
+            return Found((estimate.slope if quantity == "slope" else estimate.value).number, GUIDED * estimate.guided)
+        if (count := sampled.labels) and sampled.is_rule:
+            return _of_rule(lambda size, _: sampled.lower.estimate(log_of_size(size), effort).energy, m, count, 6)
+        return sampled.choice.bound(m, effort)
 
     def best(self, quantity: str, m: sp.Expr, policy: Policy) -> Found:
         *_, found = self.improving(quantity, m, policy)
@@ -85,11 +140,19 @@ class Quantities:
 
     @cached_property
     def _is_uninformative(self) -> bool:
-        return bool(self.subject.delta.formula == 0)
+        return not self._is_large_tree and bool(hellinger(*self._setting).formula == 0)
 
     @property
-    def dimension(self) -> int:
-        return 0 if self._is_uninformative else self.lower.dimension
+    def _is_large_tree(self) -> bool:
+        return self.subject.symmetry is not None and len(self.subject.symmetry.units) > MOST_ANGLES
+
+    @cached_property
+    def dimension(self) -> int | None:
+        """That of the lower bound's quadrature, or None if it has too many."""
+        try:
+            return None if self._is_large_tree else 0 if self._is_uninformative else self.lower.dimension
+        except TooManyDimensions:
+            return None
 
     def _energies(
         self, problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None
@@ -112,9 +175,7 @@ class Quantities:
         return energy
 
     def _upper_bound(self, m: sp.Expr, policy: Policy) -> Iterator[Found]:
-        model = self.subject.scalars
-        if model.potential is not None:
-            raise NotApplicable("(6) needs the law of the outputs, and this model gives only a potential")
+        model = self._setting[0]
         if not self._plain_is_infinite and self._upper is not None:
             try:
                 yield from (Found(energy.value) for energy in self._energies(self._upper, m, policy))
@@ -127,8 +188,7 @@ class Quantities:
                 return self._energy(self.lower, size, replace(policy, digits=digits))
 
             # The search for δ adds to the error, so digits that are owed need one to spare.
-            number, delta = smoothed_rule(energy_at, m, count, policy.digits + policy.owed)
-            yield Found(number, f"Q = (1 − δ) P + δ/{count}, with the best δ = {mpmath.nstr(delta, 4)}")
+            yield _of_rule(energy_at, m, count, policy.digits + policy.owed)
             return
         for repaired, problem in self._repairs:
             try:
@@ -138,8 +198,14 @@ class Quantities:
                 continue
         raise NotApplicable("(6) is infinite with Q = P, and with every wider Q that was tried")
 
+    @cached_property
+    def _labels(self) -> int | None:
+        if self.is_potential:
+            return None
+        return self.sampled.labels if self._is_large_tree else label_count(self._setting[0])
+
     def _hellinger_bound(self, m: sp.Expr, policy: Policy) -> Iterator[Found]:
-        labels = None if self.subject.scalars.potential is not None else label_count(self.subject.scalars)
+        labels = self._labels
         if labels is None:
             raise NotApplicable("(7) needs an output with finitely many values")
         z = 1 / (labels * m**4)
@@ -162,10 +228,15 @@ class Quantities:
                 number, f"{repaired.description}, with the best δ = {mpmath.nstr(1 / (1 + mpmath.exp(-s)), 4)}"
             )
         # Any slack gives a true bound, so a good one for one typical w* will do.
-        model = self.subject.scalars
-        (point,) = model.domain.samples(1, margin=0.4)
-        typical = {model.stars[w]: value for w, value in point.items()} if problem.average else {}
+        (point,) = self._setting[0].pair_domain.samples(1, margin=0.4)
+        typical = {axis.variable: point[axis.variable] for axis in problem.average}
         s, _ = minimum(lambda s, digits: at(replace(problem, average=()), s, digits, typical), start, 1)
         text = mpmath.nstr(1 / (1 + mpmath.exp(-s)), 2)
         number = self._energy(problem, m, policy, {SLACK: min(sp.Rational(text), sp.Rational(99, 100))}).value
         return Found(number, f"{repaired.description}, with {repaired.letter} = {min(text, '0.99', key=mpf)}")
+
+
+def _of_rule(energy_at: Callable[[sp.Expr, int], FreeEnergy], m: sp.Expr, labels: int, digits: int) -> Found:
+    number, delta = smoothed_rule(energy_at, m, labels, digits)
+    shown = mpmath.nstr(delta, 2 if number.kind == "sampled" else 4)
+    return Found(number, f"Q = (1 − δ) P + δ/{labels}, with the best δ = {shown}")

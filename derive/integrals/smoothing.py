@@ -50,7 +50,7 @@ def smoothed_rule(
                 # With few examples, guessing (δ = 1) beats every stationary point.
                 guessing = m * mpmath.log(k)
                 delta = k / (mpmath.expm1(c) + k) if following and value < guessing else mpf(1)
-                return Approximation(min(value, guessing), energy.value.error + gap), delta
+                return Approximation(min(value, guessing), energy.value.error + gap, energy.value.kind), delta
             c = following or (c / 2 if c > 0.1 else c**2)
     raise OutOfReach("the best δ was not found")
 

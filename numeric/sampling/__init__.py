@@ -1,1 +1,10 @@
-"""Free energies by Monte Carlo, for integrals in too many dimensions for quadrature."""
+"""Free energies by Monte Carlo, for integrals in too many dimensions for quadrature.
+
+- `doubles`, `inversion`: formulas and quantile functions in hardware floats.
+- `target`: what a sampler needs to know of a problem.
+- `moves`, `tempering`: sequential Monte Carlo, which carries particles from the prior to any m.
+- `mixtures`: importance sampling on scrambled Sobol points, from laws fitted to those particles.
+- `basin`: the neighbourhood of the origin, where those particles may have missed it.
+- `estimates`: F(m) and its slope from all three, with their errors.
+- `angles`: many exchangeable angles, under a potential that is linear in each.
+"""

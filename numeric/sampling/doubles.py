@@ -25,18 +25,19 @@ def rows_of(frame: Frame, rows: Indices) -> Frame:
 
 def logs(frame: Frame, f: sp.Expr) -> Floats:
     """ln |f| at every point, factor by factor."""
-    return np.broadcast_to(_log(frame, f), frame.size)
+    return np.broadcast_to(log_of(frame, f), frame.size)
 
 
-def _log(frame: Frame, f: sp.Expr) -> Floats:
+def log_of(frame: Frame, f: sp.Expr) -> Floats:
+    """As `logs`, in whatever shape the variables broadcast to."""
     result: Floats
     if f.is_Mul:
-        result = reduce(np.add, (_log(frame, factor) for factor in f.args))
+        result = reduce(np.add, (log_of(frame, factor) for factor in f.args))
     elif isinstance(f, sp.exp):
         result = frame.value(f.exp)
     elif f.is_Pow:
         exponent = frame.value(f.exp)
-        result = exponent * _log(frame, f.base)
+        result = exponent * log_of(frame, f.base)
         result = result if f.exp.is_number else np.where(exponent == 0, 0, result)
     elif isinstance(f, sp.gamma | sp.factorial):
         result = DOUBLE.apply("loggamma", frame.value(f.args[0]) + isinstance(f, sp.factorial))
@@ -47,8 +48,17 @@ def _log(frame: Frame, f: sp.Expr) -> Floats:
         result = np.array(
             [float(sp.log(abs(f), evaluate=False)) if max(abs(f.p), f.q) > 1e300 else np.log(abs(f.p / f.q))]
         )
+    elif isinstance(f, sp.Piecewise):
+        result = np.array([np.nan])
+        for branch, condition in reversed(f.args):
+            result = np.where(frame.value(condition), log_of(frame, branch), result)
     else:
         result = np.log(np.abs(frame.value(f)))
         if f.is_Add and len(f.args) == 2 and f.args[0] == 1 and isinstance(f.args[1], sp.exp):
             result = np.logaddexp(0, frame.value(f.args[1].exp))
+        elif f.is_Add and f.has(sp.exp) and (lost := result < -700).any():
+            # The terms of a mixture's density underflow together, far out.
+            for term in f.args:
+                lost = lost & (np.abs(frame.value(term)) < 1e-300)
+            result = np.where(lost, reduce(np.logaddexp, (log_of(frame, term) for term in f.args)), result)
     return result

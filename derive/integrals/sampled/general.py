@@ -1,0 +1,154 @@
+"""The free energy of any potential of a model in scalar coordinates, as something to sample."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+from numpy.random import Generator
+
+from derive.algebra.domain import Point
+from derive.distance.divergences import Distance
+from derive.distance.planes import true_parameters
+from derive.distance.repairs import SLACK
+from derive.errors import Undecided
+from derive.integrals.draws import Columns, drawn
+from derive.integrals.sampled.chart import Chart
+from derive.integrals.sampled.far import carried
+from derive.integrals.sampled.free_energies import Sampling, Size, power_of_two
+from derive.integrals.sampled.nodes import Potential, dimension_of
+from derive.integrals.sampled.posterior import Posterior
+from derive.model.scalars import Scalars
+from numeric.arithmetic import Floats
+from numeric.effort import OutOfReach
+from numeric.sampling.doubles import doubles
+from numeric.sampling.target import GROUPS, BeyondDoubles, sobol
+
+_FINER = 8
+_SCREENED = 2048
+
+
+class General(Sampling):
+    """For the potential `distance`. The particles climb under `path` instead, if there is one."""
+
+    def __init__(
+        self,
+        model: Scalars,
+        truth: Point | None,
+        distance: Distance,
+        annealed: bool = False,
+        slack: Callable[[float], float] | None = None,
+        path: Distance | None = None,
+    ) -> None:
+        self._model, self._truth, self._distance = model, truth, distance
+        self._annealed, self._slack, self._path = annealed, slack, path or distance
+        self._used = model.parameters_behind(sp.Tuple(distance.formula, self._path.formula))
+        if not self._used:
+            raise Undecided("the outputs do not depend on the parameters, so I_m = 0")
+        super().__init__(len(self._used), truth is None and model.uses_truth)
+
+    @cached_property
+    def _chart(self) -> Chart:
+        return Chart(self._used)
+
+    @cached_property
+    def _demands(self) -> tuple[int, float]:
+        # Sampled inputs blur the potential like a covariance matrix from so many points, so they must be many.
+        inner = dimension_of(self._path)
+        nodes = power_of_two((8 if inner <= 2 else 16) * self.dimension, 16 if inner <= 2 else 64)
+        return nodes, self._potential(self._path, nodes).cost
+
+    def demands(self) -> tuple[int, float]:
+        return self._demands
+
+    def _potential(self, distance: Distance, nodes: int, count: int = GROUPS) -> Potential:
+        rng = np.random.default_rng(0)
+        return Potential(distance, *self._truths(count, rng)[:2], nodes, rng)
+
+    def _truths(self, count: int, rng: Generator) -> tuple[Columns, Columns, Floats]:
+        """The starred variables, the parameters at w*, and the uniforms that would draw those."""
+        model, uniforms = self._model, np.full((count, self.dimension), 0.5)
+        stars: Columns = {}
+        if self.averaged:
+            true = true_parameters(model, self._used)
+            free = [k for k, parameter in enumerate(self._used) if model.stars[parameter.symbol].is_Symbol]
+            uniforms[:, free] = sobol(rng, GROUPS, count // GROUPS, len(true)).reshape(count, -1)
+            stars = drawn(true, uniforms[:, free])
+        frame = doubles(stars, count)
+        truth = {w: np.array(frame.values(value)) for w, value in self._point.items()}
+        if self._truth:
+            uniforms[:] = self._chart.uniforms_near({w: own[:1] for w, own in truth.items()})
+        return stars, truth, uniforms
+
+    @property
+    def _point(self) -> Point:
+        """w*, which is NaN for a potential that has none."""
+        point = self._truth or (self._model.stars if self.averaged else {})
+        return {p.symbol: point.get(p.symbol, sp.nan) for p in self._used}
+
+    def changes(self, target: Posterior, z: Floats, logs: tuple[float, float]) -> Floats:
+        if self._distance.formula.has(SLACK) or sp.nan in self._point.values():
+            raise BeyondDoubles("the posterior cannot be scaled about a w*, or its Q changes with m")
+        potential = target.path if self._path is self._distance else target.finals[0]
+        return carried(target, potential, self._truth or {}, z, logs)
+
+    def target(self, size: Size, rng: Generator) -> Posterior:
+        stars, truth, uniforms = self._truths(size.integrals, rng)
+        path = Potential(self._path, stars, truth, size.nodes, rng)
+        exact = self._path is self._distance and not dimension_of(self._path)
+        finals = () if exact else tuple(Potential(self._distance, stars, truth, _FINER * size.nodes, rng) for _ in "ab")
+        return Posterior(
+            self._chart, truth, uniforms, np.arange(size.integrals), path, finals, self._slack, self._annealed
+        )
+
+    def at_truth(self, slack: float) -> float:
+        """The typical potential at w = w*, which is the price of this slack."""
+        with np.errstate(all="ignore"):
+            w = {name: own[:, None] for name, own in self._truths(GROUPS, np.random.default_rng(0))[1].items()}
+            return float(np.nanmedian(self._probed(w, slack)))
+
+    def _draws(self, count: int, each: int) -> Columns:
+        uniforms = np.random.default_rng(1).random((count * each, self.dimension))
+        return {w: own.reshape(count, each) for w, own in drawn(self._used, uniforms).items()}
+
+    def _probed(self, w: Columns, slack: float = 1e-20) -> Floats:
+        """The potential for the first so many of a fixed series of w*."""
+        count = len(next(iter(w.values())))
+        return self._potential(self._distance, self.demands()[0], count)(
+            np.arange(count), w, {SLACK: np.array([slack])}
+        )
+
+    def unusual_share(self) -> float:
+        """From the power with which it grows along each axis, at many more w* than are sampled."""
+        if not self.averaged:
+            return 0.0
+        with np.errstate(all="ignore"):
+            truth, far = self._truths(_SCREENED, np.random.default_rng(0))[1], self._draws(_SCREENED, 1)
+            steps = np.kron(np.eye(self.dimension), [1e-3, 1e-4])
+            near = {
+                w: own[:, None] + step * np.sign(far[w] - own[:, None]) * width
+                for (w, own), step, width in zip(truth.items(), steps, self._chart.widths, strict=True)
+            }
+            values = self._probed(near)
+            powers = np.where(values[:, ::2] > 1e-15, np.round(np.log10(values[:, ::2] / values[:, 1::2]) * 2), -1)
+            # A wall, which may be on either side, counts as a first power.
+            powers = np.where(np.isinf(values[:, ::2]), 2, np.nan_to_num(powers, nan=-1))
+        return float(1 - (np.unique(powers, axis=0, return_counts=True)[1].max() - 6) / _SCREENED)
+
+    def check_scales(self) -> None:
+        with np.errstate(all="ignore"):
+            pairs = self._draws(GROUPS, 32)
+            base = {w: own[:, :16] for w, own in pairs.items()}
+            for w in (w for w in base if self._distance.formula.has(w)):
+                change = np.abs(self._probed(base | {w: pairs[w][:, 16:]}) - self._probed(base))
+                if change.max() < 1e-10:
+                    raise OutOfReach(f"{w.name} has too weak an effect to be felt at an m that sampling reaches")
+
+    def finite_shares(self, slack: float) -> Floats:
+        """For some w*: the share of the prior on which the potential is finite, and that of points close to w*."""
+        with np.errstate(all="ignore"):
+            truth, far = self._truths(GROUPS, np.random.default_rng(0))[1], self._draws(GROUPS, 256)
+            rng = np.random.default_rng(2)
+            steps = {p.symbol: 1e-4 * rng.random((GROUPS, 256)) if p.is_continuous else 0 for p in self._used}
+            near = {w: own[:, None] + steps[w] * (far[w] - own[:, None]) for w, own in truth.items()}
+            return np.array([(self._probed(w, slack) < np.inf).mean(axis=1) for w in (far, near)])

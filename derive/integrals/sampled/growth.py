@@ -1,0 +1,64 @@
+"""How fast a sampled free energy grows: the d of d ln m + b ln ln m + c through three of its values.
+
+Differences of F at one w* are far less noisy than its slope. The error counts all that the term in b changes.
+"""
+
+import math
+from dataclasses import replace
+
+import mpmath
+import numpy as np
+
+from derive.integrals.sampled.free_energies import Effort, Sampling
+from numeric.approximation import Approximation
+from numeric.arithmetic import Floats
+from numeric.effort import OutOfReach
+from numeric.sampling.target import GROUPS, BeyondDoubles, Repeated
+
+_SHARES = np.array([0.4, 0.7, 1]) * math.log(10)
+_FAR = 100
+_TOPS = (24, 18, 12, 9, 6, 4)
+"""log₁₀ of the largest m, for a posterior that cannot be scaled: the first that doubles resolve."""
+
+
+def sampled_growth(sampling: Sampling, effort: Effort) -> Approximation:
+    unusual, report = sampling.unusual_share(), ""
+    for factor, truths in ((0.25, 64), (1, 512)):
+        # A part of the prior with a d of its own may have had no w*, if its mass is below about 6/truths.
+        if (unseen := min(unusual, 6 / truths)) > 0.012:
+            continue
+        growth, drift, top = _fitted(sampling, replace(effort, factor=factor * effort.factor, truths=truths))
+        noise, allowed = mpmath.hypot(growth.error, unseen * max(growth.value, 0.5)), max(growth.value, 1) / 51
+        growth = replace(growth, error=noise + drift)
+        if growth.error < allowed:
+            return growth
+        report = f"by sampling up to m = 1e{top} it is {growth}"
+        if drift > noise + allowed or noise > 6 * allowed:
+            break
+    # A slope that is still on the move says nothing certain of its limit.
+    raise OutOfReach(f"{report}, which has not settled")
+
+
+def _fitted(sampling: Sampling, effort: Effort) -> tuple[Approximation, float, int]:
+    """With what the term in b changes, and log₁₀ of the largest m."""
+    values = sampling.rises(_FAR * _SHARES, effort)
+    if (lost := np.isnan(values).any(axis=0)).mean() < 0.02:
+        values[:, lost] = values[:, ~lost].mean(axis=1, keepdims=True)
+        # Scaling takes a few particles, and each w* that it failed for may have any d.
+        bias = 1e-3 + lost.mean() * (values[2] - values[0]).mean() / (_FAR * np.ptp(_SHARES))
+        return *_through(_FAR * _SHARES, values.reshape(3, GROUPS, -1).mean(axis=2), np.zeros(3), bias), _FAR
+    sampling.check_scales()
+    for top in _TOPS:
+        try:
+            found = [sampling.estimate(log_m, effort).value for log_m in top * _SHARES[::-1]][::-1]
+        except BeyondDoubles:
+            continue
+        values, biases = np.array([each.values for each in found]), np.array([each.bias for each in found])
+        return *_through(top * _SHARES, values, biases, 0.0), top
+    raise OutOfReach("doubles do not resolve the posterior at any large m")
+
+
+def _through(logs: Floats, values: Floats, biases: Floats, more: float) -> tuple[Approximation, float]:
+    weights, window = np.linalg.inv(np.array([logs, np.log(logs), np.ones(3)]).T)[0], logs[2] - logs[1]
+    fitted = Repeated(weights @ values, abs(weights @ biases) + biases.max() / window + more)
+    return fitted.number, float(abs((fitted.values - (values[2] - values[1]) / window).mean()))
