@@ -11,20 +11,21 @@ gibbs_replica  the replica-symmetric ε of the perceptron at α = m/N
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import mpmath
 import sympy as sp
 from mpmath import mpf
 
 from derive.distance.subject import Subject
-from derive.distance.symmetry import tree_of
 from derive.errors import Undecided
 from derive.integrals.found import Found, NotApplicable
 from derive.integrals.information.noise import flip_rate
 from derive.integrals.information.replica import replica_error
-from derive.integrals.information.route import ZERO
-from derive.integrals.information.structure import route_of
+from derive.integrals.information.route import ZERO, Route
+from derive.integrals.information.simulation.choice import simulation_of
+from derive.integrals.information.simulation.tally import Sampling
+from derive.integrals.information.structure import perceptron_size, route_of
 from numeric.approximation import Approximation
 from numeric.effort import Budget, OutOfReach
 from numeric.formulas import Aim, between, monotone
@@ -103,31 +104,28 @@ class Information:
 
     def _basic(self, quantity: str, m: int, policy: Policy, quick: bool) -> Iterator[Found]:
         power = self.tempering if quantity == "tempered" else sp.S.One
+
+        def ask(route: Route, aim: Aim) -> Approximation:
+            if quantity in ("gain", "gibbs"):
+                return route.gain(m, aim) if quantity == "gain" else route.gibbs(m, aim)
+            return route.tempered(m, power, aim)
+
         if not policy.sample:
-            route = route_of(self.subject.model)
-            ask = {"gain": partial(route.gain, m), "gibbs": partial(route.gibbs, m)}.get(
-                quantity, partial(route.tempered, m, power)
-            )
             first, work = (_QUICK_WORK, _QUICK_WORK) if quick else (_FIRST_WORK, _WORK_FOR_DIGITS)
+            first *= 3 if policy.arithmetic == "mpmath" else 1
             try:
-                yield from map(Found, _ladder(ask, policy, first * (3 if policy.arithmetic == "mpmath" else 1), work))
+                yield from map(Found, _ladder(partial(ask, route_of(self.subject.model)), policy, first, work))
                 return
             except OutOfReach:
                 if quick:
                     raise
-        raise Undecided("no exact method applies")
-
-    @cached_property
-    def _perceptron_size(self) -> int | None:
-        """N, if the model is the spherical perceptron without noise."""
-        tree = tree_of(self.subject.model)
-        sizes = [unit.n for unit in tree.units.values()] if tree else []
-        return sizes[0] if len(sizes) == 1 and flip_rate(self.subject.model) == 0 else None
+        number = ask(simulation_of(self.subject.model, Sampling(policy.seed, policy.effort)), Aim(policy.digits))
+        yield Found(number)
 
     def _context(self, quantity: str, m: sp.Expr) -> str:
         if quantity == "tempered":
             return f"at λ = {self.tempering}"
-        if quantity != "gibbs" or (n := self._perceptron_size) is None:
+        if quantity != "gibbs" or (n := perceptron_size(self.subject.model)) is None:
             return ""
         bound, replica = (mpmath.nstr(c * (n - 1) / mpf(int(m)), 4) for c in (1 / mpmath.ln(4), _REPLICA_CONSTANT))
         return (
@@ -150,7 +148,7 @@ class Information:
         return lambda gain: gain * factor, note
 
     def _replica(self, m: sp.Expr, policy: Policy) -> Iterator[Found]:
-        if (n := self._perceptron_size) is None:
+        if (n := perceptron_size(self.subject.model)) is None:
             raise NotApplicable("the replica value is known here for the spherical perceptron without noise")
         for number in _ladder(partial(replica_error, m / n), policy, 1e6, 1e6):
             yield Found(number, "the limit N → ∞ at α = m/N, assuming replica symmetry")

@@ -1,6 +1,5 @@
 """Models in which parameters and outputs are jointly Gaussian, with no inputs or with isotropic Gaussian ones."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -106,9 +105,6 @@ class Regression(Route):
             carried = generator.chisquare(size - i, count) / (1 + beside / (1 / s + carried))
         errors: Floats = -np.expm1(-np.log1p(generator.chisquare(self.n, count) / (2 / s + 2 * carried)) / 2)
         return errors
-
-    def draws_afforded(self, m: int, effort: float) -> int:
-        return math.ceil(min(effort * 5e7 / (2 + min(m, self.n)), 1e7))
 
 
 def regression(model: Elaborated) -> Regression | None:

@@ -16,7 +16,7 @@ from derive.integrals.information.noise import flip_rate
 from derive.integrals.information.route import FirstOf, Product, Route, Uninformative
 from derive.integrals.information.statistic import statistic
 from derive.integrals.information.thresholds import EvenGaps, thresholds
-from derive.model.blocks import blocks_of
+from derive.model.blocks import Blocks, blocks_of
 from derive.model.elaboration import Elaborated
 from derive.model.laws import Independent, Sphere
 from derive.model.rows import names_in
@@ -41,15 +41,19 @@ def route_of(model: Elaborated) -> Route:
     return _first_of(*(partial(finder, model) for finder in whole), lambda: _in_parts(scalars(model)))
 
 
+def perceptron_size(model: Elaborated) -> int | None:
+    """N, if the model is the spherical perceptron without noise."""
+    tree = tree_of(model)
+    sizes = [unit.n for unit in tree.units.values()] if tree else []
+    return sizes[0] if len(sizes) == 1 and sizes[0] > 1 and flip_rate(model) == 0 else None
+
+
 def _circle(model: Elaborated) -> Route | None:
     """An example tells two directions apart with chance θ/π, so the whole circle has length 2."""
-    tree = tree_of(model)
-    if tree is None or [unit.n for unit in tree.units.values()] != [2] or flip_rate(model) != 0:
-        return None
-    return EvenGaps(sp.S(2), circle=True)
+    return EvenGaps(sp.S(2), circle=True) if perceptron_size(model) == 2 else None
 
 
-def _blocks(model: Elaborated) -> Route | None:
+def independent_blocks(model: Elaborated) -> Blocks | None:
     """Vectors of any length, whose components are models of their own."""
     blocks = blocks_of(model, None, _MOST_KINDS)
     if blocks is None or any(entry in model.prior for entry in blocks.shared):
@@ -60,6 +64,12 @@ def _blocks(model: Elaborated) -> Route | None:
         # A sphere that the blocks share out ties them together, and so does a variable in their laws.
         if (isinstance(law, Sphere) and entry.shape == blocks.shape) or any(map(names_in, laws)):
             return None
+    return blocks
+
+
+def _blocks(model: Elaborated) -> Route | None:
+    if (blocks := independent_blocks(model)) is None:
+        return None
     return Product([(len(kind.places), route_of(kind.model)) for kind in blocks.kinds], apart=not blocks.shared)
 
 

@@ -1,0 +1,135 @@
+"""A model as a source of examples and a likelihood, for many trials and many rules at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+import sympy as sp
+
+from derive.errors import Undecided
+from derive.integrals.information.simulation.laws import ROWS_FOR_A_TABLE, Scalar, Table, Values, laws_of
+from derive.model.elaboration import Elaborated
+from derive.model.laws import Dirichlet
+from derive.model.rows import is_parameter
+from numeric.arithmetic import Floats, Indices, Mask
+from numeric.effort import OutOfReach
+
+_TERMS_AT_ONCE = 1 << 15
+
+
+@dataclass(frozen=True)
+class Examples:
+    """`massive` says of each output where the true rule gave it a mass, and not a density."""
+
+    inputs: Values
+    outputs: list[Floats]
+    massive: list[Mask]
+
+    @property
+    def count(self) -> int:
+        return int(self.outputs[0].shape[2])
+
+    def part(self, trials: Indices | slice, examples: slice = slice(None)) -> "Examples":
+        inputs = {name: x[trials, :, examples] for name, x in self.inputs.items()}
+        outputs, massive = (
+            [y[trials, :, examples] for y in self.outputs],
+            [y[trials, :, examples] for y in self.massive],
+        )
+        return Examples(inputs, outputs, massive)
+
+
+class Teacher:
+    """Rules are given by their coordinates z, with the axes (trial, rule, coordinate)."""
+
+    def __init__(self, model: Elaborated) -> None:
+        self._model, self._outputs = model, list[Scalar]()
+        for entry in model.outputs:
+            laws = [law for law in laws_of(entry) if any(is_parameter(model, name) for name in law.behind)]
+            if laws and isinstance(entry.law, Dirichlet):
+                raise Undecided("an output with a Dirichlet law is not covered")
+            self._outputs += laws
+        needed = {name for y in self._outputs for name in y.behind}
+        self._prior, self._inputs = Table(model.prior, needed), Table(model.inputs, needed)
+        self.dimension, self.width = self._prior.dimension, self._inputs.dimension + len(self._outputs)
+
+    @property
+    def is_informative(self) -> bool:
+        return bool(self._outputs) and self.dimension > 0
+
+    @property
+    def has_sharp_edges(self) -> bool:
+        """Whether the parameters move an atom or an end of a range, so that a likelihood of 0 is no underflow."""
+        edges = (f for y in self._outputs for part in y.variable.parts for f in part.formulas()[1:])
+        return any(f.free_symbols for f in edges)
+
+    def reveals(self, generator: np.random.Generator) -> bool:
+        """Whether a point mass of an output slides with the parameters: each of four short steps moves it."""
+        z, step = generator.standard_normal((2, 512, 1, 1, self.dimension))
+        inputs = self._inputs.at(generator.standard_normal((512, 1, 4, self._inputs.dimension)))
+        values = self._prior.at(z + 1e-5 * step * np.arange(5)[:, None, None]) | inputs
+        points = (x for y in self._outputs for x in y.points(values) if x.shape[1] > 1)
+        return any((np.abs(np.diff(x, axis=1)) > 1e-11 * np.abs(x[:, 1:])).all(axis=1).any() for x in points)
+
+    @cached_property
+    def term_cost(self) -> float:
+        """Nominal seconds for the likelihood of one rule on one example."""
+        total = 0.0
+        for y in self._outputs:
+            nodes = {node for part in y.variable.parts for f in part.formulas() for node in sp.preorder_traversal(f)}
+            total += sum(3 if node.is_Function else 1 for node in nodes if node.args and node.free_symbols)
+            total += 6 * len(y.variable.parts) + sum(2 + int(product.args[2]) / 10 for product in y.products)
+        return 1.4e-9 * total
+
+    def drawing_cost(self, count: int) -> float:
+        """Nominal seconds for this many examples from one rule."""
+        cost = 6e-8 * count * self.width
+        for y in (y for y in self._outputs if y.needs_tables):
+            alike = count >= ROWS_FOR_A_TABLE and all(is_parameter(self._model, name) for name in y.behind)
+            cost += 3e-3 if alike else 1.5e-4 * count
+        return cost
+
+    def examples(self, truth: Floats, count: int, generator: np.random.Generator) -> Examples:
+        """Drawn from one rule for each trial."""
+        shape = (len(truth), 1, count)
+        inputs = self._inputs.at(generator.standard_normal((*shape, self._inputs.dimension)))
+        values, outputs, massive = self._prior.at(truth[:, :, None]) | inputs, [], []
+        for law in self._outputs:
+            outputs.append(y := law.drawn(generator.standard_normal(shape), values))
+            massive.append(law.log_weight(y, np.ones(shape, dtype=bool), values) > -np.inf)
+            if not np.isfinite(law.log_weight(y, massive[-1], values)).all():
+                raise OutOfReach("the model's examples cannot be simulated in doubles")
+        return Examples(inputs, outputs, massive)
+
+    def _blocks(self, z: Floats, examples: Examples) -> Iterator[tuple[slice, Values, Examples]]:
+        """Some trials, the values of their rules and of some of their inputs, and those examples: a cache full."""
+        rules, across = self._prior.at(z[:, :, None]), max(16, _TERMS_AT_ONCE // z.shape[1])
+        down = max(1, _TERMS_AT_ONCE // (z.shape[1] * max(1, min(across, examples.count))))
+        for first in range(0, len(z), down):
+            trials = slice(first, first + down)
+            own = {name: w[trials] for name, w in rules.items()}
+            for start in range(0, examples.count, across):
+                block = examples.part(trials, slice(start, start + across))
+                yield trials, own | block.inputs, block
+
+    def terms(self, z: Floats, examples: Examples) -> Iterator[tuple[slice, Floats]]:
+        """ln P(y | w, x) for every rule and example, a block at a time."""
+        for trials, values, block in self._blocks(z, examples):
+            outputs = zip(self._outputs, block.outputs, block.massive, strict=True)
+            yield trials, reduce(np.add, (law.log_weight(y, massive, values) for law, y, massive in outputs))
+
+    def log_likelihood(self, z: Floats, examples: Examples, floor: float = -np.inf) -> Floats:
+        """With a finite `floor`, that is what an impossible output counts for."""
+        total, misses = np.zeros(z.shape[:2]), np.zeros(z.shape[:2])
+        for trials, values, block in self._blocks(z, examples):
+            for law, y, massive in zip(self._outputs, block.outputs, block.massive, strict=True):
+                if law.is_rule:
+                    misses[trials] += law.misses(y, values).sum(axis=2)
+                    continue
+                terms = law.log_weight(y, massive, values)
+                if (sums := terms.sum(axis=2)).min() == -np.inf:
+                    impossible = terms == -np.inf
+                    misses[trials] += impossible.sum(axis=2)
+                    sums = np.where(impossible, 0, terms).sum(axis=2)
+                total[trials] += sums
+        return np.where(misses > 0, total + floor * misses, total)
