@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import lru_cache
 
 import mpmath
+import numpy as np
 import sympy as sp
 from mpmath import mpf
 
 from numeric.approximation import Approximation, Kind
-from numeric.arithmetic import ARITHMETICS, Arithmetic, Double
+from numeric.arithmetic import ARITHMETICS, Arithmetic, Double, Mpmath, Numbers
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import frame_at
 from numeric.inert import Integral, Sum, nesting
@@ -19,6 +22,7 @@ _ZERO = sp.Dummy("zero", positive=True)
 _SPARE_DIGITS = 3
 _MOST_CERTIFIED_TERMS = 300_000
 _MOST_DIGITS_IN_DOUBLES = 6
+_MOST_PLAIN_BITS = 2000
 _KINDS: tuple[Kind, ...] = ("enclosure", "estimate", "sampled")
 
 
@@ -39,6 +43,41 @@ def unless_zero(weight: sp.Expr, f: sp.Expr) -> sp.Expr:
 def marked(f: sp.Expr, marks: Iterable[sp.Expr]) -> sp.Expr:
     """f times a bump of infinite width about the zeros of each mark, where the quadrature will look for a peak."""
     return sp.Mul(f, *(sp.exp(-_ZERO * sp.Pow(mark, 2, evaluate=False)) for mark in marks), evaluate=False)
+
+
+def reciprocal(f: sp.Expr) -> sp.Expr:
+    """1/f for an f that holds an integral, in a form that the search for peaks does not look into."""
+    return sp.Pow(f, _ZERO - 1, evaluate=False)
+
+
+@lru_cache(maxsize=64)
+def _gamma_series(p: int, q: int, bits: int) -> tuple[mpf, mpf]:
+    """ln Γ and ψ at p/q, from the series of the incomplete gamma function at a limit beyond which nothing is left."""
+    limit = int(0.7 * bits + p / q + math.sqrt(2 * bits * p / q)) + 40
+    term = total = (mpmath.libmp.MPZ_ONE << bits + 200) * q // p
+    slope = slopes = term * q // p
+    k = 0
+    while k < limit or term > total >> bits + 40:
+        k += 1
+        term = term * (limit * q) // (p + k * q)
+        slope = (slope * limit + term) * q // (p + k * q)
+        total, slopes = total + term, slopes + slope
+    with mpmath.workprec(bits + 40):
+        log = mpmath.log(limit)
+        return log * p / q - limit + mpmath.log(mpmath.ldexp(total, -bits - 200)), log - mpf(slopes) / mpf(total)
+
+
+class _Mpmath(Mpmath):
+    """At thousands of digits, mpmath's own ln Γ and ψ of a small fraction spend minutes on Bernoulli numbers."""
+
+    def apply(self, name: str, *args: Numbers) -> Numbers:
+        *order, x = args
+        wanted = name == "loggamma" or (name == "polygamma" and list(order[0]) == [0])
+        if wanted and self.bits > _MOST_PLAIN_BITS and len(x) == 1 and 1e-9 < x[0] < self.bits:
+            p, q = Fraction(mpmath.nstr(x[0], 50)).limit_denominator(10**18).as_integer_ratio()
+            if mpmath.almosteq(x[0], mpf(p) / q, 8 * mpmath.eps):
+                return np.array([+_gamma_series(p, q, self.bits - self.bits % -2048)[len(order)]], dtype=object)
+        return super().apply(name, *args)
 
 
 @dataclass(frozen=True)
@@ -86,7 +125,7 @@ class Aim:
         raise OutOfReach("an integral does not converge")
 
     def numbers(self, nats: float) -> Arithmetic:
-        return ARITHMETICS[self.arithmetic](math.ceil(nats / math.log(2)))
+        return (_Mpmath if self.arithmetic == "mpmath" else ARITHMETICS[self.arithmetic])(math.ceil(nats / math.log(2)))
 
     def _closed(self, formula: sp.Expr, constants: dict[sp.Symbol, sp.Expr], nats: float) -> Approximation:
         rigorous = self.arithmetic == "arb" and not formula.has(divergence, sp.Max, sp.Min, sp.sign)

@@ -2,10 +2,11 @@
 
 import random
 
+import flint
 import mpmath
 import pytest
 import sympy as sp
-from mpmath import beta, binomial, digamma, fsum, harmonic, log, loggamma, mpf
+from mpmath import beta, binomial, digamma, fsum, harmonic, log, mpf
 
 from tests.support import assert_holds, bound, perceptron, question
 
@@ -31,8 +32,12 @@ def gaussian(m, a, b):
 
 def exponential(m, a, b):
     model, a = question(f"w = Gamma({a}, {b})", "y = Exponential(w)"), real(a)
-    information = loggamma(a) - loggamma(a + m) + (a + m) * digamma(a + m) - a * digamma(a) - m
-    return model, information, 1 - mpmath.exp(2 * (loggamma(a + m + 0.5) - loggamma(a + m))) / (a + m)
+    # In FLINT, since mpmath takes a minute over 4,000 digits of ψ.
+    with flint.ctx.workprec(mpmath.mp.prec):
+        a = flint.arb(a)
+        information = a.lgamma() - (a + m).lgamma() + (a + m) * (a + m).digamma() - a * a.digamma() - m
+        gibbs = 1 - (2 * ((a + m + 0.5).lgamma() - (a + m).lgamma())).exp() / (a + m)
+    return model, mpf(information.mid()), mpf(gibbs.mid())
 
 
 def endpoint(m, a, b):

@@ -30,6 +30,12 @@ class Route(ABC):
     spare: float = math.inf
     """The extra digits of I_m that it can afford, for the sake of a difference."""
 
+    @property
+    def scales(self) -> list[sp.Expr]:
+        """Formulas that hold every number that decides from which m on the growth is regular."""
+        held = (x if isinstance(x, list) else [x] for x in vars(self).values())
+        return [sp.S(x) for each in held for x in each if isinstance(x, sp.Expr | int)]
+
     @abstractmethod
     def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
         """J_m(λ) of (8), for λ = `power` other than 0."""

@@ -8,12 +8,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import mpmath
 import sympy as sp
 from sympy.codegen.cfunctions import expm1
 
 from derive.algebra.domain import Domain
+from derive.integrals.information.basis import Basis, terms_needed
 from derive.integrals.information.families import Family
 from derive.integrals.information.identities import at_end
 from derive.integrals.information.route import DIVERGES, RULED_OUT, Route, minus_infinity
@@ -22,13 +24,15 @@ from derive.model.scalars import Scalars, Variable
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.evaluate import values_at
-from numeric.formulas import Aim, digamma, loggamma, marked, unless_zero
+from numeric.formulas import Aim, digamma, loggamma, marked, reciprocal, unless_zero, widened
 from numeric.inert import Integral
-from numeric.stable import divergence, root_gap
+from numeric.stable import divergence
 from numeric.switches import derivative, irreducible, landmarks, solutions, switches
 
 _S, _OTHER = sp.Symbol("statistic s", real=True), sp.Symbol("other w", real=True)
 _CHECK_DIGITS = 3
+
+Mean = Callable[..., sp.Expr]
 
 
 def _stirling(k: sp.Expr) -> sp.Expr:
@@ -87,22 +91,37 @@ class Statistic(Route):
     spare = 4
 
     def _over_prior(
-        self, sample: _Sample, s: sp.Expr, power: sp.Expr, f: Callable[[sp.Expr], sp.Expr], w: sp.Symbol | None = None
+        self, sample: _Sample, s: sp.Expr, power: sp.Expr, f: Callable[[sp.Expr], sp.Expr], above: sp.Expr | None = None
     ) -> sp.Expr:
-        """∫dw exp(−λU) f(θ)."""
+        """∫dw exp(−λU) f(θ). For an endpoint, θ exceeds s; or else `above`, and then w is a second variable."""
         own, total = self.prior.symbol, sp.S.Zero
+        least = s if above is None else above
         for part in self.prior.parts:
-            value = part.value if isinstance(part, Atom) else w or own
+            value = part.value if isinstance(part, Atom) else own if above is None else _OTHER
             theta = self.family.theta.xreplace({own: value})
             weight = sp.exp(-power * sample.energy(s, theta))
             term = unless_zero(weight, weight * f(theta)) if isinstance(part, Atom) else weight * f(theta)
-            if sample.kind == "endpoint":
-                term = sp.Piecewise((term, sp.Gt(theta - s, 0, evaluate=False)), (0, True), evaluate=False)
             term *= part.weight.xreplace({own: value})
-            if isinstance(part, Continuous):
+            if isinstance(part, Continuous) and sample.kind == "endpoint":
+                term = Integral(term, (value, *self._beyond(part, least)))
+            elif isinstance(part, Continuous):
                 term = Integral(marked(term, [theta - sample.fit(s)]), (value, part.low, part.high))
+            elif sample.kind == "endpoint":
+                term = sp.Piecewise((term, sp.Gt(theta - least, 0, evaluate=False)), (0, True), evaluate=False)
             total += term
         return total
+
+    def _beyond(self, part: Continuous, least: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+        """The range of w in which θ exceeds `least`."""
+        w, theta, level = self.prior.symbol, self.family.theta, sp.Dummy(positive=True)
+        direction = Domain().extended(w, part.low, part.high).sign(derivative(theta, w))
+        roots = solutions(theta - level, w) or ()
+        if not direction or len(roots) != 1:
+            raise OutOfReach("the end of the range cannot be solved for the parameter")
+        start, root = (part.low, part.high)[direction < 0], roots[0].xreplace({level: least})
+        if (lowest := at_end(theta, w, start, "+-"[direction < 0])) != 0:
+            root = sp.Piecewise((root, sp.Gt(least - lowest, 0, evaluate=False)), (start, True), evaluate=False)
+        return (root, part.high) if direction > 0 else (part.low, root)
 
     @cached_property
     def _features(self) -> list[sp.Expr]:
@@ -118,6 +137,11 @@ class Statistic(Route):
                 roots = (root for root in solutions(mark, w) or () if root.is_real and part.low < root < part.high)
                 found += [theta.xreplace({w: root}) for root in roots]
         return [x for x in dict.fromkeys(found) if x is not None and x.is_real]
+
+    @property
+    def scales(self) -> list[sp.Expr]:
+        gaps = (a - b for a, b in combinations(self._features, 2))
+        return [*self.prior.law.formulas(), self.family.theta, self.family.count, *self._features, *gaps]
 
     def _over_statistic(self, sample: _Sample, m: int, f: Callable[[sp.Expr], sp.Expr], aim: Aim) -> sp.Expr:
         def term(s: sp.Expr) -> sp.Expr:
@@ -211,40 +235,44 @@ class Statistic(Route):
                     return True
         return False
 
-    def gibbs(self, m: int, aim: Aim) -> Approximation:
+    def _over_posterior(self, m: int, f: Callable[[sp.Expr, Mean], sp.Expr], aim: Aim, scale: float) -> Approximation:
+        """The mean over the statistic s of f(s, the mean over its posterior)."""
         sample = self._sample(m, aim)
 
         def term(s: sp.Expr) -> sp.Expr:
-            def mean(f: Callable[[sp.Expr], sp.Expr], w: sp.Symbol | None = None) -> sp.Expr:
-                return self._over_prior(sample, s, sp.S.One, f, w)
+            evidence = self._evidence(sample, s)
 
-            evidence, fit = self._evidence(sample, s), sample.fit(s)
-            if (sample.kind, self.family.count) != ("binomial", 1):
-                pairs = mean(lambda a: mean(lambda b: self._distance(a, b), _OTHER))
-                return unless_zero(evidence, pairs / evidence)
-            # The variances of √θ and √(1 − θ), about the best fit so that little cancels.
-            total = 2 * mean(lambda a: root_gap(a, fit) + root_gap(1 - a, 1 - fit))
-            total -= mean(lambda a: sp.sqrt(a) - sp.sqrt(fit)) ** 2 / evidence
-            total -= mean(lambda a: sp.sqrt(1 - a) - sp.sqrt(1 - fit)) ** 2 / evidence
-            return unless_zero(evidence, total)
+            def mean(g: Callable[[sp.Expr], sp.Expr], above: sp.Expr | None = None) -> sp.Expr:
+                return self._over_prior(sample, s, sp.S.One, g, above) * reciprocal(evidence)
+
+            return unless_zero(evidence, evidence * f(s, mean))
+
+        return aim.value(self._over_statistic(sample, m, term, aim), scale=mpmath.mpf(scale) / m)
+
+    def gibbs(self, m: int, aim: Aim) -> Approximation:
+        """The posterior variance of √P, added over a basis in which √P of the best fit is the first vector."""
+        sample, kind, count = self._sample(m, aim), self.family.kind, self.family.count
+        terms = terms_needed(kind, count, m, aim.nats)
+
+        def basis(s: sp.Expr, theta: sp.Expr) -> Basis:
+            return Basis(kind, count, sample.fit(s), sp.together(1 - sample.fit(_S)).xreplace({_S: s}), theta)
+
+        def variance(s: sp.Expr, mean: Mean) -> sp.Expr:
+            gap = mean(lambda a: basis(s, a).distance)
+            others = (mean(lambda a, k=k: basis(s, a).component(k)) for k in range(1, terms + 1))
+            return 2 * gap - gap**2 - sp.Add(*(each**2 for each in others))
+
+        def ordered_pairs(s: sp.Expr, mean: Mean) -> sp.Expr:
+            return 2 * mean(lambda a: mean(lambda b: -expm1(count * sp.log(a / b) / 2), above=a))
 
         # Outside the prior's range the best fit is a distance 1/√m away, whatever the posterior's width.
-        return aim.value(self._over_statistic(sample, m, term, aim), scale=mpmath.mpf(1) / m)
-
-    def _distance(self, a: sp.Expr, b: sp.Expr) -> sp.Expr:
-        """Δ between two values of θ."""
-        if a == b:
-            return sp.S.Zero
-        gap, other = root_gap(a, b), root_gap(1 - a, 1 - b)
-        log_affinity = {
-            "normal": -((a - b) ** 2) / 8,
-            "poisson": -gap,
-            "gamma": sp.log(1 - 2 * gap / (a + b)),
-            "binomial": sp.log(1 - gap - other),
-            "negative binomial": sp.log(sp.sqrt(a * b) / (sp.sqrt(a * b) + gap + other)),
-            "endpoint": -sp.Abs(sp.log(a) - sp.log(b), evaluate=False) / 2,
-        }[self.family.kind]
-        return -expm1(self.family.count * log_affinity, evaluate=False)
+        number = self._over_posterior(m, ordered_pairs if kind == "endpoint" else variance, aim, scale=1)
+        if kind == "endpoint" or (kind, terms) == ("binomial", count):
+            return number
+        rough = aim.finer(_CHECK_DIGITS - aim.digits)
+        return widened(
+            number, self._over_posterior(m, lambda s, mean: mean(lambda a: basis(s, a).rest(terms)), rough, 0)
+        )
 
 
 def statistic(model: Scalars, family: Family | None) -> Route | None:

@@ -1,5 +1,6 @@
 """From a model to the exact methods that its structure allows. Independent parts are treated one by one."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, partial
@@ -11,9 +12,10 @@ from derive.errors import Undecided
 from derive.integrals.information.conjugate import categorical, conjugate
 from derive.integrals.information.families import family_of
 from derive.integrals.information.finite import finite
-from derive.integrals.information.gaussian import gaussian, regression
+from derive.integrals.information.gaussian import Regression, gaussian, regression
 from derive.integrals.information.noise import flip_rate
 from derive.integrals.information.route import FirstOf, Product, Route, Uninformative
+from derive.integrals.information.settling import Settling
 from derive.integrals.information.statistic import statistic
 from derive.integrals.information.thresholds import EvenGaps, thresholds
 from derive.model.blocks import Blocks, blocks_of
@@ -28,9 +30,10 @@ _MOST_KINDS = 64
 def _first_of(*finders: Callable[[], Route | None]) -> Route:
     def patient(finder: Callable[[], Route | None]) -> Route | None:
         try:
-            return finder()
+            route = finder()
         except Undecided:
             return None
+        return Settling(route) if route and route.spare < math.inf and not isinstance(route, Regression) else route
 
     return FirstOf([partial(patient, finder) for finder in finders])
 

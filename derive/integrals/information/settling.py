@@ -1,0 +1,80 @@
+"""Very large m, for methods whose sums and integrals cost ever more as m grows.
+
+Once m is far beyond the model's own scales, I_m is a line in ln m and mε_m is a constant, up to powers of 1/m. Values
+at three smaller m show whether that holds to the digits wanted. If it does not, the method works at m itself.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import mpmath
+import sympy as sp
+
+from derive.integrals.information.route import Route
+from numeric.approximation import Approximation
+from numeric.evaluate import exact, values_at
+from numeric.formulas import Aim, between, combination, widened
+
+_SAFETY = 10
+"""A drift even as slow as that of ln ln m adds up to less than this many times what is seen."""
+
+
+def decades(formulas: Iterable[sp.Expr]) -> int:
+    """How far from 1 the numbers in these formulas lie, in powers of ten."""
+    numbers = {x for f in formulas for x in sp.preorder_traversal(f) if isinstance(x, sp.Expr) and x.is_number}
+    sizes = [abs(values_at(x, [{}], 5)[0]) for x in numbers if x.is_finite and x != 0]
+    sizes += [mpmath.mpf(int(x.q)) for x in numbers if x.is_Rational]
+    return max((int(mpmath.ceil(abs(mpmath.log10(size)))) for size in sizes if size > 0), default=0)
+
+
+@dataclass
+class Settling(Route):
+    route: Route
+
+    def _exponents(self, m: int, aim: Aim, *numbers: sp.Expr) -> list[int]:
+        """The powers of ten to look at. None if they would save little."""
+        if math.log10(m) < 5 * aim.digits:
+            return []
+        first = 2 * (aim.digits + 6 + decades([*self.route.scales, *numbers]))
+        return [first + i * (first // 3) for i in range(3)] if math.log10(m) > 2.2 * first else []
+
+    def _line(self, exponents: list[int], power: sp.Rational, aim: Aim) -> tuple[Approximation, Approximation]:
+        """The last value, and the rise for each power of ten."""
+        values, rate = [self.route.tempered(10**k, power, aim.finer(2)) for k in exponents], exponents[1] - exponents[0]
+        rises = (combination((sp.Rational(1, rate), b), (sp.Rational(-1, rate), a)) for a, b in pairwise(values))
+        return values[-1], _limit(*rises)
+
+    def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
+        if power > 0 and (exponents := self._exponents(m, aim, power)):
+            last, rise = self._line(exponents, power, aim)
+            number = combination((1, last), (1, _times(sp.log(aim.held(m)) / sp.log(10) - exponents[-1], rise, aim)))
+            if number.reaches(aim.digits):
+                return number
+        return self.route.tempered(m, power, aim)
+
+    def gain(self, m: int, aim: Aim) -> Approximation:
+        if (exponents := self._exponents(m, aim)) and (rise := self._line(exponents, sp.S.One, aim)[1]).reaches(
+            aim.digits
+        ):
+            return _times(1 / (aim.held(m) * sp.log(10)), rise, aim)
+        return self.route.gain(m, aim)
+
+    def gibbs(self, m: int, aim: Aim) -> Approximation:
+        if exponents := self._exponents(m, aim):
+            limit = _limit(*(combination((10**k, self.route.gibbs(10**k, aim))) for k in exponents[:2]))
+            if limit.reaches(aim.digits):
+                return combination((sp.Rational(1, m), limit))
+        return self.route.gibbs(m, aim)
+
+
+def _limit(earlier: Approximation, later: Approximation) -> Approximation:
+    drift = combination((_SAFETY, later), (-_SAFETY, earlier))
+    return widened(later, Approximation(drift.value, mpmath.mpf(0), "estimate"))
+
+
+def _times(factor: sp.Expr, number: Approximation, aim: Aim) -> Approximation:
+    known = aim.finer(5).value(factor)
+    ends = (exact(known.value) + side * exact(known.error) for side in (-1, 1))
+    return between(*(combination((end, number)) for end in ends))
