@@ -101,9 +101,10 @@ class Aim:
         """A symbol for a positive number, so that no power or factorial of it is worked out exactly."""
         return self._held.setdefault(sp.S(number), sp.Symbol(f"held {len(self._held)}", positive=True))
 
-    def value(self, formula: sp.Expr, scale: float = 1.0, lost: int = 2) -> Approximation:
+    def value(self, formula: sp.Expr, scale: float = 1.0, lost: int = 2, guard: float = 0.0) -> Approximation:
         """An integral is good relative to its own size or to `scale`. Up to m^`lost` may cancel, m being any constant.
 
+        An integrand that cancels more than that asks for `guard` nats besides.
         In Arb, a formula with finite sums at most gives an enclosure. Its branches must compare whole numbers.
         """
         formula = stabilised(formula)
@@ -113,13 +114,19 @@ class Aim:
         constants[_ZERO] = sp.S.Zero
         if not formula.has(sp.Integral) and all(s.limits[-1][2] != sp.oo for s in formula.atoms(sp.Sum)):
             return self._closed(formula, constants, self.nats + lost * size + 40)
-        if nesting(formula) > 2 and self.digits <= _MOST_DIGITS_IN_DOUBLES and size < 10 and self.arithmetic == "arb":
+        if (
+            nesting(formula) > 2
+            and self.digits <= _MOST_DIGITS_IN_DOUBLES
+            and size < 10
+            and self.arithmetic == "arb"
+            and not guard
+        ):
             found = self._integrated(formula, constants, Double(), self.nats - 4, size + 2 * self.nats, scale)
             if found is not None:
                 return found
         for boost in (1, 3, 9):
             depth = size + boost * (1.2 * self.nats + 15)
-            numbers = self.numbers(depth + (lost - 1) * size + 20)
+            numbers = self.numbers(depth + (lost - 1) * size + guard + 20)
             if (found := self._integrated(formula, constants, numbers, self.nats, depth, scale)) is not None:
                 return found
         raise OutOfReach("an integral does not converge")

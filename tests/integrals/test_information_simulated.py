@@ -48,7 +48,7 @@ def gaussian_values(m, n=1, s=1):
 @pytest.mark.parametrize("quantity", ["information", "gain", "gibbs"])
 @pytest.mark.parametrize(("model", "values"), [(THRESHOLD, threshold_values), (GAUSSIAN, gaussian_values)])
 def test_closed_forms(model, values, quantity):
-    assert_covers(simulated(model, quantity, 12), values(12)[quantity], 0.25)
+    assert_covers(simulated(model, quantity, 12, 0.06), values(12)[quantity], 0.25)
 
 
 @pytest.mark.parametrize("power", [0.25, 3])

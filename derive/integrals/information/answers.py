@@ -27,12 +27,13 @@ from derive.integrals.information.simulation.choice import simulation_of
 from derive.integrals.information.simulation.tally import Sampling
 from derive.integrals.information.structure import perceptron_size, route_of
 from numeric.approximation import Approximation
-from numeric.effort import Budget, OutOfReach
+from numeric.effort import Budget, OutOfReach, OverBudget
 from numeric.formulas import Aim, between, monotone
 from numeric.precision import Policy
 
 _RUNGS = (6, 12, 25, 50, 100, 200, 400)
 _FIRST_WORK, _QUICK_WORK, _WORK_FOR_DIGITS = 15.0, 2.0, 150.0
+_MOST_SIMULATED = 10_000
 _REPLICA_CONSTANT = 0.6246581921385645
 """The limit of αε in the replica equation."""
 
@@ -68,9 +69,10 @@ class Information:
 
     def improving(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
         """Ever better values. Raises `Undecided` or `OutOfReach` if there is none."""
+        policy = replace(policy, arithmetic="arb") if policy.certify else policy
         for found in self._found(quantity, m, policy, quick=False):
             if policy.certify and found.number.kind != "enclosure":
-                found = _noted(found, f"not certified: {_why_not_rigorous(found.number, policy)}")
+                found = _noted(found, f"not certified: {_why_not_rigorous(found.number)}")
             yield found
 
     def exact(self, quantity: str, m: sp.Expr, policy: Policy) -> Found | None:
@@ -110,16 +112,25 @@ class Information:
                 return route.gain(m, aim) if quantity == "gain" else route.gibbs(m, aim)
             return route.tempered(m, power, aim)
 
+        preface = ""
         if not policy.sample:
-            first, work = (_QUICK_WORK, _QUICK_WORK) if quick else (_FIRST_WORK, _WORK_FOR_DIGITS)
+            # Where no simulation can take over, the exact method may go on for longer.
+            first, work = (_FIRST_WORK if m <= _MOST_SIMULATED else _WORK_FOR_DIGITS), _WORK_FOR_DIGITS
+            first, work = (_QUICK_WORK, _QUICK_WORK) if quick else (first, work)
             first *= 3 if policy.arithmetic == "mpmath" else 1
             try:
                 yield from map(Found, _ladder(partial(ask, route_of(self.subject.model)), policy, first, work))
                 return
-            except OutOfReach:
+            except OutOfReach as why:
                 if quick:
                     raise
-        number = ask(simulation_of(self.subject.model, Sampling(policy.seed, policy.effort)), Aim(policy.digits))
+                preface = (
+                    "the exact method takes too long" if isinstance(why, OverBudget) else "no exact method applies"
+                )
+        try:
+            number = ask(simulation_of(self.subject.model, Sampling(policy.seed, policy.effort)), Aim(policy.digits))
+        except OutOfReach as why:
+            raise OutOfReach(", and ".join(filter(None, (preface, str(why))))) from None
         yield Found(number)
 
     def _context(self, quantity: str, m: sp.Expr) -> str:
@@ -165,9 +176,7 @@ def _noted(found: Found, note: str) -> Found:
     return replace(found, note="; ".join(filter(None, (found.note, note))))
 
 
-def _why_not_rigorous(number: Approximation, policy: Policy) -> str:
+def _why_not_rigorous(number: Approximation) -> str:
     if number.kind == "sampled":
         return "it is simulated"
-    if policy.arithmetic != "arb":
-        return "only Arb carries rigorous errors"
     return "it needs quadrature, or a sum that is too long to add term by term"

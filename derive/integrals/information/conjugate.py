@@ -142,8 +142,9 @@ class Waits(Route):
         return aim.value(total)
 
     def gibbs(self, m: int, aim: Aim) -> Approximation:
+        """The affinity of two rates is (4B(1 − B))^(count/2), where their share B has a symmetric beta law."""
         shape = self.a + aim.held(m) * self.count
-        log = 2 * loggamma(shape + self.count / 2) - loggamma(shape) - loggamma(shape + self.count)
+        log = _log_beta(shape + self.count / 2, _HALF) - _log_beta(shape, _HALF)
         return aim.value(-expm1(log, evaluate=False), lost=3)
 
 
@@ -235,7 +236,8 @@ def categorical(model: Elaborated) -> Route | None:
     if not isinstance(entry.law, Dirichlet) or sp.Tuple(*entry.law.weights).free_symbols:
         return None
     own = {component(entry.symbol, (i,)): a for i, a in enumerate(entry.law.weights)}
-    shares = [sp.Add.make_args(chance) for chance in chances.values() if chance != 0]
+    whole = sp.Add(*own)
+    shares = [sp.Add.make_args(p + p.as_coeff_Add()[0] * (whole - 1)) for p in chances.values() if p != 0]
     if Counter(term for share in shares for term in share) != Counter(list(own)):
         return None
     return Multinomial([sp.Add(*(own[term] for term in share)) for share in shares])

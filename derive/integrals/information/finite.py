@@ -226,6 +226,8 @@ def finite(model: Scalars) -> Route | None:
         return None
     if math.prod(len(y.parts) for y in model.outputs) > 256:
         return None
+    if math.prod(max(2, len(v.parts)) for v in (*model.parameters, *model.inputs)) > _MOST_ENTRIES:
+        return None
     formulas = sp.Tuple(*(f for y in model.outputs for part in y.parts for f in part.formulas()))
     found = _grid(model.parameters, model.inputs, formulas) or _grid(model.inputs, model.parameters, formulas)[::-1]
     if not found:

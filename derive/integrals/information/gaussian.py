@@ -9,12 +9,13 @@ from sympy.codegen.cfunctions import expm1, log1p
 
 from derive.algebra.domain import Domain
 from derive.distance.fields import fields_of, scalar_outputs
-from derive.integrals.information.identities import has_branches, score
-from derive.integrals.information.route import DIVERGES, Route, minus_infinity
+from derive.integrals.information.families import Family
+from derive.integrals.information.identities import constant, has_branches, score
+from derive.integrals.information.route import DIVERGES, Product, Route, minus_infinity
 from derive.model.elaboration import Elaborated
 from derive.model.laws import VALUE, Continuous, Law
 from derive.model.rows import Row, is_parameter, names_in
-from derive.model.scalars import Scalars
+from derive.model.scalars import Scalars, Variable
 from numeric.approximation import Approximation
 from numeric.arithmetic import Floats
 from numeric.effort import OutOfReach
@@ -48,8 +49,8 @@ class Gaussian(Route):
         return aim.value(-expm1((before - after) / 2))
 
 
-def _normal(law: Law) -> tuple[sp.Expr, sp.Expr] | None:
-    """The mean and the variance of a Gaussian law whose variance is a constant."""
+def _normal(law: Law, *varying: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:
+    """The mean and the variance of a Gaussian law whose variance depends on the `varying` symbols at most."""
     part = law.parts[0]
     if len(law.parts) > 1 or not isinstance(part, Continuous) or (part.low, part.high) != (-sp.oo, sp.oo):
         return None
@@ -57,7 +58,9 @@ def _normal(law: Law) -> tuple[sp.Expr, sp.Expr] | None:
         return None
     slope = score(part.weight, VALUE)
     precision = factored(-slope.diff(VALUE))
-    return None if precision.free_symbols else (sp.expand(slope.xreplace({VALUE: 0}) / precision), 1 / precision)
+    if precision.free_symbols - set(varying):
+        return None
+    return sp.expand(factored(slope.xreplace({VALUE: 0}) / precision)), 1 / precision
 
 
 def gaussian(model: Scalars) -> Route | None:
@@ -77,6 +80,39 @@ def gaussian(model: Scalars) -> Route | None:
     precision, fisher = matrices
     coefficients = (-precision.LUsolve(fisher)).charpoly(sp.Dummy()).all_coeffs()
     return Gaussian(coefficients[: 1 + max(k for k, c in enumerate(coefficients) if c != 0)])
+
+
+class CommonScale(Product):
+    """A precision τ, and a Gaussian model whose variances are all in proportion to 1/τ: the normal-gamma prior.
+
+    What the rest adds to I_m and to the affinity is the same for every τ. That does not hold of a tempered posterior.
+    """
+
+    def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
+        if power != 1:
+            raise OutOfReach("tempering ties the scale to the means")
+        return super().tempered(m, power, aim)
+
+
+def common_scale(model: Scalars) -> tuple[Scalars, Family, Route] | None:
+    """The scale as a model of its own, its family, and the Gaussian model at one value of it."""
+    scale, *means = model.parameters
+    if model.inputs or not means:
+        return None
+    alone, t = Scalars((scale,), (), ()), scale.symbol
+    found = [_normal(variable.law, t) for variable in (*means, *model.outputs)]
+    if any(each is None or each[0].has(t) for each in found):
+        return None
+    first, *others = (each[1] for each in found if each)
+    if not first.has(t) or any(constant(other / first, alone.domain) is None for other in others):
+        return None
+    (point,) = alone.domain.samples(1)
+
+    def fixed(variables: Sequence[Variable]) -> tuple[Variable, ...]:
+        return tuple(Variable(v.symbol, v.law.rewritten(lambda f: f.xreplace(point))) for v in variables)
+
+    rest = gaussian(Scalars(fixed(means), (), fixed(model.outputs)))
+    return None if rest is None else (alone, Family("gamma", sp.Rational(len(model.outputs), 2), 1 / first), rest)
 
 
 @dataclass

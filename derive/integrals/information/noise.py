@@ -6,9 +6,19 @@ import sympy as sp
 
 from derive.algebra.domain import Domain
 from derive.distance.fields import scalar_outputs
+from derive.language.vectors import Loop, split_name
 from derive.model.elaboration import Elaborated
 from derive.model.labels import labels
 from derive.model.laws import Atom
+from derive.model.rows import declared_law, entry_of, names_in
+
+
+def _values(model: Elaborated, name: sp.Symbol) -> frozenset[sp.Expr] | None:
+    """Those of a variable that has only a few."""
+    law = declared_law(model, name) if len(split_name(name.name)[1]) == len(entry_of(model, name).shape) else None
+    if law is None or not all(isinstance(part, Atom) and part.value.is_number for part in law.parts):
+        return None
+    return frozenset(part.formulas()[1] for part in law.parts)
 
 
 @lru_cache(maxsize=16)
@@ -18,7 +28,9 @@ def flip_rate(model: Elaborated) -> sp.Expr | None:
     atoms = [part for y in outputs for part in y.parts if isinstance(part, Atom)]
     if len(outputs) != 1 or len(atoms) != len(outputs[0].parts) or len(atoms) > 2:
         return None
-    values, weights = ([labels(atom.formulas()[i], {}) for atom in atoms] for i in (1, 0))
+    names = () if sp.Tuple(*outputs[0].law.formulas()).has(Loop) else names_in(outputs[0].law)
+    discrete = {name: own for name in names if (own := _values(model, name)) is not None}
+    values, weights = ([labels(atom.formulas()[i], discrete) for atom in atoms] for i in (1, 0))
     if None in values or None in weights:
         return None
     taken, chances = ({x for each in sets for x in each or ()} for sets in (values, weights))

@@ -1,11 +1,12 @@
 """Very large m, for methods whose sums and integrals cost ever more as m grows.
 
 Once m is far beyond the model's own scales, I_m is a line in ln m and mε_m is a constant, up to powers of 1/m. Values
-at three smaller m show whether that holds to the digits wanted. If it does not, the method works at m itself.
+at three smaller m show how well that holds, and give the error. If I_m then lacks digits, it is tried at m itself.
 """
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -14,6 +15,7 @@ import sympy as sp
 
 from derive.integrals.information.route import Route
 from numeric.approximation import Approximation
+from numeric.effort import OutOfReach
 from numeric.evaluate import exact, values_at
 from numeric.formulas import Aim, between, combination, widened
 
@@ -50,23 +52,22 @@ class Settling(Route):
         if power > 0 and (exponents := self._exponents(m, aim, power)):
             last, rise = self._line(exponents, power, aim)
             number = combination((1, last), (1, _times(sp.log(aim.held(m)) / sp.log(10) - exponents[-1], rise, aim)))
-            if number.reaches(aim.digits):
-                return number
+            if not number.reaches(aim.digits):
+                with suppress(OutOfReach):
+                    return self.route.tempered(m, power, aim)
+            return number
         return self.route.tempered(m, power, aim)
 
     def gain(self, m: int, aim: Aim) -> Approximation:
-        if (exponents := self._exponents(m, aim)) and (rise := self._line(exponents, sp.S.One, aim)[1]).reaches(
-            aim.digits
-        ):
-            return _times(1 / (aim.held(m) * sp.log(10)), rise, aim)
-        return self.route.gain(m, aim)
+        if not (exponents := self._exponents(m, aim)):
+            return self.route.gain(m, aim)
+        return _times(1 / (aim.held(m) * sp.log(10)), self._line(exponents, sp.S.One, aim)[1], aim)
 
     def gibbs(self, m: int, aim: Aim) -> Approximation:
-        if exponents := self._exponents(m, aim):
-            limit = _limit(*(combination((10**k, self.route.gibbs(10**k, aim))) for k in exponents[:2]))
-            if limit.reaches(aim.digits):
-                return combination((sp.Rational(1, m), limit))
-        return self.route.gibbs(m, aim)
+        if not (exponents := self._exponents(m, aim)):
+            return self.route.gibbs(m, aim)
+        limit = _limit(*(combination((10**k, self.route.gibbs(10**k, aim))) for k in exponents[:2]))
+        return combination((sp.Rational(1, m), limit))
 
 
 def _limit(earlier: Approximation, later: Approximation) -> Approximation:

@@ -12,7 +12,7 @@ from derive.errors import Undecided
 from derive.integrals.information.conjugate import categorical, conjugate
 from derive.integrals.information.families import family_of
 from derive.integrals.information.finite import finite
-from derive.integrals.information.gaussian import Regression, gaussian, regression
+from derive.integrals.information.gaussian import CommonScale, Regression, common_scale, gaussian, regression
 from derive.integrals.information.noise import flip_rate
 from derive.integrals.information.route import FirstOf, Product, Route, Uninformative
 from derive.integrals.information.settling import Settling
@@ -106,11 +106,20 @@ def _in_parts(model: Scalars) -> Route:
     return Product([(1, _of_part(part)) for part in parts], apart=max(uses.values(), default=1) == 1)
 
 
+def _with_common_scale(model: Scalars) -> Route | None:
+    if (found := common_scale(model)) is None:
+        return None
+    scale, family, rest = found
+    own = _first_of(partial(conjugate, scale, family), partial(statistic, scale, family))
+    return CommonScale([(1, own), (1, rest)], apart=True)
+
+
 def _of_part(model: Scalars) -> Route:
     family = cache(lambda: None if model.inputs else family_of(model))
     return _first_of(
         lambda: conjugate(model, family()),
         partial(gaussian, model),
+        partial(_with_common_scale, model),
         partial(thresholds, model),
         partial(finite, model),
         lambda: statistic(model, family()),

@@ -4,6 +4,7 @@ Let F(b) − F(a) be the chance that one example tells a from b. The interval ho
 (1 − F(b) + F(a))^m, which gives the law of its two ends.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,7 @@ from derive.integrals.information.route import RULED_OUT, Route, minus_infinity
 from derive.model.laws import Atom, Continuous
 from derive.model.scalars import Scalars, Variable
 from numeric.approximation import Approximation
+from numeric.effort import OutOfReach
 from numeric.formulas import Aim, digamma, marked
 from numeric.inert import Integral, Sum
 from numeric.switches import landmarks
@@ -71,83 +73,89 @@ class EvenGaps(Route):
 
 @dataclass
 class Gaps(Route):
-    """Any prior. `rate` is F', `seen` is F and `mass` is the prior's distribution function, all in `_T`."""
+    """Any prior. `rate` is F', `seen` is F, and `density` and `mass` are the prior's, all in `_T`.
+
+    A function of the interval's ends is the integral of its mixed derivative over the pairs a < b that it holds. With
+    μ the prior mass between them, that leaves 1/μ for the entropy.
+    """
 
     rate: sp.Expr
     seen: sp.Expr
+    density: sp.Expr
     mass: sp.Expr
-    low: sp.Expr
-    high: sp.Expr
+    domain: Domain
+    sliding: bool
     spare = 4
 
-    def _mean(self, f: Callable[[sp.Expr, sp.Expr], sp.Expr], m: int, aim: Aim, less: bool = False) -> sp.Expr:
-        """⟨Σ f(a, b)⟩ over the intervals that m examples leave; with `less`, minus the same for m − 1."""
+    def _over_pairs(self, f: Callable[[sp.Expr, sp.Expr], sp.Expr], m: int, aim: Aim, lost: int = 1) -> Approximation:
+        """∫∫ f(the chance that an example parts a from b, μ) over the prior, where up to μ^`lost` cancels.
 
-        def weight(a: sp.Expr, b: sp.Expr, ends: int) -> sp.Expr:
-            room, total = 1 - self._between(self.seen, a, b), sp.S.Zero
-            for size, sign in ((m, 1), (m - 1, -1))[: 1 + less]:
-                if size >= ends:
-                    n = aim.held(size)
-                    ways = sp.Mul(*(n - i for i in range(ends)))
-                    total += sign * ways * (sp.exp((n - ends) * sp.log(room)) if size > ends else 1)
-            return sp.Piecewise((total * f(a, b), sp.Gt(room, 0, evaluate=False)), (0, True), evaluate=False)
+        Both are kept above a floor, which changes no digit that is asked for and hides the rounding of differences.
+        """
+        floor, (span,) = sp.exp(-math.ceil(aim.nats) - 12) / aim.held(m) ** 2, self.domain.ranges
+        parted = _between(self.seen) * (1 - 2 * floor) + floor
+        term = f(parted, _between(self.mass) + floor) * self.density.xreplace({_T: _B})
+        inner = Integral(term, (_B, _A, span.high)) * self.density.xreplace({_T: _A})
+        marks = [mark.xreplace({_T: _A}) for mark in landmarks(self.seen)]
+        total = Integral(marked(inner, marks), (_A, span.low, span.high))
+        return aim.value(total, scale=0, lost=2 + 2 * lost, guard=lost * (aim.nats + 12))
 
-        low, high, (rate_a, rate_b) = self.low, self.high, (self.rate.xreplace({_T: v}) for v in (_A, _B))
-        marks = [mark.xreplace({_T: _A}) for mark in landmarks(self.mass)]
-        inner = Integral(rate_b * weight(_A, _B, 2), (_B, _A, high)) if m > 1 else 0
-        edges = weight(low, _A, 1) + weight(_A, high, 1)
-        return Integral(marked(rate_a * (inner + edges), marks), (_A, low, high)) + weight(low, high, 0)
+    def _within_reach(self, parted: sp.Expr, near: sp.Expr, far: int = 0) -> sp.Expr:
+        """Windows that lie apart are told apart by every example."""
+        return (
+            sp.Piecewise((near, sp.Lt(parted, 1, evaluate=False)), (far, True), evaluate=False)
+            if self.sliding
+            else near
+        )
 
-    def _between(self, f: sp.Expr, a: sp.Expr, b: sp.Expr) -> sp.Expr:
-        return self._at(f, b) - self._at(f, a)
-
-    def _at(self, f: sp.Expr, t: sp.Expr) -> sp.Expr:
-        return self._ends[f][t == self.high] if t in (self.low, self.high) else f.xreplace({_T: t})
-
-    @cached_property
-    def _ends(self) -> dict[sp.Expr, tuple[sp.Expr, sp.Expr]]:
-        return {self.mass: (sp.S.Zero, sp.S.One)}
-
-    def _entropy(self, a: sp.Expr, b: sp.Expr) -> sp.Expr:
-        mass = self._between(self.mass, a, b)
-        return _where_positive(mass, -mass * sp.log(mass))
+    def _together(self, parted: sp.Expr, m: int, aim: Aim) -> sp.Expr:
+        return self._within_reach(parted, sp.exp(aim.held(m) * log1p(-parted)))
 
     def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
         if power < 0:
             raise minus_infinity(RULED_OUT)
-        return aim.value(self._mean(self._entropy, m, aim))
+
+        def term(parted: sp.Expr, mass: sp.Expr) -> sp.Expr:
+            return self._within_reach(parted, -expm1(aim.held(m) * log1p(-parted), evaluate=False), 1) / mass
+
+        return self._over_pairs(term, m, aim)
+
+    def gain(self, m: int, aim: Aim) -> Approximation:
+        if m == 1:
+            return self.tempered(m, sp.S.One, aim)
+        return self._over_pairs(lambda parted, mass: self._together(parted, m - 1, aim) * parted / mass, m, aim)
 
     def gibbs(self, m: int, aim: Aim) -> Approximation:
-        def disagreement(a: sp.Expr, b: sp.Expr) -> sp.Expr:
-            first, last = self._at(self.mass, a), self._at(self.mass, b)
-            if self._moments is None:
-                total = Integral(self.rate * (self.mass - first) * (last - self.mass), (_T, a, b))
-            else:
-                plain, once, twice = (self._between(f, a, b) for f in (self.seen, *self._moments))
-                total = (first + last) * once - twice - first * last * plain
-            return _where_positive(last - first - floor, 2 * total / (last - first))
+        """A fresh example that cuts the interval into masses L and R parts two draws with chance 2LR/(L + R)."""
+        first, last = (self.mass.xreplace({_T: end}) for end in (_A, _B))
+        if self._moments is None:
+            raise OutOfReach("the Gibbs error would be a triple integral that cancels")
+        plain, once, twice = map(_between, (self.seen, *self._moments))
+        products = (first + last) * once - twice - first * last * plain
 
-        # So little of the prior adds nothing, but its rounding would be divided by it.
-        floor = sp.exp(-sp.ceiling(aim.nats)) / aim.held(m) ** 2
-        return aim.value(self._mean(disagreement, m, aim), scale=0, lost=4)
+        def term(parted: sp.Expr, mass: sp.Expr) -> sp.Expr:
+            floor = mass - _between(self.mass)
+            return 4 * self._together(parted, m, aim) * (products + floor**3) / mass**3
+
+        return self._over_pairs(term, m, aim, lost=3)
 
     @cached_property
     def _moments(self) -> list[sp.Expr] | None:
-        found = [self.primitive(self.rate * self.mass**k) for k in (1, 2)]
+        found = [_primitive(self.rate * self.mass**k, self.domain) for k in (1, 2)]
         return None if None in found else found
 
-    def primitive(self, f: sp.Expr) -> sp.Expr | None:
-        """∫f from the low end, in closed form."""
-        whole = integral(f, _T, self.low, self.high, Domain())
-        part = integral(f.xreplace({_T: _A}), _A, self.low, _T, Domain().extended(_T, self.low, self.high))
-        if whole is None or part is None:
-            return None
-        self._ends[part] = sp.S.Zero, whole
-        return part
+    @property
+    def scales(self) -> list[sp.Expr]:
+        return [self.seen, self.mass, self.domain.ranges[0].low, self.domain.ranges[0].high]
 
 
-def _where_positive(mass: sp.Expr, f: sp.Expr) -> sp.Expr:
-    return sp.Piecewise((0, sp.Le(mass, 0, evaluate=False)), (f, True), evaluate=False)
+def _between(f: sp.Expr) -> sp.Expr:
+    return f.xreplace({_T: _B}) - f.xreplace({_T: _A})
+
+
+def _primitive(f: sp.Expr, domain: Domain) -> sp.Expr | None:
+    """∫f from the low end, in closed form. A constant needs no start."""
+    return integral(f.xreplace({_T: _A}), _A, domain.ranges[0].low, _T, domain) if f.has(_T) else f * _T
 
 
 def _density(variable: Variable, at: sp.Expr) -> sp.Expr:
@@ -221,6 +229,6 @@ def thresholds(model: Scalars) -> Route | None:
     if length is not None and length != 0:
         return EvenGaps(length)
     rate, density = (f.xreplace({prior.symbol: _T}) for f in (rate, density))
-    gaps = Gaps(rate, sp.S.Zero, sp.S.Zero, span.low, span.high)
-    gaps.seen, gaps.mass = gaps.primitive(rate), gaps.primitive(density)
-    return None if gaps.seen is None or gaps.mass is None else gaps
+    line = Domain().extended(_T, span.low, span.high)
+    seen, mass = _primitive(rate, line), _primitive(density, line)
+    return None if seen is None or mass is None else Gaps(rate, seen, density, mass, line, sliding=not model.inputs)

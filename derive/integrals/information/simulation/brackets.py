@@ -24,8 +24,9 @@ Bracket = Callable[[Learner, Weighted], Floats]
 _LEVELS = 6
 _NUMBERS_AT_ONCE = 1 << 21
 _PILOT = 12
+_MISSED = 1e-3
 _MOST_LOST = 0.1
-_LOST = "no exact method applies, and the simulation cannot find the rules that fit so many examples; try a smaller m"
+_LOST = "the simulation cannot find the rules that fit so many examples; try a smaller m"
 _EXACT = "an example can give the exact value of a continuous function of the parameters"
 
 
@@ -72,8 +73,8 @@ class Simulated(Route):
             level, cost = self._chosen(bracket, m, Learner(self.teacher, power, self.sampling.generator(m, 1)))
             learner, trials = Learner(self.teacher, power, self.sampling.generator(m)), self.sampling.trials(cost)
             batches = [self._trials(bracket, m, learner, level, count) for count in self._batches(trials, m, level)]
-        low, high = np.concatenate(batches, axis=1)
-        if (lost := ~np.isfinite(high)).mean() > _MOST_LOST:
+        low, high, _ = np.concatenate(batches, axis=1)
+        if (lost := ~np.isfinite(high)).mean() > _MOST_LOST * (bracket is not scores.tempered):
             raise OutOfReach(_LOST)
         # A trial that is still lost counts for twice the worst of the others.
         high[lost] = np.maximum(2 * np.abs(high[~lost]).max(), low[lost])
@@ -89,7 +90,7 @@ class Simulated(Route):
         best, refusal = None, OutOfReach(_LOST)
         for level in range(_LEVELS):
             learner.spent = 0.0
-            pilots = [self._pilot(bracket, m, learner, level, count) for count in self._batches(_PILOT, m, level)]
+            pilots = [self._trials(bracket, m, learner, level, count) for count in self._batches(_PILOT, m, level)]
             (low, high, crowding), cost = np.concatenate(pilots, axis=1), learner.spent / _PILOT
             try:
                 trials = self.sampling.trials(cost)
@@ -113,17 +114,18 @@ class Simulated(Route):
             raise refusal
         return best[1:]
 
-    def _pilot(self, bracket: Bracket, m: int, learner: Learner, level: int, count: int) -> Floats:
-        """The two ends, and the sum of the squared weights."""
-        truth = learner.generator.standard_normal((count, 1, self.teacher.dimension))
-        rules = learner.weighted(learner.examples(truth, m), truth, level)
-        return np.vstack([bracket(learner, rules), (rules.weights**2).sum(axis=1)])
-
     def _trials(self, bracket: Bracket, m: int, learner: Learner, level: int, count: int) -> Floats:
+        """The two ends, and the sum of the squared weights.
+
+        Where the draws miss the posterior, a second try gives the high end. The first low end stays, and what it
+        loses outweighs the selection. For I_m the second try may look about w*.
+        """
         truth = learner.generator.standard_normal((count, 1, self.teacher.dimension))
-        examples = learner.examples(truth, m)
-        ends = bracket(learner, learner.weighted(examples, truth, level))
-        # Where no rule fits, a harder try gives the high end. The first low end stays, and outweighs the selection.
-        for trial in np.flatnonzero(~np.isfinite(ends[1]))[: 1 + count // 4, None]:
-            ends[1, trial] = bracket(learner, learner.weighted(examples.part(trial), truth[trial], level + 1))[1]
-        return ends
+        examples, hinted = learner.examples(truth, m), bracket is scores.tempered
+        rules = learner.weighted(examples, truth, level)
+        ends, missed = bracket(learner, rules), np.flatnonzero(rules.weights[:, 0] > 1 - _MISSED)
+        if level or len(missed) <= count // 4:
+            for trial in missed[: None if hinted else 1 + count // 4, None]:
+                again = learner.weighted(examples.part(trial), truth[trial], 1 if hinted else level + 1, hinted)
+                ends[1, trial] = np.minimum(ends[1, trial], np.maximum(bracket(learner, again)[1], ends[0, trial]))
+        return np.vstack([ends, (rules.weights**2).sum(axis=1)])

@@ -12,23 +12,24 @@ import numpy as np
 import sympy as sp
 
 from derive.errors import Undecided
-from derive.integrals.draws import quantile
+from derive.integrals.draws import quantile, shape_of
 from derive.integrals.information.simulation.maps import Interpolated, on_sphere
 from derive.language.vectors import Dot, Loop, Sealed, component, split_name
 from derive.model.elaboration import Entry
 from derive.model.families import FAMILIES
-from derive.model.laws import Atom, Continuous, Dirichlet, Independent, Lattice, Law, Sphere
+from derive.model.laws import VALUE, Atom, Continuous, Dirichlet, Independent, Lattice, Law, Part, Sphere
 from derive.model.rows import gaussian_variance, names_in
 from derive.model.scalars import Variable
 from numeric.arithmetic import Floats, Mask
 from numeric.effort import Budget
 from numeric.frames import Frame
-from numeric.sampling.doubles import DOUBLE, logs
+from numeric.sampling.doubles import DOUBLE, log_of
 
 Values = dict[str, Floats]
 
 _MOST_LAWS = 256
 ROWS_FOR_A_TABLE = 24
+_LOCATION_AND_SCALE = ("Cauchy", "Laplace", "Logistic")
 
 
 class _Grid(Frame):
@@ -36,7 +37,10 @@ class _Grid(Frame):
 
     def __init__(self, columns: Mapping[sp.Symbol, Floats]) -> None:
         super().__init__(DOUBLE, columns, np.zeros(1), 0.0, Budget())
-        self.size = np.broadcast_shapes((1, 1, 1), *(x.shape for x in columns.values()))  # type: ignore[assignment]
+        self.shape = np.broadcast_shapes((1, 1, 1), *(x.shape for x in columns.values()))
+
+    def spread(self, x: Floats) -> Floats:
+        return np.broadcast_to(x, self.shape)
 
     def value(self, expression: sp.Basic) -> Floats:
         if isinstance(expression, sp.sign) and expression not in self._known:
@@ -64,6 +68,12 @@ def _log_add(a: Floats, b: Floats) -> Floats:
     """Most often one of the two is −∞ at every point, and the costly functions can be skipped."""
     top, least = np.maximum(a, b), np.minimum(a, b)
     return top if least.max() == -np.inf else top + np.log1p(np.exp(np.fmax(least - top, -np.inf)))
+
+
+def _only_slides(part: Part) -> bool:
+    """Whether it is a fixed law plus a formula."""
+    sums = [node for node in part.weight.atoms(sp.Add) if VALUE in node.args or -VALUE in node.args]
+    return not part.weight.xreplace(dict.fromkeys(sums, VALUE)).free_symbols - {VALUE}
 
 
 class Scalar:
@@ -118,16 +128,18 @@ class Scalar:
     @cached_property
     def needs_tables(self) -> bool:
         """Whether its density must be integrated anew for each value of its arguments, to draw from it."""
-        return bool(self.behind and self.variable.law.own)
+        y, law = self.variable.symbol, self.variable.law
+        moved = self.behind and law.family not in _LOCATION_AND_SCALE and not all(map(_only_slides, law.parts))
+        return bool(moved) and any(isinstance(p, Continuous) and not shape_of(y, p) for p in self.variable.parts)
 
     def points(self, values: Values) -> Iterator[Floats]:
         """The place of each atom, and of one point of each lattice, where it has mass. Elsewhere 0."""
         grid = _Grid(self.columns(values))
         for part in self.variable.parts:
             if isinstance(part, Atom):
-                yield np.where(grid.values(part.weight) > 0, grid.value(part.value), 0)
+                yield np.where(grid.spread(grid.value(part.weight)) > 0, grid.value(part.value), 0)
             elif isinstance(part, Lattice):
-                yield grid.values(part.shift + part.scale * sp.pi)
+                yield grid.spread(grid.value(part.shift + part.scale * sp.pi))
 
     def misses(self, y: Floats, values: Values) -> Mask:
         """For a deterministic rule, where it does not give y."""
@@ -150,9 +162,9 @@ class Scalar:
                     place = np.rint(exact)
                     frame, wanted = _Grid(columns | {name: place}), wanted & (np.abs(exact - place) < 1e-9)
                 inside = (grid.value(part.low) <= place) & (place <= grid.value(part.high))
-            log, inside = logs(frame, part.weight), inside if wanted.all() else inside & wanted
+            log, inside = grid.spread(log_of(frame, part.weight)), inside if wanted.all() else inside & wanted
             found.append(log if inside.all() else np.where(inside, log, -np.inf))
-        found = [np.fmax(log, -np.inf) for log in found or [np.full(grid.size, -np.inf)]]
+        found = [np.fmax(log, -np.inf) for log in found or [np.full(grid.shape, -np.inf)]]
         return np.asarray(reduce(_log_add, found))
 
 

@@ -1,6 +1,6 @@
 """Points near each trial's posterior, by sequential Monte Carlo on ever more of its examples.
 
-They only shape a proposal, so a poor run costs accuracy and never truth. They must not know the true rule.
+They only shape a proposal, so a poor run costs accuracy and never truth.
 """
 
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ _IMPOSSIBLE = -1e6
 
 _MOST_STAGES = 150
 _MOST_SEARCHES = 4
+_MOST_CLIMBS = 60
 
 
 @dataclass
@@ -35,6 +36,11 @@ class Particles:
         self._old, self._new, self._heat = np.zeros(self.z.shape[:2]), np.zeros(self.z.shape[:2]), np.zeros(len(self.z))
         self._stride, self._power, self._seen, self._end = np.ones(len(self.z)), 0.0, 0, 0
 
+    @property
+    def cost(self) -> float:
+        """Nominal seconds so far."""
+        return self.terms * self.teacher.term_cost + self.steps * (2e-7 + 1.2e-7 * self.teacher.dimension)
+
     def learn(self, power: float) -> None:
         """Bring them to the posterior with its likelihood raised to this power, which must not fall."""
         everyone, count = np.arange(len(self.z)), self.examples.count
@@ -48,9 +54,22 @@ class Particles:
             self._old += power * self._new
             self._new, self._heat[:] = self._fit(self.z, everyone, self._seen, self._end), 0
             self._temper()
+        self._climb()
         for _ in range(_MOST_SEARCHES):
             if len(lost := self.lost):
                 self._stage(lost, -5 * self._errors[lost])
+
+    def _climb(self) -> None:
+        """Far in the prior's tail they may stop short of the peak, and then moves still improve their fit."""
+        trials = np.arange(len(self.z))
+        for _ in range(_MOST_CLIMBS):
+            before = self._target(trials).max(axis=1)
+            for _ in range(2):
+                self._step(trials)
+            rise = self._target(trials).max(axis=1) - before
+            if not len(trials := trials[(rise > 2 + self.z.shape[2] / 4)]):
+                return
+            self._stride[trials] = 4
 
     @property
     def _errors(self) -> Floats:
@@ -60,6 +79,15 @@ class Particles:
     def lost(self) -> Indices:
         """The trials in which the examples rule out many of the particles."""
         return np.flatnonzero((self._errors > 0).mean(axis=1) > 0.1)
+
+    def spread(self, power: float) -> None:
+        """From copies of one rule that fits all the examples, outwards by ever longer steps."""
+        everyone, self._power, self._end = np.arange(len(self.z)), power, self.examples.count
+        self._new, self._heat[:] = self._fit(self.z, everyone, 0, self._end), power
+        for length in np.geomspace(1e-14, 1, 20):
+            self._try(everyone, self.z + length * self.generator.standard_normal(self.z.shape))
+        for _ in range(20 + 4 * self.moves):
+            self._move(everyone)
 
     def visited(self, rounds: int) -> Floats:
         """Their places after each of some more moves."""

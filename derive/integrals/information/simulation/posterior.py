@@ -73,10 +73,11 @@ class Learner:
         self.spent += len(truth) * self.teacher.drawing_cost(count)
         return self.teacher.examples(truth, count, self.generator)
 
-    def weighted(self, examples: Examples, truth: Floats, level: int) -> Weighted:
+    def weighted(self, examples: Examples, truth: Floats, level: int, hinted: bool = False) -> Weighted:
+        """A `hinted` proposal is fitted about w*. Its draws still give the evidence without bias."""
         trials, _, d = truth.shape
         plan, random = Plan.at(level, d), self.generator
-        proposal = self._proposal(examples, plan) if plan.particles else None
+        proposal = self._proposal(examples, plan, truth if hinted else None) if plan.particles else None
         draws = proposal.drawn(plan.draws, random) if proposal else random.standard_normal((trials, plan.draws, d))
         z = np.concatenate([truth, draws], axis=1)
         each = examples.count * self.teacher.term_cost + 1e-7 + d * (6e-8 + 3e-8 * plan.components)
@@ -86,11 +87,18 @@ class Learner:
             raise OutOfReach("the model's likelihood cannot be simulated in doubles")
         return Weighted(z, -proposal.log_ratio(z) if proposal else np.zeros(z.shape[:2]), logs)
 
-    def _proposal(self, examples: Examples, plan: Plan) -> Mixture:
-        places = self._places(examples, plan, _MOST_RESTARTS)
+    def _proposal(self, examples: Examples, plan: Plan, hint: Floats | None) -> Mixture:
+        places = self._places(examples, plan, _MOST_RESTARTS) if hint is None else self._about(hint, examples, plan)
         self.spent += places.size * plan.components * 8e-8
         first, *other = (fitted(each, plan.components, self.generator) for each in places)
         return first.beside(other[0], 0.5) if other else first
+
+    def _about(self, truth: Floats, examples: Examples, plan: Plan) -> Floats:
+        particles = Particles(self.teacher, examples, truth.repeat(plan.particles, axis=1), plan.moves, self.generator)
+        particles.spread(self.power)
+        places = particles.visited(plan.rounds)
+        self.spent += particles.cost
+        return places[None]
 
     def _places(self, examples: Examples, plan: Plan, restarts: int) -> Floats:
         """For each power. A trial whose particles are stuck among rules that the examples rule out starts again."""
@@ -100,7 +108,7 @@ class Learner:
         for power in sorted({self.power, 1.0}):
             particles.learn(power)
             found.append(particles.visited(plan.rounds))
-        self.spent += particles.terms * self.teacher.term_cost + particles.steps * (2e-7 + 1.2e-7 * d)
+        self.spent += particles.cost
         places, lost = np.array(found), particles.lost
         if restarts and 0 < len(lost) <= 3 + trials // 2:
             places[:, lost] = self._places(examples.part(lost), plan, restarts - 1)

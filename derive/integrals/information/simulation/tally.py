@@ -37,7 +37,7 @@ class Sampling:
         needed = LEAST_TRIALS * cost / (_OVERRUN * _USUAL_SECONDS)
         if needed > max(self.effort, 1):
             hint = f"it needs an effort of {math.ceil(needed)} or more" if needed < 1e4 else "try a smaller m"
-            raise OutOfReach(f"no exact method applies, and a simulation of this size is too long; {hint}")
+            raise OutOfReach(f"a simulation of this size is too long; {hint}")
         return max(LEAST_TRIALS, int(min(self.seconds / cost, most * self.effort)))
 
 
