@@ -26,6 +26,10 @@ _MOST_SCENARIOS = 256
 _MOST_SWITCHES = 4
 
 
+class TooManyScenarios(Undecided):
+    """The discrete inputs have too many combinations of values to list."""
+
+
 @dataclass(frozen=True)
 class Outcome:
     """The law of one output y: probabilities of labels, masses on the integers, and a density.
@@ -161,7 +165,7 @@ def scenarios(model: Scalars) -> list[Scenario]:
     switches = irreducible(s for f in formulas for s in branch_switches(f))
     options = [[piece for part in x.parts for piece in _between_ties(x.symbol, part, switches)] for x in inputs]
     if math.prod(map(len, options)) > _MOST_SCENARIOS:
-        raise Undecided(f"the discrete inputs have more than {_MOST_SCENARIOS} combinations of values")
+        raise TooManyScenarios(f"the discrete inputs have more than {_MOST_SCENARIOS} combinations of values")
     found = (_scenario(model, inputs, choice) for choice in product(*options))
     return [scenario for scenario in found if scenario.weight != 0]
 

@@ -18,6 +18,7 @@ import sympy as sp
 from mpmath import mpf
 
 from derive.algebra.domain import Point
+from derive.distance.conditional import conditional
 from derive.distance.divergences import hellinger, relative_entropy
 from derive.distance.repairs import SLACK, Repaired, is_deterministic, label_count, repairs
 from derive.distance.subject import Subject
@@ -140,17 +141,20 @@ class Quantities:
 
     @cached_property
     def _is_uninformative(self) -> bool:
-        return not self._is_large_tree and bool(hellinger(*self._setting).formula == 0)
+        return not self._has_no_formula and bool(hellinger(*self._setting).formula == 0)
 
-    @property
-    def _is_large_tree(self) -> bool:
-        return self.subject.symmetry is not None and len(self.subject.symmetry.units) > MOST_ANGLES
+    @cached_property
+    def _has_no_formula(self) -> bool:
+        """Whether Δ has too many terms to write out, over the units of a tree or the values of discrete inputs."""
+        if tree := self.subject.symmetry:
+            return len(tree.units) > MOST_ANGLES
+        return not self.is_potential and conditional(self._setting[0]) is not None
 
     @cached_property
     def dimension(self) -> int | None:
         """That of the lower bound's quadrature, or None if it has too many."""
         try:
-            return None if self._is_large_tree else 0 if self._is_uninformative else self.lower.dimension
+            return None if self._has_no_formula else 0 if self._is_uninformative else self.lower.dimension
         except TooManyDimensions:
             return None
 
@@ -202,7 +206,7 @@ class Quantities:
     def _labels(self) -> int | None:
         if self.is_potential:
             return None
-        return self.sampled.labels if self._is_large_tree else label_count(self._setting[0])
+        return self.sampled.labels if self._has_no_formula else label_count(self._setting[0])
 
     def _hellinger_bound(self, m: sp.Expr, policy: Policy) -> Iterator[Found]:
         labels = self._labels

@@ -15,7 +15,7 @@ from numeric.sampling.mixtures import Mode, refitted, tried
 from numeric.sampling.moves import Scales, Walk
 from numeric.sampling.target import Target, mean_of, weighed
 
-_MOST_ROUNDS = 16
+_MOST_ROUNDS, _SWEEPS = 24, 6
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def missed_basins(target: Target, m: float, energy: Floats, weights: Floats, rng
     mean = mean_of(energy, weights)
     variance = mean_of((energy - mean[:, None]) ** 2, weights)
     # About a zero, the energy follows a gamma law, whose mean is its variance.
-    rows, count = np.flatnonzero(mean > 1.5 * variance + 1), energy.shape[1]
+    rows, count = np.flatnonzero(mean > 1.5 * variance + 1), min(energy.shape[1], 256)
     z = _start(target.only(rows), m, count, rng) if len(rows) else np.empty((0, 1, 1))
     known = np.isfinite(z).all(axis=(1, 2))
     rows, z = rows[known], z[known].reshape(-1, 2, z.shape[1] // 2 or 1, z.shape[2])
@@ -49,9 +49,9 @@ def missed_basins(target: Target, m: float, energy: Floats, weights: Floats, rng
     own, scales = target.only(rows).energy(z.reshape(len(z), count, -1), m).reshape(z.shape[:3]), Scales.initial(z)
     for _ in range(_MOST_ROUNDS):
         before = own.mean(axis=(1, 2))
-        Walk(target.only(rows), m, z, own, scales, rng).mix()
+        Walk(target.only(rows), m, z, own, scales, rng).mix(_SWEEPS)
         after = own.mean(axis=(1, 2))
-        apart = after < (mean - np.sqrt(variance))[rows]
+        apart = after < (mean - np.sqrt(variance) - 0.25)[rows]
         settled = np.abs(after - before) < 3 * own.std(axis=(1, 2)) / np.sqrt(count)
         rows, z, own = rows[apart], z[apart], own[apart]
         scales = Scales(scales.shaped[apart], scales.differential[apart], scales.single[apart])
@@ -85,9 +85,9 @@ def _integrated(target: Target, m: float, rows: Indices, z: Floats, energy: Floa
     modes = [Mode.fitted(own, np.full(count, 1 / count)) for own in z]
     tops = energy.max(axis=1) + 3 * energy.std(axis=1)
     for _ in range(2):
-        z, energy, logs = tried(target, m, [[mode] for mode in modes], spare, 2 * count, rng)
+        z, energy, logs = tried(target, m, [[mode] for mode in modes], spare, 4 * count, rng)
         weights = weighed(np.where(Basins(rows, modes, tops, z, energy, logs).hold(z, energy), logs, -np.inf))[1]
         modes = [refitted([mode], own, share)[0] for mode, own, share in zip(modes, z, weights, strict=True)]
-    z, energy, logs = tried(target, m, [[mode] for mode in modes], spare, 4 * count, rng)
+    z, energy, logs = tried(target, m, [[mode] for mode in modes], spare, 8 * count, rng)
     inside = Basins(rows, modes, tops, z, energy, logs).hold(z, energy)
     return Basins(rows, modes, tops, z, energy, np.where(inside, logs, -np.inf))

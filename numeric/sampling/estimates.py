@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from numeric.arithmetic import Floats
 from numeric.sampling.basin import Basins, missed_basins
-from numeric.sampling.mixtures import mixture_of, refitted, tried
+from numeric.sampling.mixtures import log_density, mixture_of, refitted, tried
 from numeric.sampling.target import (
     GROUPS,
     BeyondDoubles,
@@ -28,7 +28,7 @@ from numeric.sampling.target import (
 )
 from numeric.sampling.tempering import MOST_ROUNDING, Climb, rounding
 
-_LEAST_EFFICIENCY = 0.15
+_LEAST_EFFICIENCY = 0.04
 _MOST_CORRECTION = 0.3
 
 
@@ -40,6 +40,17 @@ class _Found:
     bias: Floats
     z: Floats
     is_lost: bool = False
+    missed: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Cloud:
+    """The particles of both twins with their weights at m, and the least variance of the F that they give."""
+
+    z: Floats
+    energy: Floats
+    weights: Floats
+    variance: Floats
 
 
 class Sampler:
@@ -62,7 +73,7 @@ class Sampler:
                 raise BeyondDoubles("rounding errors show at this m")
             # No spread shows a part of the law that is too rare to have had a particle.
             unseen = 4 / (self._particles * len(found.z)) * min(np.abs(found.values[1]).mean(), 1)
-            values, bias = found.values, _left_over(found.bias) + noise + unseen
+            values, bias = found.values, _left_over(found.bias) + noise + unseen + found.missed * np.array([1, 4])
             if not self.target.is_final:
                 change, more = self._to_final(found.z, m)
                 values, bias = values + change, bias + np.abs(more.mean(axis=1))
@@ -82,14 +93,15 @@ class Sampler:
         pooled = (weights * weighed(stage.log_mass + gain)[1][..., None]).reshape(z.shape[:2])
         found = _Found(*_jackknifed(stage.log_mass + gain, mean_of(energy, weights)), self._kept(z, pooled, rng))
         climbed, variance = found.values[0].copy(), stage.variance + (1 / efficiency(weights) - 1) / self._particles
-        self._fit(found, z, variance.mean(axis=1) / 2, m, rng)
-        if basins := missed_basins(self.target, m, energy.reshape(pooled.shape), pooled, rng):
+        energy = energy.reshape(pooled.shape)
+        self._fit(found, _Cloud(z, energy, pooled, variance.mean(axis=1) / 2), m, rng)
+        if basins := missed_basins(self.target, m, energy, pooled, rng):
             self._join(found, basins, m, rng)
         return found, bool(np.mean(climbed - found.values[0] > 0.5 + 6 * variance.mean(axis=1) ** 0.5) > 0.1)
 
-    def _fit(self, found: _Found, particles: Floats, variance: Floats, m: float, rng: Generator) -> None:
+    def _fit(self, found: _Found, cloud: _Cloud, m: float, rng: Generator) -> None:
         """Replace the climb's values by those from a mixture, wherever that does better."""
-        mixtures = [mixture_of(own) for own in particles]
+        mixtures = [mixture_of(own) for own in cloud.z]
         rows = np.flatnonzero([len(mixture) for mixture in mixtures])
         if not len(rows):
             return
@@ -100,7 +112,11 @@ class Sampler:
             mixtures = list(map(refitted, mixtures, z, weights))
         # The choice is made before the points that count are drawn, so that it cannot favour lucky ones.
         share = efficiency(weights)
-        fits = (share > _LEAST_EFFICIENCY) & ((1 / share - 1) / (2 * count) < 4 * variance[rows])
+        fits = (share > max(_LEAST_EFFICIENCY, 20 / count)) & ((1 / share - 1) / (2 * count) < 4 * cloud.variance[rows])
+        # The particles show what part of the law lies where the mixture would seldom put a point.
+        densities = np.array([log_density(mixture, own) for mixture, own in zip(mixtures, cloud.z[rows], strict=True)])
+        shares = np.exp(target.log_prior(cloud.z[rows]) - cloud.energy[rows] - densities - log_mass[:, None]) / count
+        missed = mean_of(np.where(shares > 1 / 8, np.minimum(shares, 1), 0), cloud.weights[rows])
         # An unbiased estimate is rarely far too large. So if it is far above the climb's, the climb has lagged.
         fits |= log_mass + found.values[0, rows] > 3
         if not fits.any():
@@ -114,6 +130,7 @@ class Sampler:
         if len(rows) < 8 or excess.mean() < 3 * excess.std() / np.sqrt(len(rows)) + abs(found.bias[0, rows].mean()):
             found.values[:, rows], found.bias[:, rows] = values, bias
             found.z[rows] = self._kept(z, weighed(logs)[1], rng)
+            found.missed = float(missed[fits].sum() / len(found.z))
 
     def _join(self, found: _Found, basins: Basins, m: float, rng: Generator) -> None:
         """Take each basin from its own points, and the rest as it was found."""

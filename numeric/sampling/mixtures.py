@@ -54,6 +54,11 @@ def _freedom(dimension: int) -> float:
     return 5 + dimension / 2
 
 
+def log_density(mixture: Mixture, z: Floats) -> Floats:
+    logs: Floats = np.logaddexp.reduce([mode.log_density(z) for mode in mixture], axis=0)
+    return logs
+
+
 def mixture_of(z: Floats) -> Mixture:
     """Fitted to equally weighted points. It is empty if the modes are many, or one has too few points to be fitted."""
     pending, modes = [z], Mixture()
@@ -108,7 +113,7 @@ def _proposed(mixtures: list[Mixture], d: int, count: int, rng: Generator) -> tu
         which = np.searchsorted(np.cumsum([mode.share for mode in mixture[:-1]]), u[i, :, -1])
         for k, mode in enumerate(mixture):
             z[i, which == k] = mode.centre + white[i, which == k] @ mode.root
-        logs[i] = np.logaddexp.reduce([mode.log_density(z[i]) for mode in mixture], axis=0)
+        logs[i] = log_density(mixture, z[i])
     return z, logs
 
 

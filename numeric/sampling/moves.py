@@ -52,11 +52,11 @@ class Walk:
         self._root = root_of_covariance(z[:, ::-1] - self._centre) / np.sqrt(z.shape[2] - 1)
         self._inverse = np.linalg.inv(self._root)
 
-    def mix(self) -> None:
+    def mix(self, most: int | None = None) -> None:
         """Until the energies have forgotten where they began. The moves that change them most are tried most."""
         moves, start, dimension = (self._shaped, self._differential, self._single), self.energy.copy(), self.z.shape[-1]
         gains = np.zeros(len(moves))
-        for sweep in range(12 + 4 * dimension):
+        for sweep in range(most or 10 + 2 * dimension):
             chances = (gains / max(gains.max(), 1e-300)) ** 2 + 0.05
             k = sweep if sweep < len(moves) else self.rng.choice(len(moves), p=chances / chances.sum())
             before = self.energy.copy()

@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from derive.algebra.domain import Point
+from derive.distance.conditional import conditional
 from derive.distance.divergences import hellinger, relative_entropy
 from derive.distance.repairs import is_deterministic, label_count, repairs, widened
 from derive.distance.symmetry import Tree
@@ -31,17 +32,17 @@ def log_of_size(m: sp.Expr) -> float:
 
 @dataclass
 class Choice:
-    """A Q for (6). Its δ or r is about `price`/m, and `sampling` takes that as a function of m."""
+    """A Q for (6). `usual` gives a good δ or r for each m, and `sampling` takes such a function."""
 
     sampling: Callable[[Callable[[float], float]], Sampling]
     description: str = ""
     letter: str = ""
-    price: float = 1.0
+    usual: Callable[[float], float] = lambda m: 1 / m
     canonical: bool = False
     _kept: dict[int, Sampling] = field(default_factory=dict)
 
     def slack(self, step: int, m: float) -> float:
-        ratio = self.price * 2.0**step / m
+        ratio = self.usual(m) * 2.0**step
         return ratio if self.letter == "r" else ratio / (1 + ratio)
 
     def at(self, step: int) -> Sampling:
@@ -81,6 +82,8 @@ def _least(value: Callable[[int], Approximation]) -> tuple[int, Approximation]:
 
 class ModelBounds:
     def __init__(self, model: Scalars, truth: Point | None) -> None:
+        if given := conditional(model):
+            model, truth = given, truth and truth | {x.symbol: x.symbol for x in given.given}
         self._model, self._truth = model, truth
 
     @cached_property
@@ -122,9 +125,25 @@ class ModelBounds:
                 continue
             sampling = partial(General, model, truth, repaired.distance, False)
             if (trial := sampling(None)).finite_shares(0.1).max(axis=0).min() > 0:
-                # The bound is about m × (D_Q at w*) - d ln slack, which is least where the first term is d.
-                price = trial.dimension * 1e-4 / np.clip(trial.at_truth(1e-4), 1e-7, 10)
-                yield Choice(sampling, repaired.description, repaired.letter, price, repaired.canonical)
+                usual = _usual_slack(trial, repaired.letter)
+                yield Choice(sampling, repaired.description, repaired.letter, usual, repaired.canonical)
+
+
+def _usual_slack(trial: General, letter: str) -> Callable[[float], float]:
+    """The bound is about m × (D_Q at w*) - d ln r, which is least where the first term is about d.
+
+    With δ it is m × (D_Q at w*) + d ln ln(1/δ), so that term should be smaller by ln m.
+    """
+    slacks = np.logspace(-6, 2 if letter == "r" else -0.1, 9)
+    prices = np.maximum.accumulate(np.log(np.fmax([trial.at_truth(slack) for slack in slacks], 1e-7 * slacks**2)))
+
+    def usual(m: float) -> float:
+        wanted = math.log(trial.dimension / m / (1 if letter == "r" else math.log(m + math.e)))
+        # Beyond the table, the price is taken to be proportional to the slack.
+        beyond = wanted - np.clip(wanted, prices[0], prices[-1])
+        return math.exp(np.interp(wanted, prices, np.log(slacks)) + beyond)
+
+    return usual
 
 
 class TreeBounds:
@@ -154,6 +173,8 @@ class TreeBounds:
             return Choice(lambda _: TreeSampling(tables, lambda _: tables.entropy()))
         if tables.chances is None:
             raise OutOfReach("(6) is infinite with Q = P, and a sampled tree has a wider Q only for listed labels")
-        price = float(sum(unit.n - 1 for unit in tables.tree.units.values()))
+        d = sum(unit.n - 1 for unit in tables.tree.units.values())
         sampling = partial(TreeSampling, tables, tables.entropy, False)
-        return Choice(sampling, f"Q = (1 − δ) P + δ/{self.labels}", "δ", price, canonical=True)
+        return Choice(
+            sampling, f"Q = (1 − δ) P + δ/{self.labels}", "δ", lambda m: d / m / math.log(m + math.e), canonical=True
+        )

@@ -14,16 +14,19 @@ from numeric.arithmetic import Floats
 from numeric.sampling.doubles import doubles
 from numeric.sampling.target import sobol
 
+_MOST_WALLED = 5
+
 
 @dataclass(frozen=True)
 class _Coordinate:
     """A `score` is the normal score of the variable's quantile. It serves any law, but is slow to invert.
 
-    A `linear` coordinate keeps a straight ridge straight. A `stretched` one sends finite ends to infinity.
+    A `linear` coordinate keeps a straight ridge straight. A `stretched` one sends finite ends to infinity, and so
+    does a `probit`, which makes a uniform law Gaussian: in a box of many dimensions, most steps would hit a wall.
     """
 
     variable: Variable
-    kind: Literal["linear", "stretched", "score"]
+    kind: Literal["linear", "stretched", "probit", "score"]
     unit: float = 1.0
 
     def ends(self, earlier: Columns) -> tuple[Floats | None, Floats | None]:
@@ -41,6 +44,9 @@ class _Coordinate:
         if self.kind == "linear":
             return z * self.unit, np.log(self.unit)
         low, high = self.ends(earlier)
+        if low is not None and high is not None and self.kind == "probit":
+            near = (high - low) * ndtr(-np.abs(z))
+            return np.where(z < 0, low + near, high - near), np.log((high - low) / np.sqrt(2 * np.pi)) - z * z / 2
         if low is not None and high is not None:
             near = (high - low) * expit(-np.abs(z))
             return np.where(z < 0, low + near, high - near), np.log(near * (1 - near / (high - low)))
@@ -55,9 +61,12 @@ class _Coordinate:
         from scipy.special import ndtri
 
         w = values[self.variable.symbol]
-        if self.kind != "stretched":
+        if self.kind in ("score", "linear"):
             return ndtri(u) if self.kind == "score" else w / self.unit
         low, high = self.ends(values)
+        if low is not None and high is not None and self.kind == "probit":
+            scores: Floats = ndtri((w - low) / (high - low))
+            return scores
         if low is not None:
             return np.log(w - low) - (0 if high is None else np.log(high - w))
         return np.arcsinh(w / self.unit) if high is None else np.log(high - w)
@@ -126,7 +135,9 @@ def _coordinate(variable: Variable, pilot: Columns) -> _Coordinate:
     if len(variable.parts) > 1 or not isinstance(part, Continuous):
         return _Coordinate(variable, "score", unit)
     if (shape := shape_of(variable.symbol, part)) and shape[0] in ("uniform", "normal"):
-        return _Coordinate(variable, "linear", unit)
+        return _Coordinate(
+            variable, "probit" if shape[0] == "uniform" and len(pilot) > _MOST_WALLED else "linear", unit
+        )
     stretched = _Coordinate(variable, "stretched", unit)
     # Doubles cannot tell the density at points that crowd against an end.
     crowded = any((~(np.abs(w - end) > 1e-9 * np.abs(end))).any() for end in stretched.ends(pilot) if end is not None)

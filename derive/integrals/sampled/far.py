@@ -60,10 +60,12 @@ class _Scaling:
         self._target, self._potential, self._arb, self._logs = target, potential, arb, logs
 
     def changes(self, zeros: Columns, offsets: Columns) -> Floats:
+        # While one coordinate is probed, the others keep just to their own side of any wall.
+        beside = {w: self._moved(zeros[w], h, np.array([-2.1 * self._logs[1]])) for w, h in offsets.items()}
         shrinks = {}
         for w, h in offsets.items():
             widest = np.abs(h).argmax(axis=1)[:, None]
-            zero = {name: np.take_along_axis(own, widest, 1) for name, own in zeros.items()}
+            zero = {name: np.take_along_axis(own, widest, 1) for name, own in beside.items()}
             probe = np.take_along_axis(h, widest, 1)
             shrinks[w] = np.where(probe == 0, 0, self._shrink(partial(self._along, zero, w, probe)))
         sides = [{w: self._moved(zeros[w], h, share * shrinks[w]) for w, h in offsets.items()} for share in (0.0, 1.0)]

@@ -8,6 +8,7 @@ import sympy as sp
 from numpy.random import Generator
 
 from derive.algebra.domain import Point
+from derive.distance.conditional import Conditional
 from derive.distance.divergences import Distance
 from derive.distance.planes import true_parameters
 from derive.distance.repairs import SLACK
@@ -42,7 +43,9 @@ class General(Sampling):
     ) -> None:
         self._model, self._truth, self._distance = model, truth, distance
         self._annealed, self._slack, self._path = annealed, slack, path or distance
-        self._used = model.parameters_behind(sp.Tuple(distance.formula, self._path.formula))
+        self._given = model.given if isinstance(model, Conditional) else ()
+        behind = model.parameters_behind(sp.Tuple(distance.formula, self._path.formula))
+        self._used = [parameter for parameter in behind if parameter not in self._given]
         if not self._used:
             raise Undecided("the outputs do not depend on the parameters, so I_m = 0")
         super().__init__(len(self._used), truth is None and model.uses_truth)
@@ -54,7 +57,7 @@ class General(Sampling):
     @cached_property
     def _demands(self) -> tuple[int, float]:
         # Sampled inputs blur the potential like a covariance matrix from so many points, so they must be many.
-        inner = dimension_of(self._path)
+        inner = len(self._given) + dimension_of(self._path)
         nodes = power_of_two((8 if inner <= 2 else 16) * self.dimension, 16 if inner <= 2 else 64)
         return nodes, self._potential(self._path, nodes).cost
 
@@ -63,7 +66,7 @@ class General(Sampling):
 
     def _potential(self, distance: Distance, nodes: int, count: int = GROUPS) -> Potential:
         rng = np.random.default_rng(0)
-        return Potential(distance, *self._truths(count, rng)[:2], nodes, rng)
+        return Potential(distance, self._given, *self._truths(count, rng)[:2], nodes, rng)
 
     def _truths(self, count: int, rng: Generator) -> tuple[Columns, Columns, Floats]:
         """The starred variables, the parameters at w*, and the uniforms that would draw those."""
@@ -82,21 +85,25 @@ class General(Sampling):
 
     @property
     def _point(self) -> Point:
-        """w*, which is NaN for a potential that has none."""
+        """w*, or 0 for a potential that has none."""
         point = self._truth or (self._model.stars if self.averaged else {})
-        return {p.symbol: point.get(p.symbol, sp.nan) for p in self._used}
+        return {p.symbol: point.get(p.symbol, sp.S.Zero) for p in self._used}
 
     def changes(self, target: Posterior, z: Floats, logs: tuple[float, float]) -> Floats:
-        if self._distance.formula.has(SLACK) or sp.nan in self._point.values():
-            raise BeyondDoubles("the posterior cannot be scaled about a w*, or its Q changes with m")
+        if self._distance.formula.has(SLACK):
+            raise BeyondDoubles("a bound whose Q changes with m cannot be scaled from a smaller one")
         potential = target.path if self._path is self._distance else target.finals[0]
         return carried(target, potential, self._truth or {}, z, logs)
 
     def target(self, size: Size, rng: Generator) -> Posterior:
         stars, truth, uniforms = self._truths(size.integrals, rng)
-        path = Potential(self._path, stars, truth, size.nodes, rng)
-        exact = self._path is self._distance and not dimension_of(self._path)
-        finals = () if exact else tuple(Potential(self._distance, stars, truth, _FINER * size.nodes, rng) for _ in "ab")
+        path = Potential(self._path, self._given, stars, truth, size.nodes, rng)
+        exact = self._path is self._distance and not dimension_of(self._path) and not self._given
+        finals = (
+            ()
+            if exact
+            else tuple(Potential(self._distance, self._given, stars, truth, _FINER * size.nodes, rng) for _ in "ab")
+        )
         return Posterior(
             self._chart, truth, uniforms, np.arange(size.integrals), path, finals, self._slack, self._annealed
         )

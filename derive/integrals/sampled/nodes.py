@@ -18,6 +18,7 @@ import sympy as sp
 from numpy.random import Generator
 from sympy.core.relational import Relational
 
+from derive.algebra.domain import Domain
 from derive.distance.divergences import Distance
 from derive.distance.outcomes import Scenario
 from derive.distance.repairs import SLACK
@@ -33,7 +34,9 @@ from numeric.stable import cancelling, divergence, stabilised
 from numeric.switches import branching, irreducible, solutions, switches
 
 Values = dict[sp.Basic, Numbers]
+Inputs = tuple[Variable, ...]
 
+_NO_INPUTS = Scenario(sp.S.One, (), (), Domain())
 _AT_ONCE = 1 << 14
 _MOST_PIECES = 100
 
@@ -155,6 +158,29 @@ def _divergences(f: sp.Basic) -> frozenset[sp.Expr]:
     return frozenset().union(*map(_divergences, f.args))
 
 
+@lru_cache(maxsize=1024)
+def _products(f: sp.Expr, w: frozenset[sp.Symbol], x: frozenset[sp.Symbol]) -> dict[sp.Expr, list[sp.Tuple]]:
+    """The long sums in f whose terms are each a factor free of x times one free of w, with those factors."""
+    if isinstance(f, sp.Integral | sp.Sum) or not (f.free_symbols & w and f.free_symbols & x):
+        return {}
+    if f.is_Add and len(f.args) > 3:
+        pairs = [sp.Tuple(*term.as_independent(*w, as_Add=False)) for term in f.args]
+        if not any(moving.free_symbols & x for _, moving in pairs):
+            return {f: pairs}
+    return {node: pairs for arg in f.args for node, pairs in _products(arg, w, x).items()}
+
+
+def _with_products(f: sp.Expr, shared: Values, moving: Values, x: frozenset[sp.Symbol]) -> Values:
+    """Both sets of values, and the inner products of parameters with inputs, each as one product of matrices."""
+    values = shared | moving
+    frame, (size, count, _) = _frame(values, DOUBLE), next(iter(moving.values())).shape
+    for node, pairs in _products(f, frozenset(moving), x).items():
+        left = np.concatenate([np.broadcast_to(frame.value(b), (size, count, 1)) for _, b in pairs], axis=2)
+        right = np.concatenate(np.broadcast_arrays(*(frame.value(a) for a, _ in pairs), np.empty((size, 1, 1)))[:-1], 1)
+        values[node] = left @ right
+    return values
+
+
 def _value(f: sp.Expr, values: Values, depth: int, arithmetic: Arithmetic) -> Numbers:
     values = dict(values)
     for node, line in _inner(f).items():
@@ -204,20 +230,15 @@ def _jumps(f: sp.Expr, outputs: frozenset[sp.Symbol]) -> tuple[sp.Expr, ...]:
 class _Term:
     """One scenario's share of the potential."""
 
-    def __init__(self, scenario: Scenario, f: sp.Expr, stars: Columns, truth: Columns, count: int, rng: Generator):
-        self.f, self.count, size = _prepared(scenario.weight * f), count, max(map(len, truth.values()))
-        inputs = [Variable(x, Law((_on_integers(part, x),))) for x, part in scenario.inputs]
-        outputs = [
-            y for y in scenario.outputs if any(line and line.variable == y.symbol for line in _inner(self.f).values())
-        ]
-        if (dimension := len(inputs) + len(outputs)) == 0:
-            self.count = count = 1
-        u = (
-            sobol(rng, size, count, dimension)
-            if dimension != 1
-            else (np.arange(count)[:, None] + rng.random((size, 1, 1))) / count
-        )
-        u = u.reshape(size * count, dimension)
+    def __init__(
+        self, scenario: Scenario, f: sp.Expr, first: Inputs, stars: Columns, truth: Columns, count: int, rng: Generator
+    ) -> None:
+        self.f, size = _prepared(scenario.weight * f), max(map(len, truth.values()))
+        inputs = [*first, *(Variable(x, Law((_on_integers(part, x),))) for x, part in scenario.inputs)]
+        lined = {line.variable for line in _inner(self.f).values() if line}
+        outputs = [y for y in scenario.outputs if y.symbol in lined]
+        self.count = count = count if inputs or outputs else 1
+        u = _uniforms(rng, size, count, len(inputs) + len(outputs))
         given = drawn(inputs, u[:, : len(inputs)], {w: own.repeat(count) for w, own in truth.items()})
         self.values: Values = {x.symbol: given[x.symbol].reshape(size, 1, count) for x in inputs}
         self._jumps = _jumps(self.f, frozenset(y.symbol for y in scenario.outputs))
@@ -228,7 +249,7 @@ class _Term:
                     self.values[sp.Tuple(variable.symbol, k)] = np.broadcast_to(column, len(u)).reshape(size, 1, count)
         needed = {name for x, part in scenario.inputs for name in sp.Tuple(*part.formulas()).free_symbols - {x}}
         free = {x: part for x, part in scenario.inputs if isinstance(part, Continuous) and x not in needed}
-        at_truth = given | {star: own.repeat(count) for star, own in stars.items()}
+        at_truth = given | {SLACK: np.array([1e-9])} | {star: own.repeat(count) for star, own in stars.items()}
         self.plans = self._plans(free, doubles(at_truth, len(u)), size)
 
     def _plans(self, free: dict[sp.Symbol, Continuous], frame: Frame, size: int) -> dict[tuple[_Line, ...], Indices]:
@@ -271,6 +292,18 @@ class _Term:
         return self.count * _pieces(lines) * max(inner, default=1)
 
 
+def _uniforms(rng: Generator, sets: int, count: int, dimension: int) -> Floats:
+    """A row for each node of each set. On a line they are evenly spaced, which suits a smooth integrand better."""
+    if dimension == 1:
+        return (np.arange(count) + rng.random((sets, 1))).reshape(-1, 1) / count
+    return sobol(rng, sets, count, dimension).reshape(sets * count, dimension)
+
+
+@lru_cache(maxsize=256)
+def _length(f: sp.Expr) -> int:
+    return len(set(sp.preorder_traversal(f)))
+
+
 def _pieces(lines: tuple[_Line, ...]) -> int:
     return math.prod(len(line.cuts) + 1 for line in lines)
 
@@ -299,18 +332,23 @@ def dimension_of(distance: Distance) -> int:
 
 
 class Potential:
-    """`truth` gives each parameter a value for each integral, and `stars` the same under the formula's own names."""
+    """`truth` gives each parameter a value for each integral, and `stars` the same under the formula's own names.
 
-    def __init__(self, distance: Distance, stars: Columns, truth: Columns, count: int, rng: Generator) -> None:
-        self._stars = stars
-        self._closed = _prepared(sp.Add(*(f for scenario, f in distance.terms if scenario is None)))
-        self._terms = [_Term(scenario, f, stars, truth, count, rng) for scenario, f in distance.terms if scenario]
+    The inputs that the distance takes as `given` are averaged over too.
+    """
+
+    def __init__(
+        self, distance: Distance, given: Inputs, stars: Columns, truth: Columns, count: int, rng: Generator
+    ) -> None:
+        terms = [(scenario or (_NO_INPUTS if given else None), f) for scenario, f in distance.terms if f != 0]
+        self._stars, self._closed = stars, _prepared(sp.Add(*(f for scenario, f in terms if scenario is None)))
+        self._terms = [_Term(scenario, f, given, stars, truth, count, rng) for scenario, f in terms if scenario]
 
     @property
     def cost(self) -> float:
         """Roughly the nanoseconds for one particle."""
         terms = [(self._closed, 1), *((term.f, max(map(term.width, term.plans))) for term in self._terms)]
-        return sum(2.0 * width * (8 + len(set(sp.preorder_traversal(f)))) for f, width in terms)
+        return sum(2.0 * width * (8 + _length(f)) for f, width in terms)
 
     def __call__(self, rows: Indices, w: Columns, fixed: Columns, arithmetic: Arithmetic = DOUBLE) -> Numbers:
         """For these truths, at points of the shape (truths, particles)."""
@@ -322,13 +360,16 @@ class Potential:
             for lines, served in term.plans.items()
         ]
         for f, lines, served, width, nodes in jobs:
-            step, stride = max(_AT_ONCE // (width * count), 1), max(_AT_ONCE // width, 1)
+            # Small arrays stay in the cache, but a long formula needs large ones to hide Python's overhead.
+            at_once = _AT_ONCE * (4 if _length(f) > 100 else 1)
+            step, stride = max(at_once // (width * count), 1), max(at_once // width, 1)
             for some in (served[i : i + step] for i in range(0, len(served), step)):
                 shared = {name: numbers(own[rows[some], None, None]) for name, own in self._stars.items()} | dict(fixed)
                 shared |= {name: numbers(own[rows[some]]) for name, own in nodes.items()}
                 for part in (slice(j, j + stride) for j in range(0, count, stride)):
-                    found = _along(
-                        lines, f, shared | {name: own[some, part, None] for name, own in w.items()}, 3, arithmetic
-                    )
+                    moving = {name: own[some, part, None] for name, own in w.items()}
+                    plain = arithmetic is DOUBLE and not lines
+                    values = _with_products(f, shared, moving, frozenset(nodes)) if plain else shared | moving
+                    found = _along(lines, f, values, 3, arithmetic)
                     total[some, part] += found.sum(axis=-1) / found.shape[-1]
         return total
