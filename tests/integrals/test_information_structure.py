@@ -177,6 +177,7 @@ def test_a_gaussian_mean_with_another_prior(quantity):
     assert near(exact(question(UNIT, "y = Normal(w, 1)"), quantity, 25, 8), truths[quantity == "gibbs"])
 
 
+@pytest.mark.slow
 def test_an_endpoint_with_another_prior():
     """The entropy of the largest example, less its entropy given the endpoint."""
 
