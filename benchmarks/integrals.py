@@ -30,7 +30,7 @@ PROBLEMS = {
 NESTED = ("mean-and-scale", "bernoulli-averaged")
 RULES = ("gauss-legendre", "tanh-sinh")
 PATIENCE = 30.0
-"""Seconds after which a peer is stopped. It is then credited with that time, which understates the ratio."""
+"""Seconds after which a peer is stopped, unless that is under three times derive's. It is credited with that time."""
 
 
 def ladder(count):
@@ -68,9 +68,9 @@ def ours(evaluator, sizes, digits):
     return seconds, [number.value for number in numbers]
 
 
-def theirs(script, tools, sizes, values):
+def theirs(script, tools, sizes, values, patience):
     """The time of the fastest tool that has the digits, and whether it finished."""
-    best, finished = PATIENCE, False
+    best, finished = patience, False
     for tool in tools:
 
         def work(tool=tool, limit=best):
@@ -108,7 +108,7 @@ def against_peers(names):
             seconds, values = ours(evaluator, sizes, digits)
             rules = [(outer, RULES[0]) for outer in RULES] if name in NESTED else [(rule,) for rule in RULES]
             tools = [peers.Quad(digits, each) for each in rules], [peers.Balls(digits)]
-            found = [theirs(script, each, sizes, values) for each in tools]
+            found = [theirs(script, each, sizes, values, max(PATIENCE, 3 * seconds)) for each in tools]
             ratios.append([peer / seconds for peer, _ in found])
             texts = [("" if done else "> ") + f"{peer / seconds:,.1f}" for peer, done in found]
             print(f"| {name} | {label} | {digits} | {1e3 * seconds:,.2f} | {' | '.join(texts)} |", flush=True)

@@ -36,9 +36,9 @@ def definite_integral(frame: "Frame", node: sp.Integral) -> Numbers:
 def _either_way(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
     cuts, hard = Cuts(frame, variable, low, high), switches(function)
     result, rest = np.tile(frame.arithmetic.constant(math.nan), frame.size), np.arange(frame.size)
-    if frame.arithmetic.bits <= 53 and frame.size >= 16 and _is_one_piece(cuts.of(hard)):
+    if frame.size >= 16 and _is_one_piece(cuts.of(hard)):
         result = dense_integral(frame, function, variable, low, high)
-        if not len(rest := np.flatnonzero(np.isnan(result))):
+        if not len(rest := np.flatnonzero(~frame.arithmetic.finite(result))):
             return result
         frame = frame.child({}, rest, frame.nats[rest])
     points, kinks = cuts.of(hard + landmarks(function), anchor=True), cuts.of(hard + spikes(function))

@@ -88,8 +88,8 @@ class Side:
         )
         # The nodes thin out in proportion to their distance from that cut.
         resolved = all(knees[c] > arithmetic.log_size(self._cuts[c] - self._cuts[cut]) - 2 for c in narrow)
-        stretched = [partial(self._stretched, rule, cut, log_width) for rule in rules]
-        stretched *= resolved and log_width < log_length - 1
+        pays = resolved and log_width < log_length - 1
+        stretched = [partial(self._stretched, rule, cut, log_width) for rule in rules if pays]
         families = stretched + even if len(self._open_ends) == 2 else even + stretched
         if self.has_singular_end and all(Place(cut) in (interval.low, interval.high) for cut in narrow):
             nearest = min(2 * self._nats, arithmetic.bits * math.log(2) - 12)

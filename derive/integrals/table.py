@@ -1,5 +1,6 @@
 """The bounds at several m, filled in cell by cell so that a time limit loses nothing."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ from numeric.effort import OutOfReach
 from numeric.precision import Policy
 
 PENDING = "not reached"
+_MOST_ROWS_AT_EVERY_CELL = 30
 
 
 def empty_table(sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], digits: int) -> Bounds:
@@ -28,7 +30,7 @@ def table(
     policy: Policy,
 ) -> Iterator[Bounds]:
     bounds = empty_table(sizes, wanted, policy.digits)
-    rows, complete = list(bounds.rows), True
+    rows, complete, due = list(bounds.rows), True, 0.0
     for i, m in enumerate(sizes):
         for quantity in wanted:
             try:
@@ -36,7 +38,10 @@ def table(
                     short = policy.owed and not found.number.reaches(policy.digits)
                     notes = [found.note, f"fewer than {policy.digits} digits were within reach" * short]
                     rows[i] = _filled(rows[i], quantity, found.number, "; ".join(filter(None, notes)))
-                    yield replace(bounds, rows=tuple(rows))
+                    if (start := time.monotonic()) >= due:
+                        yield replace(bounds, rows=tuple(rows))
+                        # Handing on a long table costs more than a value does, so that gets a tenth of the time.
+                        due = start + 10 * (time.monotonic() - start) * (len(rows) > _MOST_ROWS_AT_EVERY_CELL)
                 complete &= not policy.certify or found.number.kind == "enclosure"
             except (Undecided, OutOfReach) as why:
                 rows[i] = _filled(rows[i], quantity, None, str(why))
