@@ -45,11 +45,6 @@ def marked(f: sp.Expr, marks: Iterable[sp.Expr]) -> sp.Expr:
     return sp.Mul(f, *(sp.exp(-_ZERO * sp.Pow(mark, 2, evaluate=False)) for mark in marks), evaluate=False)
 
 
-def reciprocal(f: sp.Expr) -> sp.Expr:
-    """1/f for an f that holds an integral, in a form that the search for peaks does not look into."""
-    return sp.Pow(f, _ZERO - 1, evaluate=False)
-
-
 @lru_cache(maxsize=64)
 def _gamma_series(p: int, q: int, bits: int) -> tuple[mpf, mpf]:
     """ln Γ and ψ at p/q, from the series of the incomplete gamma function at a limit beyond which nothing is left."""

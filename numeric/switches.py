@@ -72,6 +72,7 @@ def landmarks(expression: sp.Basic) -> Switches:
         own = [expression.args[0]]
     elif isinstance(expression, sp.exp | expm1) or (expression.is_Pow and expression.exp.is_negative):
         own = [power.base for power in expression.args[0].atoms(sp.Pow) if power.exp.is_even and power.exp > 0]
+        own = [mark for mark in own if mark.free_symbols <= expression.free_symbols]
     return tuple(dict.fromkeys([*(mark for arg in expression.args for mark in landmarks(arg)), *irreducible(own)]))
 
 

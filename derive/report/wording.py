@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from decimal import Decimal
 
 import mpmath
 import sympy as sp
@@ -170,6 +171,8 @@ def consequence(result: Dimension) -> str:
 def measured_text(number: Approximation) -> str:
     power = _power_of_ten(number, 40)
     value, error = _divided(number, power).decimals()
+    if power and 0.01 <= float(error) < 1:
+        error = format(Decimal(error), "f")
     return (f"({value} ± {error})e{power}" if power else f"{value} ± {error}").replace("-", "−")
 
 

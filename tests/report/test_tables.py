@@ -7,6 +7,7 @@ import pytest
 import sympy as sp
 from mpmath import mpf
 
+import derive.report.notebook  # noqa: F401  (registers the typesetting)
 from derive.report import data, terminal
 from derive.report.wording import HEADINGS, cell
 from derive.results import QUANTITIES, Bounds, Check, Row, Verification, typeset
@@ -33,6 +34,7 @@ def text_of(result, capsys):
         ("2.718281828e-50", "1e-53", "estimate", "2.72e−50"),
         ("2.718281828e-50", "1e-20", "estimate", "0.00000"),
         ("2.718281828e50", "1e30", "estimate", "2.71828e50"),
+        ("6.2412e-5", "1.64e-6", "sampled", "(6.24 ± 0.17)e−5"),
         ("2.718281828e50", "2.04e47", "estimate", "(2.7183 ± 2.1e−3)e50"),
     ],
 )

@@ -24,7 +24,7 @@ from derive.model.scalars import Scalars, Variable
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.evaluate import values_at
-from numeric.formulas import Aim, digamma, loggamma, marked, reciprocal, unless_zero, widened
+from numeric.formulas import Aim, digamma, loggamma, marked, unless_zero, widened
 from numeric.inert import Integral
 from numeric.stable import divergence
 from numeric.switches import derivative, irreducible, landmarks, solutions, switches
@@ -243,7 +243,7 @@ class Statistic(Route):
             evidence = self._evidence(sample, s)
 
             def mean(g: Callable[[sp.Expr], sp.Expr], above: sp.Expr | None = None) -> sp.Expr:
-                return self._over_prior(sample, s, sp.S.One, g, above) * reciprocal(evidence)
+                return self._over_prior(sample, s, sp.S.One, g, above) / evidence
 
             return unless_zero(evidence, evidence * f(s, mean))
 
