@@ -35,7 +35,9 @@ def smoothed_rule(
         for _ in range(_MOST_STEPS):
             energy = energy_at(exact(m * c), wanted)
             slope = energy.slope.value
-            if abs(c - known[0]) > 100 * c * energy.slope.error and min(slope, known[1]) > 0:
+            # A sampled slope is never precise, so a rough power must do.
+            margin = 2 / max(slope, mpf(1e-9)) if energy.slope.kind == "sampled" else 100
+            if abs(c - known[0]) > margin * c * energy.slope.error and min(slope, known[1]) > 0:
                 power = min(max(mpmath.log(slope / known[1]) / mpmath.log(c / known[0]), 0), 1)
             known = c, slope
             following = _stationary(m, k, known, power)

@@ -77,9 +77,14 @@ def test_the_basin_is_found_beside_a_plateau(n, width, m):
         (question("w = Mixture([1/3, 2/3], [0, Normal(0, 1)])", "y = Normal(w, 1)"), "lower", 1000),
         (question("w = Beta(1/2, 1/2)", "y = Bernoulli(w)", at="w=0"), "slope", 1000),
         (question("w = Uniform(-2, 2)", "y = Bernoulli(sigmoid(w*x))", GAUSSIAN_INPUT, "w=1"), "upper", 1000),
-        (question("w = Uniform(-1, 1)", "y = w + StudentT(3)", at="w=0"), "lower", 100),
+        pytest.param(question("w = Uniform(-1, 1)", "y = w + StudentT(3)", at="w=0"), "lower", 100, marks=slow),
         (question("w = Uniform(1, 2)", "y = Uniform(0, w)", at="w=3/2"), "upper", 1000),
         (question(UNIT, "y = sign(x - w)", UNIT_INPUT), "upper", 100),
+        (
+            question("a = Uniform(0, 1/2); b = Uniform(1/2, 1)", "y = a < x and x < b", UNIT_INPUT, "a=1/4,b=3/4"),
+            "upper",
+            5,
+        ),
         (question(SQUARE, distance="a^2*b^2"), "lower", 10**4),
     ],
 )
@@ -101,12 +106,26 @@ def test_a_boundary_is_resolved_however_thin_the_disagreement():
     assert_covers(sampled(asked, "lower", 10**5), 2 * math.log(10**5) - math.log(volume), 0.1)
 
 
+@pytest.mark.parametrize("m", [1, 3, 10, 20])
+def test_the_best_smoothing_is_found_with_few_examples(m):
+    """The slope of F is then far from constant. Against a search over δ on a product rule."""
+    x, weights = np.polynomial.legendre.leggauss(40)
+    weights = math.prod(np.ix_(*[weights * np.cos(np.pi * x / 2) ** 2] * 3))
+    a, b, c = np.ix_(x, x, x)
+    delta = 0.5 - (a + b + c + a * b * c) / 8
+    halves = np.geomspace(0.01, 0.5, 100)
+    truth = -math.log(max((weights * (half**delta * (1 - half) ** (1 - delta)) ** m).sum() for half in halves))
+    assert_covers(sampled(tree(3, 4), "upper", m), truth, 0.15)
+
+
+@slow
 def test_discrete_inputs_too_many_to_list_are_sampled():
     """With fair signs for inputs, D = |w|²/2 at w* = 0."""
     asked = question("w = Normal(0, 1, size=9)", "y = Normal(dot(w, x), 1)", "x = 2*Bernoulli(1/2, size=9) - 1", "w=0")
     assert_covers(bound(asked, "upper", 10, effort=0.02), 4.5 * math.log(11), 0.3)
 
 
+@slow
 def test_a_long_regression_is_reduced_to_its_plane():
     """Δ = 1 - (1 + |h|²/4)^(-1/2), and D = |h|²/2, which gives (n/2) ln(1 + m) + |w*|² m/(2(1 + m))."""
     entries = "w = Normal(0, 1, size=200)", "y = Normal(dot(w, x), 1)", "x = Normal(0, 1, size=200)"
@@ -115,6 +134,7 @@ def test_a_long_regression_is_reduced_to_its_plane():
     assert_covers(sampled(question(*entries, "w=1/2"), "upper", 9), 100 * math.log(10) + 22.5, 0.05)
 
 
+@slow
 def test_q_is_widened_in_many_dimensions():
     """D = ln(1 + 2r) within r of w*, so each output adds m ln(1 + 2r) - ln 2r + 2r (1 - ln 2)."""
     evaluator = Evaluator(subject_of(question("w = Uniform(0, 1, size=3)", "y = Uniform(w, w + 1)")))
@@ -148,6 +168,7 @@ def test_three_units_against_a_product_rule(rule):
     assert_covers(sampled(tree(3, 4, rule), "slope", 60), 60 * (masses * delta).sum() / masses.sum(), 0.2)
 
 
+@slow
 def test_unlike_units_against_their_asymptote():
     """Influences 3/4, 1/4 and 1/4, and each angle's density θ/2 near 0, give F → Σ ln(2 (m A/π)²)."""
     rule = "sign(2*sign(dot(w[0], x[0])) + sign(dot(w[1], x[1])) + sign(dot(w[2], x[2])) + 1/2)"
@@ -176,11 +197,13 @@ def test_the_slope_of_a_wide_committee_has_its_hump_near_twice_n():
     assert max(slopes[2], slopes[1000]) < 1.1 * h * n < 1.8 * h * n < slopes[12]
 
 
+@slow
 def test_a_ridge_beyond_doubles_is_declined():
     with pytest.raises(OutOfReach, match="doubles"):
         sampled(question(SQUARE, "y = Normal(a + b, 1)", at="a=0,b=0"), "lower", 10**100)
 
 
+@slow
 def test_a_parameter_too_weak_to_feel_gives_no_growth():
     asked = question(SQUARE, "y = Normal(a, 1); z = Normal(b/10^40, 1)")
     with pytest.raises(OutOfReach, match="too weak"):
@@ -191,7 +214,7 @@ def test_a_parameter_too_weak_to_feel_gives_no_growth():
     ("asked", "d"),
     [
         (tree(7, 4), 21),
-        (question("p = Dirichlet([1, 1, 1])", "y = Categorical(p)"), 1),
+        pytest.param(question("p = Dirichlet([1, 1, 1])", "y = Categorical(p)"), 1, marks=slow),
         pytest.param(question(SQUARE, "y = Normal(a + b, 1)"), 0.5, marks=slow),
         pytest.param(question(SQUARE, "y = Normal(a, 1); z = Normal(max(b, 0), 1)"), 0.75, marks=slow),
     ],

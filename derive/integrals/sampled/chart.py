@@ -9,6 +9,7 @@ import sympy as sp
 
 from derive.integrals.draws import Columns, drawn, log_weight, quantile, shape_of
 from derive.model.laws import Continuous
+from derive.model.rows import names_in
 from derive.model.scalars import Variable
 from numeric.arithmetic import Floats
 from numeric.sampling.doubles import doubles
@@ -28,6 +29,8 @@ class _Coordinate:
     variable: Variable
     kind: Literal["linear", "stretched", "probit", "score"]
     unit: float = 1.0
+    gaussian: tuple[float, float] | None = None
+    """The mean and width of z, if it is Gaussian whatever the other variables are."""
 
     def ends(self, earlier: Columns) -> tuple[Floats | None, Floats | None]:
         part, frame = self.variable.parts[0], doubles(earlier)
@@ -77,6 +80,7 @@ class Chart:
 
     def __init__(self, variables: Sequence[Variable]) -> None:
         self.variables = variables
+        self._needed = {name for variable in variables for name in names_in(variable.law)}
         pilot = drawn(variables, sobol(np.random.default_rng(0), 1, 2048, len(variables))[0])
         self._coordinates = [_coordinate(variable, pilot) for variable in variables]
 
@@ -116,7 +120,10 @@ class Chart:
     def log_density(self, z: Floats) -> Floats:
         values, total = dict[sp.Symbol, Floats](), np.zeros(len(z))
         for each, column in zip(self._coordinates, np.ascontiguousarray(z.T), strict=True):
-            if each.kind == "score":
+            if each.gaussian and each.variable.symbol not in self._needed:
+                mean, width = each.gaussian
+                total -= ((column - mean) / width) ** 2 / 2 + np.log(np.sqrt(2 * np.pi) * width)
+            elif each.kind == "score":
                 # A point that is already outside the prior may give this law arguments that it cannot have.
                 inside = np.isfinite(total)
                 earlier = {w: np.where(inside, own, own[np.argmax(inside)]) for w, own in values.items()}
@@ -134,10 +141,16 @@ def _coordinate(variable: Variable, pilot: Columns) -> _Coordinate:
     unit = 2.0 ** np.round(np.log2((high - low) / 2 or np.ptp(w) or 1))
     if len(variable.parts) > 1 or not isinstance(part, Continuous):
         return _Coordinate(variable, "score", unit)
-    if (shape := shape_of(variable.symbol, part)) and shape[0] in ("uniform", "normal"):
-        return _Coordinate(
-            variable, "probit" if shape[0] == "uniform" and len(pilot) > _MOST_WALLED else "linear", unit
+    shape = shape_of(variable.symbol, part)
+    if shape and shape[0] == "uniform":
+        return (
+            _Coordinate(variable, "probit", unit, (0, 1))
+            if len(pilot) > _MOST_WALLED
+            else _Coordinate(variable, "linear", unit)
         )
+    if shape and shape[0] == "normal":
+        fixed = None if names_in(variable.law) else (float(shape[1]) / unit, float(shape[2]) / unit)
+        return _Coordinate(variable, "linear", unit, fixed)
     stretched = _Coordinate(variable, "stretched", unit)
     # Doubles cannot tell the density at points that crowd against an end.
     crowded = any((~(np.abs(w - end) > 1e-9 * np.abs(end))).any() for end in stretched.ends(pilot) if end is not None)
