@@ -39,6 +39,7 @@ class Pieces:
         kinks: Numbers,
         nats: Floats,
         scale: Floats,
+        height: Height,
         cheap: bool,
     ) -> None:
         panels, samples = survey.panels, stretches.samples
@@ -61,7 +62,11 @@ class Pieces:
         widths = 12 * np.maximum(self._cutoff, 1) ** np.where(self._closed > 0, 1, 0.5)
         self._usable = self._log_length - top + survey.lowest[self.row] < np.log(widths)
         self._usable[owner[stretches.uneven(panels, self._log_length[owner], cheap)]] = False
+        if cheap:
+            self._usable[owner[stretches.bumpy(panels, height, self._low[owner], self._high[owner])]] = False
         self._origin, self._unit = self._low.copy(), self._high - self._low
+        columns = owner[samples.panel], *self._positions(survey, stretches, owner), samples.height + density
+        self._samples: tuple[Numbers, ...] = tuple(column[stretches.below] for column in columns)
         # These rules cannot spare the digits of light nodes, which is dear if each node is an integral.
         self._family = np.where(self._usable & cheap, np.where(self._closed > 0, _LEGENDRE, _MIDPOINT), _NONE)
         self._order = np.searchsorted(_ORDERS, 0.6 * self._nats)
@@ -82,28 +87,46 @@ class Pieces:
     def _whole_rows(self, good: Mask) -> Mask:
         return ~np.isin(self.row, self.row[~good])
 
+    def _positions(self, survey: Survey, stretches: Stretches, owner: Indices) -> tuple[Floats, Floats]:
+        """For each sample, how far along its piece it lies, and how far its nearest cut does."""
+        panels, samples, panel = survey.panels, stretches.samples, stretches.panel
+        ends = (panels.start[panel], panels.end[panel])
+        start, end = (self._arithmetic.floats((x - self._low[owner]) / self._unit[owner])[samples.panel] for x in ends)
+        which, y = panel[samples.panel], samples.y
+        log_t = panels.log_stretch(which, y) + np.where(panels.endless[which], 0, np.log1p(np.exp(-np.abs(y))))
+        from_end = (y > 0) & ~panels.endless[which]
+        way = np.where(from_end != (panels.span[panel] < 0)[samples.panel], -1, 1)
+        cut = np.where(from_end, end, start)
+        return cut + way * np.exp(log_t - self._log_length[owner][samples.panel]), cut
+
     def _fit_peaks(self, height: Height) -> None:
-        """Take the rule of a Gaussian or an exponential where that fits the top of a piece and still fits its edge."""
-        arithmetic = self._arithmetic
+        """Take the rule of a Gaussian or an exponential where one fits the top of a piece, its edge and its samples."""
+        arithmetic, count = self._arithmetic, len(self.row)
         if not len(at := np.flatnonzero(self._usable & (self._closed < 3) & (self._cutoff > 12))):
             return
-        bump, backward = self._closed[at] == 0, self._closed[at] == 2
-        start, length = np.where(backward, self._high[at], self._low[at]), self._unit[at] * np.where(backward, -1, 1)
+        bump, backward = self._closed == 0, self._closed == 2
+        start, length = np.where(backward, self._high, self._low), np.where(backward, -self._unit, self._unit)
         places = np.where(bump[:, None], [7 / 16, 1 / 2, 9 / 16, 15 / 16], [1 / 128, 2 / 128, 3 / 128, 15 / 16])
-        x = arithmetic.centres((start[:, None] + length[:, None] * arithmetic.numbers(places)).ravel())
-        a, b, c, edge = height(np.repeat(self.row[at], 4), x).reshape(-1, 4).T
-        step = places[:, 1] - places[:, 0]
+        x = arithmetic.centres((start[at, None] + length[at, None] * arithmetic.numbers(places[at])).ravel())
+        probes = np.full((count, 4), np.nan)
+        probes[at] = height(np.repeat(self.row[at], 4), x).reshape(-1, 4)
+        (a, b, c, edge), step = probes.T, places[:, 1] - places[:, 0]
         slope, bend = (c - a) / (2 * step), np.where(bump, (a - 2 * b + c) / (2 * step**2), 0)
-        run = places[:, 3] - places[:, 1]
-        misfit = np.abs((slope * run + bend * run**2) / (edge - b) - 1) + 1e-14
         unit, centre = np.where(bump, bend**-0.5, 1 / slope), np.where(bump, 0.5 - slope / (2 * bend), 0)
-        fits = (misfit < 0.02) & (unit > 0) & (unit < 0.3) & (np.abs(centre - 0.5 * bump) < 0.25)
-        at, bump, misfit = at[fits], bump[fits], misfit[fits]
-        self._origin[at] = arithmetic.centres(start[fits] + length[fits] * arithmetic.numbers(centre[fits]))
-        self._unit[at] = arithmetic.centres(length[fits] * arithmetic.numbers(unit[fits]))
-        gain = np.where(bump, 0.7, 1) * -np.log(misfit)
-        self._family[at] = np.where(bump, _HERMITE, _LAGUERRE)
-        self._order[at] = np.searchsorted(_ORDERS, self._nats[at] / gain)
+        piece, along, cut, seen = self._samples
+        along, cut = (np.where(backward[piece], 1 - f, f) for f in (along, cut))
+        misfit = np.full(count, 1e-14)
+        for own, place, true in ((piece, along, seen), (np.arange(count), places[:, 3], edge)):
+            run = place - places[own, 1]
+            rise = slope[own] * run + bend[own] * run**2
+            np.maximum.at(misfit, own, np.abs(rise + b[own] - true) / (np.abs(rise) + 4))
+        # So few nodes would miss whatever lies at a cut out in the tail.
+        misfit[piece[(cut > 0) & (cut < 1) & ~(np.abs(cut - centre[piece]) < unit[piece])]] = np.inf
+        at = np.flatnonzero((misfit < 0.02) & (unit > 0) & (unit < 0.3) & (np.abs(centre - 0.5 * bump) < 0.25))
+        self._origin[at] = arithmetic.centres(start[at] + length[at] * arithmetic.numbers(centre[at]))
+        self._unit[at] = arithmetic.centres(length[at] * arithmetic.numbers(unit[at]))
+        self._family[at] = np.where(bump[at], _HERMITE, _LAGUERRE)
+        self._order[at] = np.searchsorted(_ORDERS, self._nats[at] / (np.where(bump, 0.7, 1) * -np.log(misfit))[at])
 
     def _led_by_pilots(self, alike: Indices) -> None:
         nearest = np.arange(len(alike)) // _PILOTS_APART * _PILOTS_APART + _PILOTS_APART // 2

@@ -60,7 +60,9 @@ def integrate(
 
     pending = ~survey.infinite & (survey.lowest < 1e12)
     if kinks is not None and arithmetic.bits > 53 and pending.sum() >= _FEWEST_FOR_GAUSS:
-        pieces = Pieces(survey, Stretches.of(survey, level, pending), level, kinks, nats, scale, integrand.closed)
+        pieces = Pieces(
+            survey, Stretches.of(survey, level, pending), level, kinks, nats, scale, integrand.height, integrand.closed
+        )
         part, done = pieces.integrals(integrand.height, integrand.terms, integrand.components)
         add(pieces.row, part, done)
         pending[pieces.row[done]] = False
@@ -180,6 +182,8 @@ class _Even(Trapezoid):
         smooth = ~((kinks[rows] > low[:, None]) & (kinks[rows] < high[:, None])).any(axis=1)
         owner = np.searchsorted(rows, panels.row[stretches.panel])
         smooth &= ~np.isin(rows, rows[owner[stretches.uneven(panels, log_length[owner], integrand.closed)]])
+        if integrand.closed and arithmetic.bits > 53:
+            smooth &= ~np.isin(rows, rows[owner[stretches.bumpy(panels, integrand.height, low[owner], high[owner])]])
         used = np.flatnonzero(dies_out & broad & smooth)
         super().__init__(arithmetic, integrand.terms, integrand.components, rows[used])
         self.cutoff, self.lowest = cutoff[used], survey.lowest[self.rows]

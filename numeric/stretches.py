@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from numeric.arithmetic import Floats, Indices, Mask
+from numeric.arithmetic import Floats, Indices, Mask, Numbers
 from numeric.panels import Panels
-from numeric.survey import Samples, Survey, from_left, from_right
+from numeric.survey import Height, Samples, Survey, from_left, from_right
+
+_STENCIL = np.array([-3, -2, -1, 1e-9, 1, 2, 3])
+_SIXTH_DIFFERENCE = np.array([1, -6, 15, -20, 15, -6, 1]) / 20
 
 
 @dataclass(frozen=True)
@@ -63,3 +66,18 @@ class Stretches:
         later = np.minimum(np.searchsorted(half * stride + log_t, half * stride + log_t + 2.7), len(half) - 1)
         level = (half[later] == half) & (grown[later] - grown < np.minimum((log_t[later] - log_t) / 4, 1.5))
         return np.bincount(half[hidden & level & (change > noise)] // 2, minlength=len(self.panel)) > 0
+
+    def bumpy(self, panels: Panels, height: Height, low: Numbers, high: Numbers) -> Mask:
+        """Whether the height at a stretch's first cut is not what nodes spread over (low, high) would make it.
+
+        A steep base hides a bump from `uneven`, but not from interpolation. The heights must be exact.
+        """
+        arithmetic, cut, result = panels.arithmetic, panels.start[self.panel], np.zeros(len(self.panel), dtype=bool)
+        if len(at := np.flatnonzero((cut > low) & (cut < high) & (panels.span[self.panel] > 0))):
+            cut, length = cut[at], high[at] - low[at]
+            share = arithmetic.floats((cut - low[at]) / length)
+            steps = np.minimum(np.minimum(share, 1 - share) / 8, 1 / 60)[:, None] * _STENCIL
+            x = arithmetic.centres((cut[:, None] + length[:, None] * arithmetic.numbers(steps)).ravel())
+            heights = height(np.repeat(panels.row[self.panel[at]], len(_STENCIL)), x).reshape(steps.shape)
+            result[at] = ~(np.abs(heights @ _SIXTH_DIFFERENCE) < 1e-3) & (np.minimum(share, 1 - share) > 1e-3)
+        return result

@@ -52,11 +52,14 @@ def _on_growth(evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: P
     result, quantities = Verification("inconclusive", d), evaluator.quantities
     try:
         checked, sentence = check_delta(quantities.subject)
-        result = replace(result, delta_checked=checked, notes=(sentence,) if sentence else ())
-        if checked is False:
-            yield replace(result, reason="the closed form of Δ failed its check, so neither half can be trusted")
-            return
-        yield result
+    except (Undecided, OutOfReach):
+        checked, sentence = None, "The definition of Δ is too large for quadrature, so Δ was not checked against it."
+    result = replace(result, delta_checked=checked, notes=(sentence,) if sentence else ())
+    if checked is False:
+        yield replace(result, reason="the closed form of Δ failed its check, so neither half can be trusted")
+        return
+    yield result
+    try:
         measured = growth_of_lower(quantities, policy)
     except (Undecided, OutOfReach) as why:
         yield replace(result, reason=f"the growth of the lower bound could not be measured: {why}")

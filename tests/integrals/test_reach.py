@@ -71,6 +71,22 @@ def test_an_average_with_boundary_layers(m):
         assert_holds(bound(question(UNIT, "y = sign(x - w)", UNIT_INPUT), "lower", m, 30), truth, 30)
 
 
+@pytest.mark.slow
+def test_a_bump_on_a_base_that_a_gauss_rule_takes_exactly():
+    """Far out, the inner integrand is the exponential prior but for a bump at w*. By mpmath's quad, nested."""
+    with mpmath.workdps(14):
+
+        def free_energy(star):
+            def f(w):
+                return exp(-w) * mpmath.expm1(3 * exp(-((w * w - star * star) ** 2) / 8))
+
+            cuts = [sqrt(max(star * star + k, 0)) for k in (-16, -5, 0, 5, 16)]
+            return 3 - mpmath.log1p(quad(f, cuts, method="gauss-legendre"))
+
+        truth = quad(lambda s: exp(-s) * free_energy(s), [0, 1, 2, 4, 10, 30], method="gauss-legendre")
+        assert_holds(bound(question("w = Laplace(0, 1)", "y = Normal(w^2, 1)"), "lower", 3, 10), truth, 10)
+
+
 @pytest.mark.parametrize("m", [200, 10**30])
 def test_three_parameters_to_twenty_digits(m):
     """In linear regression (6) is a Gaussian integral, with the moments of the inputs for its matrix."""

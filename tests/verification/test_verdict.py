@@ -83,3 +83,11 @@ def test_a_planted_slip_in_delta_is_caught(asked, monkeypatch):
     slipped = Distance(subject.delta.formula * sp.Rational(1001, 1000), subject.delta.definition)
     monkeypatch.setattr(Subject, "delta", slipped)
     assert check_delta(subject)[0] is False
+
+
+@pytest.mark.slow
+def test_a_delta_too_large_to_check_does_not_stop_the_verdict():
+    """Five units of four weights each have d = 5 × 3."""
+    rule = "y = sign(sum(sign(dot(w[k], x[k])) for k in range(5)))"
+    result = verdict(question("w = Sphere(4, size=5)", rule, "x = Normal(0, 1, size=(5, 4))"), "15")
+    assert (result.verdict, result.delta_checked) == ("confirmed", None)
