@@ -71,7 +71,7 @@ def test_json_has_the_fixed_keys_and_only_strings_for_numbers():
         (["dimension", "two-coins", "--order", "2"], 3),
         (["bounds", "bernoulli"], 2),
         (["models", "nothing"], 2),
-        (["bounds", "perceptron", "--m", "10", "--only", "gibbs"], 3),
+        (["bounds", "perceptron", "--m", "10", "--only", "gibbs", "--effort", "0.05"], 3),
         (["run", "bernoulli", "--time-limit", "0.01"], 3),
     ],
 )

@@ -152,6 +152,7 @@ def test_two_parameters_at_a_point(precise):
     assert_holds(bound(asked, "upper", 99, 25), log(100) + mpf(99) / 200, 25)
 
 
+@pytest.mark.slow
 def test_two_parameters_averaged(precise):
     found = bound(question("w = Normal(0, 1, size=2)", "y = Normal(w, 1)"), "upper", 99, 3)
     assert_holds(found, log(100) + mpf(99) / 100, 3)
