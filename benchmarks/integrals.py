@@ -39,13 +39,13 @@ def ladder(count):
 
 
 def timed(work):
-    """The least time of several runs, so that nodes are warm. A run of over two seconds is not repeated."""
+    """The least time of several runs, so that nodes are warm. A run of over four seconds is not repeated."""
     times = []
-    while len(times) < 2 or (sum(times) < 0.3 and len(times) < 30):
+    while len(times) < 3 or (sum(times) < 0.3 and len(times) < 30):
         start = time.process_time()
         result = work()
         times.append(time.process_time() - start)
-        if times[-1] > 2:
+        if times[-1] > 4:
             break
     return min(times), result
 
@@ -74,7 +74,7 @@ def theirs(script, tools, sizes, values, patience):
     for tool in tools:
 
         def work(tool=tool, limit=best):
-            tool.deadline = time.process_time() + max(limit, 2)
+            tool.deadline = time.process_time() + max(limit, 4)
             with tool.scope():
                 return [tool.result(script(tool, m)) for m in sizes]
 

@@ -154,7 +154,8 @@ class Attempt:
         if level == len(self.axes):
             energy = self.potential.energy(frame)
             weight = self.arithmetic.apply("exp", -energy)
-            moment = np.where(self.arithmetic.floats(energy) > 1e15, self.arithmetic.constant(0), weight * energy)
+            moment = weight * energy
+            moment[self.arithmetic.floats(energy) > 1e15] = self.arithmetic.constant(0)
             return Values(np.stack([weight, moment]), np.full((2, frame.size), -np.inf))
         parts = [self._line(part, level) for part in frame.batches()]
         result = Values(np.hstack([p.numbers for p in parts]), np.hstack([p.log_errors for p in parts]))
@@ -254,7 +255,11 @@ class Attempt:
         log_errors = inner.log_errors
         if level + 1 < len(self.axes):
             log_errors = log_errors + self.arithmetic.log_abs(weight)
-        return Values(inner.numbers * weight, log_errors)
+        return Values(inner.numbers if self._is_one(weight) else inner.numbers * weight, log_errors)
+
+    @staticmethod
+    def _is_one(weight: Numbers) -> bool:
+        return weight.strides == (0,) and bool(weight[0] == 1)
 
     def _line(self, frame: Frame, level: int) -> Values:
         integrand, survey, cuts = self._survey(frame, level)

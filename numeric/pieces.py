@@ -17,8 +17,8 @@ from numeric.stretches import Stretches
 from numeric.survey import Height, Survey
 from numeric.trapezoid import Terms, Values
 
-_NONE, _HERMITE, _LAGUERRE, _MIDPOINT, _LEGENDRE = range(-1, 4)
-"""Legendre's rule is crowded towards the low end at `_LEGENDRE` + 1, the high end at + 2, and both at + 3."""
+_NONE, _HERMITE, _LAGUERRE, _MIDPOINT = range(-1, 3)
+"""Then come Legendre's rules, crowded towards the cut at the low end, at the high end, and at both."""
 
 _ORDERS = np.array(ORDERS)
 _SAFETY = math.log(100)
@@ -63,12 +63,13 @@ class Pieces:
         self._usable = self._log_length - top + survey.lowest[self.row] < np.log(widths)
         self._usable[owner[stretches.uneven(panels, self._log_length[owner], cheap)]] = False
         if cheap:
-            self._usable[owner[stretches.bumpy(panels, height, self._low[owner], self._high[owner])]] = False
+            bumpy = stretches.bumpy(panels, height, self._low[owner], self._high[owner], self._closed[owner])
+            self._usable[owner[bumpy]] = False
         self._origin, self._unit = self._low.copy(), self._high - self._low
         columns = owner[samples.panel], *self._positions(survey, stretches, owner), samples.height + density
         self._samples: tuple[Numbers, ...] = tuple(column[stretches.below] for column in columns)
         # These rules cannot spare the digits of light nodes, which is dear if each node is an integral.
-        self._family = np.where(self._usable & cheap, np.where(self._closed > 0, _LEGENDRE, _MIDPOINT), _NONE)
+        self._family = np.where(self._usable & cheap, _MIDPOINT + self._closed, _NONE)
         self._order = np.searchsorted(_ORDERS, 0.6 * self._nats)
         self._bits = 64 * math.ceil((nats.max() + 15) / math.log(2) / 64)
 
@@ -133,13 +134,8 @@ class Pieces:
         leader = alike[np.minimum(nearest, len(alike) - 1)]
         pilots, guesses = np.unique(leader), _ORDERS[self._order]
         needed = self._raise_orders(pilots)
-        if self._family[pilots[0]] == _LEGENDRE and len(again := pilots[~self._done[pilots]]):
-            self._family[again] += self._closed[again]
-            self._order[again] = np.searchsorted(_ORDERS, guesses[again])
-            needed[again] = self._raise_orders(again)[again]
         follows = self._done[leader] & (alike != leader)
         rest, leader = alike[follows], leader[follows]
-        self._family[rest] = self._family[leader]
         self._order[rest] = np.searchsorted(_ORDERS, guesses[rest] * needed[leader] / guesses[leader])
         self._raise_orders(rest)
 
@@ -176,8 +172,8 @@ class Pieces:
         kind = type(self._arithmetic)
         if family == _MIDPOINT:
             return *midpoints(n, kind, self._arithmetic.bits), np.zeros(n)
-        if family >= _LEGENDRE:
-            ends = family - _LEGENDRE
+        if family > _MIDPOINT:
+            ends = family - _MIDPOINT
             return *crowded(n, (ends % 2 == 1, ends > 1), kind, self._bits), np.zeros(n)
         gamma = 2 if family == _HERMITE else 1
         rule = peaked(weight_of(Fraction(0), Fraction(gamma), gamma == 2), n, kind, self._bits)

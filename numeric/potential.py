@@ -57,8 +57,9 @@ class Potential:
         arithmetic, values = frame.arithmetic, frame.values(self.formula)
         if not isinstance(arithmetic, Arb) or not doublings or self.formula.has(sp.Integral, sp.Sum):
             return values
-        allowed = np.fmax(arithmetic.log_abs(values), -frame.ceiling) - frame.nats - 3
-        wide = np.flatnonzero(~(arithmetic.log_abs(arithmetic.apply("rad", values)) <= allowed))
+        excess = arithmetic.log_abs(arithmetic.apply("rad", values)) + frame.nats + 3
+        wide = np.flatnonzero(~(excess <= -frame.ceiling))
+        wide = wide[~(excess[wide] <= arithmetic.log_abs(values[wide]))]
         if not len(wide):
             return values
         finer, values = arithmetic.finer(arithmetic.bits), values.copy()

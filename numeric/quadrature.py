@@ -183,7 +183,8 @@ class _Even(Trapezoid):
         owner = np.searchsorted(rows, panels.row[stretches.panel])
         smooth &= ~np.isin(rows, rows[owner[stretches.uneven(panels, log_length[owner], integrand.closed)]])
         if integrand.closed and arithmetic.bits > 53:
-            smooth &= ~np.isin(rows, rows[owner[stretches.bumpy(panels, integrand.height, low[owner], high[owner])]])
+            bumpy = stretches.bumpy(panels, integrand.height, low[owner], high[owner], np.zeros_like(owner))
+            smooth &= ~np.isin(rows, rows[owner[bumpy]])
         used = np.flatnonzero(dies_out & broad & smooth)
         super().__init__(arithmetic, integrand.terms, integrand.components, rows[used])
         self.cutoff, self.lowest = cutoff[used], survey.lowest[self.rows]

@@ -57,7 +57,7 @@ class Stretches:
         half, log_t, height = half[order], log_t[order], (samples.height + log_t)[order]
         first = np.searchsorted(half, half)
         second = np.minimum(first + 1, len(half) - 1)
-        hidden = (log_t < log_length[half // 2] - 4) & (log_t[first] < log_t)
+        hidden = (log_t < log_length[half // 2] - 3) & (log_t[first] < log_t)
         power = np.round(2 * np.nan_to_num((height[second] - height[first]) / (log_t[second] - log_t[first]))) / 2
         change = np.nan_to_num(np.abs(height - height[first] - power * (log_t - log_t[first])), nan=0, posinf=1e9)
         noise = 1e-10 * (1 + np.abs(height[first]) + np.abs(power * log_t[first])) if exact else 0.03
@@ -67,17 +67,19 @@ class Stretches:
         level = (half[later] == half) & (grown[later] - grown < np.minimum((log_t[later] - log_t) / 4, 1.5))
         return np.bincount(half[hidden & level & (change > noise)] // 2, minlength=len(self.panel)) > 0
 
-    def bumpy(self, panels: Panels, height: Height, low: Numbers, high: Numbers) -> Mask:
+    def bumpy(self, panels: Panels, height: Height, low: Numbers, high: Numbers, walls: Indices) -> Mask:
         """Whether the height at a stretch's first cut is not what nodes spread over (low, high) would make it.
 
         A steep base hides a bump from `uneven`, but not from interpolation. The heights must be exact.
+        `walls` has 1 for a kink at the low end and 2 for one at the high end. Nodes crowd there.
         """
         arithmetic, cut, result = panels.arithmetic, panels.start[self.panel], np.zeros(len(self.panel), dtype=bool)
         if len(at := np.flatnonzero((cut > low) & (cut < high) & (panels.span[self.panel] > 0))):
             cut, length = cut[at], high[at] - low[at]
             share = arithmetic.floats((cut - low[at]) / length)
-            steps = np.minimum(np.minimum(share, 1 - share) / 8, 1 / 60)[:, None] * _STENCIL
+            room = np.minimum(np.where(walls[at] & 1, share, 1), np.where(walls[at] & 2, 1 - share, 1))
+            steps = np.minimum(room / 8, 1 / 60)[:, None] * _STENCIL
             x = arithmetic.centres((cut[:, None] + length[:, None] * arithmetic.numbers(steps)).ravel())
             heights = height(np.repeat(panels.row[self.panel[at]], len(_STENCIL)), x).reshape(steps.shape)
-            result[at] = ~(np.abs(heights @ _SIXTH_DIFFERENCE) < 1e-3) & (np.minimum(share, 1 - share) > 1e-3)
+            result[at] = ~(np.abs(heights @ _SIXTH_DIFFERENCE) < 1e-3) & (room > 1e-3)
         return result

@@ -29,6 +29,14 @@ def test_a_narrow_bump_on_a_broad_base(prior, density, law, gap):
         assert_holds(found, narrow_bump(density, gap), 20)
 
 
+def test_a_peak_far_out_in_the_tail_of_a_plateau():
+    """The plateau has the mass exp(-m). The peak's is by mpmath's quad. An atom keeps the problem off the map."""
+    with mpmath.workdps(30):
+        peak = quad(lambda h: npdf(h - 771, 0, 100) * mpmath.expm1(20 * exp(-h * h / 8)), [-30, -3, -1, 0, 1, 3, 30])
+        prior = "w = Mixture([1/2, 1/2], [Normal(0, 100), 0])"
+        assert_holds(bound(question(prior, "y = Normal(w, 1)", at="w=-771"), "lower", 20, 8), 20 - log(1 + peak / 2), 8)
+
+
 def test_a_narrow_bump_along_one_of_two_axes():
     """1 - Δ = √(2s/(1 + s²)) exp(-h²/(4(1 + s²))), and each term of its exponential is a Gaussian in h."""
     asked = question("w = Uniform(0, 4); s = Uniform(1/2, 2)", "y = Normal(10^5*w, s)", at="w=3, s=1")
