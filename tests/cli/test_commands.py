@@ -207,6 +207,10 @@ def test_every_catalogue_model_is_confirmed(name):
     found = json.loads(derive("run", name, "--json").stdout)
     assert (found["dimension"]["status"], found["verify"]["verdict"]) == ("proved", "confirmed")
     last = found["bounds"]["rows"][-1]["lower"]
+    if last["kind"] == "sampled":
+        # A sampled table ends at m = 1e6, too soon for the expansion.
+        done = derive("bounds", name, "--m", "1e100", "--only", "lower", "--sample", "--json")
+        last = json.loads(done.stdout)["rows"][0]["lower"]
     predicted = Fraction(found["dimension"]["d"]) * Fraction(Decimal(10).ln()) * 100 + Fraction(
         found["dimension"]["constant_value"]
     )
