@@ -11,6 +11,8 @@ from scipy import special, stats
 from derive.language.vectors import symbol
 from tests.support import derived, question
 
+pytestmark = pytest.mark.slow
+
 # A block's prior, its law and its d, which is the textbook value: ½ if it is regular, and 1 for a moving jump.
 BLOCKS = [
     ("Normal(0, 1{})", "Normal(W, 1)", sp.S.Half),

@@ -7,6 +7,8 @@ from derive.asymptotics.derivation import derived
 from derive.distance.subject import subject_of
 from tests.support import GAUSSIAN_INPUT, UNIT_INPUT, question
 
+pytestmark = pytest.mark.slow
+
 NORMALS = "a = Normal(0, 1); b = Normal(0, 1); c = Normal(0, 1)"
 MODELS = {
     "Poisson change point": (

@@ -16,6 +16,8 @@ from numeric.effort import OutOfReach
 from numeric.precision import Policy
 from tests.support import GAUSSIAN_INPUT, UNIT, UNIT_INPUT, perceptron, question
 
+pytestmark = pytest.mark.slow
+
 THRESHOLD = question(UNIT, "y = x > w", UNIT_INPUT)
 GAUSSIAN = question("w = Normal(0, 1)", "y = Normal(w, 1)")
 
@@ -65,7 +67,6 @@ def test_a_seed_repeats_and_another_differs():
     assert first == again != other
 
 
-@pytest.mark.slow
 def test_symmetric_modes_are_all_found():
     """w² has the law of an exponential, and its posterior in w has two modes. Exponential rates have a closed form."""
     model = question("w = Density(abs(w)*exp(-w^2), -oo, oo)", "y = Exponential(w^2)")
@@ -80,7 +81,6 @@ def test_a_mass_beside_a_density():
     assert_covers(simulated(model, "information", 6, sample=False), truth, 0.15)
 
 
-@pytest.mark.slow
 def test_one_sharp_example():
     model = question("w = Normal(0, 1)", "y = Normal(w, 1/10000)")
     assert_covers(simulated(model, "information", 2), gaussian_values(2, s=1e8)["information"], 0.03)
@@ -102,7 +102,6 @@ def test_regression_error():
 
 
 @pytest.mark.parametrize("m", [7, 10**200], ids=["7", "1e200"])
-@pytest.mark.slow
 def test_the_perceptron_on_a_circle(m):
     """The version space is the arc between two of m uniform cuts."""
     truths = {"information": math.log(2) + harmonic(m) - 1, "gain": 1 / m, "gibbs": 2 / (3 * (m + 1))}
@@ -111,7 +110,6 @@ def test_the_perceptron_on_a_circle(m):
 
 
 @pytest.mark.parametrize("output", ["y = sign(dot(w, x))", "y = Flip(sign(dot(w, x)), 1/5)"])
-@pytest.mark.slow
 def test_perceptrons_against_a_net_of_directions(output):
     """A Fibonacci lattice on the sphere stands for the prior."""
     eta, random, k = 0.2 * ("Flip" in output), np.random.default_rng(2), np.arange(3000)
@@ -127,7 +125,6 @@ def test_perceptrons_against_a_net_of_directions(output):
     assert abs(number.value - np.mean(values)) < number.error + 4 * np.std(values) / 38 < 0.12 * np.mean(values) + 0.05
 
 
-@pytest.mark.slow
 def test_the_learning_curve_of_a_large_perceptron():
     """The replica value at α = 2 is 0.2403, and a finite N lowers it by about a part in N."""
     evaluator = Evaluator(subject_of(perceptron(60)))
@@ -167,7 +164,6 @@ def test_margins_cover_skewed_and_rare_events(law):
     assert sum(abs(number.value - 1) > number.error for number in numbers) <= 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("quantity", ["information", "gain", "gibbs"])
 def test_errors_cover_at_their_rate(quantity):
     """All lie within the error, and the root mean square miss is at most about one standard error, a quarter of it."""

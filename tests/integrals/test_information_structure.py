@@ -17,6 +17,8 @@ from derive.integrals.found import NotApplicable
 from numeric.precision import Policy
 from tests.support import UNIT, UNIT_INPUT, assert_holds, bound, perceptron, question
 
+pytestmark = pytest.mark.slow
+
 ARITHMETICS = ["arb", pytest.param("mpmath", marks=pytest.mark.slow)]
 NOISY_RULES = question("w = Uniform(0, 2)", "y = Flip(x > w, 1/10)", "x = Bernoulli(1/2)")
 
@@ -177,7 +179,6 @@ def test_a_gaussian_mean_with_another_prior(quantity):
     assert near(exact(question(UNIT, "y = Normal(w, 1)"), quantity, 25, 8), truths[quantity == "gibbs"])
 
 
-@pytest.mark.slow
 def test_an_endpoint_with_another_prior():
     """The entropy of the largest example, less its entropy given the endpoint."""
 
@@ -204,7 +205,6 @@ def test_a_threshold_with_another_prior(arithmetic):
     assert near(exact(model, "gibbs", 2, 8, arithmetic), mean(error), 1e-8)
 
 
-@pytest.mark.slow
 def test_one_window_on_a_gaussian_prior():
     """The entropy of the one example, since that of the noise is 0."""
     truth = integrate.quad(lambda y: special.entr(special.ndtr(y) - special.ndtr(y - 1)), -9, 10)[0]
@@ -221,7 +221,6 @@ def test_clarke_and_barron_at_a_huge_size(arithmetic):
             assert abs(number.value * m - limit) <= number.error * m < 1e-15
 
 
-@pytest.mark.slow
 def test_a_scale_far_from_one_is_not_passed_over():
     """The prior's rate is worth 1e60 examples, so the line in ln m starts only beyond that."""
     with mpmath.workdps(40):

@@ -6,6 +6,8 @@ from mpmath import exp, log, mpf, npdf, pi, quad, sqrt
 
 from tests.support import SYMMETRIC, UNIT, UNIT_INPUT, assert_holds, bound, question
 
+pytestmark = pytest.mark.slow
+
 NORMAL = "w = Normal(0, 1)"
 
 
@@ -79,7 +81,6 @@ def test_an_average_with_boundary_layers(m):
         assert_holds(bound(question(UNIT, "y = sign(x - w)", UNIT_INPUT), "lower", m, 30), truth, 30)
 
 
-@pytest.mark.slow
 def test_a_bump_on_a_base_that_a_gauss_rule_takes_exactly():
     """Far out, the inner integrand is the exponential prior but for a bump at w*. By mpmath's quad, nested."""
     with mpmath.workdps(14):
@@ -105,7 +106,6 @@ def test_three_parameters_to_twenty_digits(m):
         assert_holds(bound(asked, "upper", m, 20), log(mpmath.det(mpmath.eye(3) + m * moments)) / 2, 20)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("m", "arithmetic"), [(3, "arb"), (10**1000, "arb"), (10**1000, "mpmath")])
 def test_a_thousand_digits(m, arithmetic):
     """(6) for a Gaussian mean under a uniform prior is an error function."""

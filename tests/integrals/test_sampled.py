@@ -15,6 +15,8 @@ from numeric.effort import OutOfReach
 from numeric.precision import Policy
 from tests.support import GAUSSIAN_INPUT, SQUARE, UNIT, UNIT_INPUT, bound, question
 
+pytestmark = pytest.mark.slow
+
 slow = pytest.mark.slow
 COMMITTEE = "sign(sum(sign(dot(w[k], x[k])) for k in range(h)))"
 PARITY = "prod(sign(dot(w[k], x[k])) for k in range(h))"

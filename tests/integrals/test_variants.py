@@ -16,6 +16,8 @@ from numeric.effort import OutOfReach
 from numeric.precision import Policy
 from tests.support import SQUARE, SYMMETRIC, UNIT, UNIT_INPUT, assert_holds, perceptron, question
 
+pytestmark = pytest.mark.slow
+
 COINS = "w = Mixture([1/2, 1/2], [1/5, 7/10])"
 GAUSSIAN = ("w = Normal(0, 1)", "y = Normal(w, 1)")
 THRESHOLD = (UNIT, "y = sign(x - w)", UNIT_INPUT)
@@ -221,7 +223,6 @@ def test_counting_draws_covers_the_ellipse():
     assert 0.5 < mpmath.norm(scores) / sqrt(20) < 1.5
 
 
-@pytest.mark.slow
 def test_a_q_with_a_heavy_tail_mixed_in():
     """Both integrals by the trapezoidal rule in doubles, which is exponentially accurate for these bells."""
     y, w = np.linspace(-12, 12, 2401)[:, None], np.linspace(-9, 9, 901)

@@ -15,6 +15,8 @@ from numeric.free_energy import Axis, Problem
 from numeric.precision import Policy, free_energy
 from tests.support import assert_holds
 
+pytestmark = pytest.mark.slow
+
 X = u, v, z = sp.symbols("u v z", real=True)
 ZERO, ONE = sp.S.Zero, sp.S.One
 

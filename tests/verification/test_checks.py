@@ -12,6 +12,8 @@ from derive.results import Dimension
 from numeric.approximation import Approximation
 from tests.support import SQUARE, UNIT, perceptron, question
 
+pytestmark = pytest.mark.slow
+
 CROSS = question(SQUARE, distance="a^2*b^2")
 CONSTANT = -mpmath.log(mpmath.sqrt(mpmath.pi) / 4)
 
