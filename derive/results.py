@@ -10,6 +10,7 @@ from numeric.approximation import Approximation
 
 Status = Literal["proved", "bound", "estimated", "undecided"]
 Verdict = Literal["confirmed", "contradicted", "inconclusive"]
+Finding = Literal["proved", "refuted", "supported", "undecided", "unread"]
 DEFAULT_QUANTITIES = ("lower", "annealed", "upper", "slope")
 INFORMATION_QUANTITIES = ("information", "gain", "gibbs", "gibbs_bound", "gibbs_replica", "miss", "tempered")
 HELLINGER_TERMS = ("hellinger_factor", "hellinger_remainder")
@@ -182,3 +183,29 @@ class Run(Typeset):
     dimension: Dimension
     bounds: Bounds
     verify: Verification
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The verdict on one step of a user's derivation. `suggestion` says what would make a refuted step true."""
+
+    verdict: Finding
+    reason: str
+    counterexample: dict[str, sp.Expr] | None = None
+    suggestion: str = ""
+    line: int = 1
+    reading: str = ""
+    latex: str = ""
+
+
+@dataclass(frozen=True)
+class Review(Typeset):
+    """A derivation, step by step. `source` is the file that the line numbers refer to, if there is one."""
+
+    steps: tuple[Judgement, ...]
+    source: str = ""
+
+    @property
+    def holds(self) -> bool:
+        """Whether every step is proved or supported."""
+        return all(step.verdict in ("proved", "supported") for step in self.steps)

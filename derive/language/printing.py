@@ -14,7 +14,7 @@ _NAMES = {"Abs": "abs", "Max": "max", "Min": "min", "ceiling": "ceil"}
 
 def formula(expression: sp.Basic) -> str:
     """In the model language."""
-    return str(_Language().doprint(expression))
+    return str(Language().doprint(expression))
 
 
 def display(expression: sp.Basic) -> str:
@@ -34,7 +34,7 @@ def is_square(expression: sp.Basic) -> bool:
     return isinstance(expression, Dot) and expression.args[0] == expression.args[1]
 
 
-class _Language(StrPrinter):  # type: ignore[misc]
+class Language(StrPrinter):  # type: ignore[misc]
     def _as_ordered_terms(self, expr: sp.Expr, order: Any = None) -> list[sp.Expr]:
         return ordered_terms(expr)
 
@@ -124,7 +124,7 @@ class _Language(StrPrinter):  # type: ignore[misc]
     _print_Sum = _print_Integral
 
 
-class _Unicode(_Language):
+class _Unicode(Language):
     def _print_Symbol(self, expr: sp.Symbol) -> str:
         stem, index = split_place(expr.name)
         stem = stem.removesuffix("_bar") + "\N{COMBINING MACRON}" if stem.endswith("_bar") else stem

@@ -66,7 +66,7 @@ def is_name(text: str) -> bool:
 
 def parse(text: str) -> Node:
     """The tree of one formula."""
-    reader = _Reader(text)
+    reader = Reader(text)
     node = reader.expression()
     reader.finish()
     return node
@@ -74,13 +74,15 @@ def parse(text: str) -> Node:
 
 def parse_list(text: str) -> tuple[Node, ...]:
     """Formulas or `name=formula`, separated by commas."""
-    reader = _Reader(text)
+    reader = Reader(text)
     parts = reader.items("")
     reader.finish()
     return parts
 
 
-class _Reader:
+class Reader:
+    """Recursive descent over the tokens of one text."""
+
     def __init__(self, text: str) -> None:
         self.text = normalise(text).strip()
         self.tokens = [(m.lastgroup or "", m[m.lastgroup or 0], m.start(m.lastgroup or 0)) for m in self._scan()]

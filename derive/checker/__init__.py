@@ -1,0 +1,1 @@
+"""Claims, and their proof or refutation."""
