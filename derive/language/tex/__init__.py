@@ -3,8 +3,10 @@
 It consumes all of a formula or refuses it, and names an ambiguity instead of guessing. The stages are `tokens`,
 `macros`, `document` (which finds the displays), `layout` and `brackets` (what is on the page), `rows` (claims,
 conditions and remarks), `expressions` (one side), and `chains` (the Lines). `scope` holds what is known of each name.
+`writing` goes the other way.
 """
 
 from derive.language.tex.reading import formula, lines
+from derive.language.tex.writing import written
 
-__all__ = ["formula", "lines"]
+__all__ = ["formula", "lines", "written"]
