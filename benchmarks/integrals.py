@@ -16,6 +16,7 @@ import sympy as sp
 from derive.api.model import Model, source_of
 from derive.distance.subject import Question, subject_of
 from derive.integrals.evaluator import Evaluator
+from numeric.laplace import chart
 from numeric.precision import Policy
 
 MONOMIAL = Model(prior={"a": "Uniform(-1, 1)", "b": "Uniform(-1, 1)"}, distance={"delta": "a^2*b^4"})
@@ -29,8 +30,10 @@ PROBLEMS = {
 }
 NESTED = ("mean-and-scale", "bernoulli-averaged")
 RULES = ("gauss-legendre", "tanh-sinh")
-PATIENCE = 30.0
+PATIENCE = 40.0
 """Seconds after which a peer is stopped, unless that is under three times derive's. It is credited with that time."""
+
+RUNS = itertools.count(1)
 
 
 def ladder(count):
@@ -38,10 +41,10 @@ def ladder(count):
     return [int(10 ** (3 + 97 * k / (count - 1))) for k in range(count)]
 
 
-def timed(work):
+def timed(work, most=30):
     """The least time of several runs, so that nodes are warm. A run of over four seconds is not repeated."""
     times = []
-    while len(times) < 3 or (sum(times) < 0.3 and len(times) < 30):
+    while len(times) < 3 or (sum(times) < 0.3 and len(times) < most):
         start = time.process_time()
         result = work()
         times.append(time.process_time() - start)
@@ -57,20 +60,21 @@ def evaluator_of(model, at, constants):
 
 def ours(evaluator, sizes, digits):
     """Every run has its own values of m, which differ beyond the digits asked for, so that none is remembered."""
-    policy, runs = Policy(digits), itertools.count(1)
-    nudged = [[sp.Integer(m) * (1 + sp.Rational(next(runs), 10**130)) for m in sizes] for _ in range(30)]
+    policy = Policy(digits)
+    runs = 30 if len(sizes) <= 100 else 3
+    nudged = [[sp.Integer(m) * (1 + sp.Rational(next(RUNS), 10**130)) for m in sizes] for _ in range(runs)]
 
     def work():
         return [evaluator.best("lower", m, policy).number for m in nudged.pop()]
 
-    seconds, numbers = timed(work)
+    seconds, numbers = timed(work, runs)
     assert all(number.reaches(digits) for number in numbers)
     return seconds, [number.value for number in numbers]
 
 
 def theirs(script, tools, sizes, values, patience):
-    """The time of the fastest tool that has the digits, and whether it finished."""
-    best, finished = patience, False
+    """The time of the fastest tool that has the digits, and whether one has. If none has, the least that one ran."""
+    best, finished, shortest = patience, False, patience
     for tool in tools:
 
         def work(tool=tool, limit=best):
@@ -85,12 +89,13 @@ def theirs(script, tools, sizes, values, patience):
             seconds, found = timed(work)
         except (peers.TooSlow, SystemError):
             continue
+        shortest = min(shortest, seconds)
         with mpmath.workdps(tool.digits + 10):
             if all(abs(a - b) <= 10.0**-tool.digits * max(1, abs(b)) for a, b in zip(found, values, strict=True)):
                 best, finished = min(best, seconds), True
             else:
                 print(f"{script.__name__} with {tool.rules or 'balls'} lacks the digits", file=sys.stderr)
-    return best, finished
+    return (best if finished else shortest), finished
 
 
 def against_peers(names):
@@ -104,7 +109,7 @@ def against_peers(names):
         evaluator.best("lower", sp.Integer(10**6), Policy(30))
         set_up[name] = time.process_time() - start
         cells = [(f"1e{k}", [10**k], digits) for digits in (30, 100) for k in (3, 12, 100)]
-        for label, sizes, digits in cells + [("100 values", ladder(100), 30)] * (name not in NESTED):
+        for label, sizes, digits in [*cells, ("100 values", ladder(100), 30)]:
             seconds, values = ours(evaluator, sizes, digits)
             rules = [(outer, RULES[0]) for outer in RULES] if name in NESTED else [(rule,) for rule in RULES]
             tools = [peers.Quad(digits, each) for each in rules], [peers.Balls(digits)]
@@ -117,14 +122,27 @@ def against_peers(names):
     print("\nSet-up and a first value, seconds:", ", ".join(f"{name} {s:.2f}" for name, s in set_up.items()))
 
 
+def whole_job(model, at, constants, count):
+    """The least time of a ladder at 30 digits, from a new evaluator: with its set-up, and without."""
+    cold, warm = [], []
+    for _ in range(5):
+        chart.cache_clear()
+        start = time.process_time()
+        evaluator = evaluator_of(model, at, constants)
+        for m in ladder(count):
+            evaluator.best("lower", sp.Integer(m), Policy(30))
+        cold.append(time.process_time() - start)
+        warm.append(ours(evaluator, ladder(count), 30)[0])
+    return min(cold), min(warm)
+
+
 def scaling():
-    evaluator = evaluator_of(*PROBLEMS["bernoulli"][:3])
-    short, long = (ours(evaluator, ladder(count), 30)[0] for count in (100, 1000))
-    print(f"A ladder of 1,000 values takes {long / short:.1f} times as long as one of 100.")
-    perceptrons = (evaluator_of("perceptron", {}, {"N": str(n)}) for n in (100, 1000, 10**4))
-    times = [ours(evaluator, ladder(100), 30)[0] for evaluator in perceptrons]
-    steps = " and ".join(f"{b / a:.1f}" for a, b in itertools.pairwise(times))
-    print(f"From N = 100 to 1,000 and on to 10,000, the perceptron's ladder takes {steps} times as long.")
+    ladders = {f"{count:,} values": whole_job(*PROBLEMS["bernoulli"][:3], count) for count in (100, 1000, 10**4)}
+    sizes = {f"N = {n:,}": whole_job("perceptron", {}, {"N": str(n)}, 100) for n in (100, 1000, 10**4)}
+    print("\n| Tenfold step | Growth of the time | Without set-up |\n| --- | --: | --: |")
+    for times in (ladders, sizes):
+        for (before, old), (after, new) in itertools.pairwise(times.items()):
+            print(f"| {before} to {after} | {new[0] / old[0]:.1f} | {new[1] / old[1]:.1f} |")
     print(f"The most memory, peers included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB.")
 
 

@@ -20,7 +20,7 @@ from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import frame_at
 from numeric.frames import Frame
 from numeric.free_energy import FreeEnergy, Problem
-from numeric.gauss import ORDERS, order_from
+from numeric.gauss import ORDERS, SAFETY, order_from
 from numeric.inert import nesting
 from numeric.landscape import Uncharted
 from numeric.laplace import Constants
@@ -30,7 +30,6 @@ from numeric.rulers import Block
 from numeric.sides import Nodes, Side
 from numeric.terrain import Box
 
-_SAFETY = math.log(100)
 _MARGIN = 2.0
 """By how much the mass may turn out to fall short of what the terrain promised, in nats."""
 
@@ -161,11 +160,11 @@ class _Product:
         size = self._root.arithmetic.log_size
         log_mass = max(size(fine[0]), floor)
         excess = max(size(fine[1]) - log_mass, 0)
-        return log_mass - max(size(fine[0] - rough[0]), size(fine[1] - rough[1]) - excess) - _SAFETY
+        return log_mass - max(size(fine[0] - rough[0]), size(fine[1] - rough[1]) - excess) - SAFETY
 
     def _converged(self, sums: Callable[[int], Sums], order: int, most: float, floor: float) -> tuple[int, Sums] | None:
         """The first order, from this one on, that agrees with the next; and the sums at the next."""
-        last, tried = order_from(most + 1) - 2, [(0, -_SAFETY)]
+        last, tried = order_from(most + 1) - 2, [(0, -SAFETY)]
         while order <= last:
             if (reached := self._agreement(sums(order), sums(order + 1), floor)) > self._nats:
                 return order, sums(order + 1)
@@ -173,7 +172,7 @@ class _Product:
             n, (earlier, before) = ORDERS[order], tried[-1]
             if math.isnan(reached) or any(0 < k < n / 1.5 - 3 and reached < other + 1 for k, other in tried):
                 return None
-            rate = max((reached - before) / (n - earlier), (reached + _SAFETY) / n, 1e-3)
+            rate = max((reached - before) / (n - earlier), (reached + SAFETY) / n, 1e-3)
             guess = n + (self._nats - reached) / rate
             if reached > 5 and guess > 2 * most:
                 return None

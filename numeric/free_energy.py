@@ -234,13 +234,27 @@ class Attempt:
         dimension = self.problem.dimension
         grain: Grain = "sparse" if dimension > 3 else "fine" if frame.size <= 4 and dimension < 3 else "usual"
         closed = level + 1 == len(self.axes) == dimension
-        integrand = Integrand(height, terms, 2, self.depth, grain, closed)
+        layered = level == 0 and self.outer == 1 and len(self.axes) == 2 and arithmetic.bits > 53
+        regime = partial(self._cuts_in_peak, frame) if layered else None
+        integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime)
         cuts = Cuts(frame, axis.variable, axis.low, axis.high, axis.reach)
         points = cuts.of(sum(self.problem.switches[level], ()), anchor=True)
         survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size, rough)
         if survey.falling.any():
             raise Unresolved("the integrand is still growing as close to a cut as can be looked")
         return integrand, survey, cuts
+
+    def _cuts_in_peak(self, frame: Frame, rows: Indices, truth: Numbers) -> Floats:
+        """At each w*, how many cuts of the inner axis have an energy below 1. F has a layer where one more joins."""
+        outer, axis = self.axes
+        frame = frame.child({outer.variable: truth}, rows, np.full(len(rows), 3.0))
+        cuts = Cuts(frame, axis.variable, axis.low, axis.high, axis.reach).of(sum(self.problem.switches[1], ()))
+        distinct = np.pad(cuts[:, 1:] != cuts[:, :-1], ((0, 0), (1, 0)), constant_values=True)
+        row, column = np.nonzero(distinct & self.arithmetic.finite(cuts))
+        if not len(row):
+            return np.zeros(frame.size)
+        energy = self.potential.energy(frame.child({axis.variable: cuts[row, column]}, row, frame.nats[row]))
+        return np.bincount(row, ~(self.arithmetic.floats(energy) > 1), frame.size)
 
     def _rarest(self, frame: Frame, axis: Axis) -> Floats:
         """The height of the density beyond which a point cannot matter, since energies are not negative."""

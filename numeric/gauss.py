@@ -14,6 +14,9 @@ from numeric.arithmetic import Arb, Arithmetic, Double, Numbers
 ORDERS = sorted({math.ceil(1.19**k) for k in range(48)})
 """The numbers of nodes in use. They are few, so that rules are shared."""
 
+SAFETY = math.log(100)
+"""The nats by which two orders must agree more closely than the error that is reported."""
+
 
 def order_from(least: float) -> int:
     """The place in `ORDERS` of the first with at least so many nodes."""

@@ -8,6 +8,7 @@ doubles. A problem that has a valley off its cuts, or no clean power law, gets n
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,16 +18,28 @@ from numeric.gauss import Weight, weight_of
 from numeric.knees import log_knee, log_knee_of_density
 from numeric.panels import Panels
 
-_HALF = np.concatenate([np.arange(0.25, 8, 0.25), np.arange(8, 20), np.arange(20, 49, 4)])
-GRID = np.concatenate([-_HALF[::-1], [0.0], _HALF])
-_LOG_WIDTHS = np.log(np.gradient(GRID))
-_LAST = len(GRID) - 1
+_STEP = 0.25
+_SHARPEST = 8.0
+"""The most by which a height may bend from one sample to the next, at a valley."""
+
 _DEEP = 8
 """Beyond this |y| the samples are sparse, and a peak's power law stands in for them."""
 
 
 class Uncharted(Exception):
     """The problem is not simple enough for this map, or for the rules that go with it."""
+
+
+class TooCoarse(Uncharted):
+    """The prior is too narrow for this grid."""
+
+
+@cache
+def grid_of(fineness: int) -> Floats:
+    """The values of y at which a panel is sampled."""
+    step = _STEP / fineness
+    half = np.concatenate([np.arange(step, _DEEP, step), np.arange(_DEEP, 20, 4 * step), np.arange(20, 49, 4)])
+    return np.concatenate([-half[::-1], [0.0], half])
 
 
 @dataclass(frozen=True)
@@ -75,13 +88,14 @@ class Stretch(NamedTuple):
 
 
 class Landscape:
-    """`log_u` and `log_prior` have a row for each panel, with ln U and ln of the prior's density on `GRID`."""
+    """`log_u` and `log_prior` have a row for each panel, with ln U and ln of the prior's density on the `grid`."""
 
-    def __init__(self, panels: Panels, log_u: Floats, log_prior: Floats) -> None:
+    def __init__(self, panels: Panels, grid: Floats, log_u: Floats, log_prior: Floats) -> None:
+        self._grid, last = grid, len(grid) - 1
         self.count, self.endless = len(panels), panels.endless.tolist()
         self.log_span: list[float] = panels.log_span.tolist()
-        which = np.repeat(np.arange(self.count), len(GRID))
-        log_stretch = panels.log_stretch(which, np.tile(GRID, self.count)).reshape(log_u.shape)
+        which = np.repeat(np.arange(self.count), len(grid))
+        log_stretch = panels.log_stretch(which, np.tile(grid, self.count)).reshape(log_u.shape)
         log_u = np.where(log_prior == -np.inf, np.inf, log_u)
         prior = np.where(log_u == np.inf, np.inf, -log_prior - log_stretch)
         if not (prior > -np.inf).all() or np.isnan(log_u).any():
@@ -90,24 +104,24 @@ class Landscape:
         self.log_knees = np.full((self.count, 2), np.inf)
         for panel, end in np.ndindex(self.count, 2):
             if not (end and self.endless[panel]):
-                at = np.arange(_LAST + 1 if self.endless[panel] else _LAST // 2)
-                log_t, u, density = (f[panel, _LAST - at if end else at] for f in (log_stretch, log_u, log_prior))
+                at = np.arange(last + 1 if self.endless[panel] else last // 2)
+                log_t, u, density = (f[panel, last - at if end else at] for f in (log_stretch, log_u, log_prior))
                 u = np.exp(np.minimum(u, 700))
                 self.log_knees[panel, end] = min(log_knee(log_t, u, 1e-12 * u[0]), log_knee_of_density(log_t, density))
         log_u = np.stack([_below(row, height) for row, height in zip(log_u, prior, strict=True)])
         for panel in range(self.count):
-            for end, at in enumerate((np.arange(_LAST + 1), np.arange(_LAST, -1, -1))):
+            for end, at in enumerate((np.arange(last + 1), np.arange(last, -1, -1))):
                 if not log_u[panel, at[0]] < log_u[panel, at[1]] - 1e-6:
                     continue
                 if end and self.endless[panel]:
                     # U may vanish at infinity, so only the prior can rule out what lies beyond.
-                    log_u[panel, _LAST] = -np.inf
+                    log_u[panel, last] = -np.inf
                 elif prior[panel, at[0]] < np.inf:
-                    self.peaks[panel, end] = _peak(log_stretch[panel, at], log_u[panel, at], log_prior[panel, at])
-        ends = prior[:, [0, _LAST]]
-        if (ends < prior[:, [1, _LAST - 1]] + 0.2)[ends < np.inf].any():
+                    self.peaks[panel, end] = _peak(grid, *(f[panel, at] for f in (log_stretch, log_u, log_prior)))
+        ends = prior[:, [0, last]]
+        if (ends < prior[:, [1, last - 1]] + 0.2)[ends < np.inf].any():
             raise Uncharted
-        self._log_u, self._prior = log_u, prior - _LOG_WIDTHS
+        self._log_u, self._prior = log_u, prior - np.log(np.gradient(grid))
 
     def stretches(self, log_m: float, nats: float) -> tuple[list[Stretch], float]:
         """Those that hold all but exp(-nats) of the mass, and the height at which they end."""
@@ -152,8 +166,8 @@ class Landscape:
         mass = heights[first : last + 1]
         least = float(mass.min())
         height = least - math.log(np.exp(least - mass).sum())
-        low = -math.inf if first == 0 else _crossing(heights, first, first - 1, least, level)
-        high = math.inf if last == _LAST else _crossing(heights, last, last + 1, least, level)
+        low = -math.inf if first == 0 else self._crossing(heights, first, first - 1, least, level)
+        high = math.inf if last + 1 == len(heights) else self._crossing(heights, last, last + 1, least, level)
         endless = self.endless[panel]
         # A rule is no dearer for reaching a cut that is so near, and only then can it allow for a singularity there.
         low = -math.inf if low < min(high, math.inf if endless else 0) - 3 else low
@@ -164,12 +178,11 @@ class Landscape:
             raise Uncharted
         return Stretch(panel, low, high, height)
 
-
-def _crossing(heights: Floats, inside: int, outside: int, least: float, level: float) -> float:
-    """Where the height reaches the level. It grows like a power of the distance, which is exponentially in y."""
-    near, far, goal = (math.log1p(h - least) for h in (float(heights[inside]), float(heights[outside]), level))
-    share = min((goal - near) / (far - near) + 0.1, 1) if far < 600 else 1
-    return float(GRID[inside] + share * (GRID[outside] - GRID[inside]))
+    def _crossing(self, heights: Floats, inside: int, outside: int, least: float, level: float) -> float:
+        """Where the height reaches the level. It grows like a power of the distance, which is exponentially in y."""
+        near, far, goal = (math.log1p(h - least) for h in (float(heights[inside]), float(heights[outside]), level))
+        share = min((goal - near) / (far - near) + 0.1, 1) if far < 600 else 1
+        return float(self._grid[inside] + share * (self._grid[outside] - self._grid[inside]))
 
 
 def _below(log_u: Floats, prior: Floats) -> Floats:
@@ -177,26 +190,32 @@ def _below(log_u: Floats, prior: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
         valleys = [(f[1:-1] < f[:-2] - 1e-9) & (f[1:-1] <= f[2:]) for f in (log_u, prior)]
         rise, bend = np.maximum(log_u[:-2], log_u[2:]) - log_u[1:-1], np.diff(prior, 2)
-    if (rise[valleys[0]] > 0.3).any() or (bend[valleys[1]] > 8).any():
+    if (rise[valleys[0]] > 0.3).any():
         raise Uncharted
+    if (bend[valleys[1]] > _SHARPEST).any():
+        raise TooCoarse
     lowered: Floats = log_u - np.pad(np.where(valleys[0], rise, 0), 1)
     return lowered
 
 
-def _peak(log_t: Floats, log_u: Floats, log_prior: Floats) -> Peak:
+def _peak(grid: Floats, log_t: Floats, log_u: Floats, log_prior: Floats) -> Peak:
     """From the samples in order of their distance from the cut."""
     gamma, alpha = (power_law(log_t[:3], f[:3]) for f in (log_u, log_prior))
     if not (gamma > 0 and alpha > -1):
         raise Uncharted
+    half = len(grid) // 2
+    # The peak bends by α γ per unit of y², and may lie where the samples are four steps apart.
+    if alpha * gamma * (4 * grid[half + 1]) ** 2 > 2 * _SHARPEST:
+        raise TooCoarse
     log_c, log_rho = (float(f[0] - float(power) * log_t[0]) for f, power in ((log_u, gamma), (log_prior, alpha)))
-    excess = np.log(np.abs(log_u - log_c - float(gamma) * log_t)[: _LAST // 2])
+    excess = np.log(np.abs(log_u - log_c - float(gamma) * log_t)[:half])
     bend, log_radius = 1.0, math.inf
     if len(seen := np.flatnonzero(excess > -14)) > 1:
         bend = max(float((excess[seen[1]] - excess[seen[0]]) / (log_t[seen[1]] - log_t[seen[0]])), 0.1)
         log_radius = float(log_t[seen[0]] - excess[seen[0]] / bend)
     weights = weight_of(alpha, gamma, False), weight_of(alpha, gamma, True)
-    holds = (excess < -2) & (np.abs(log_prior - log_rho - float(alpha) * log_t)[: _LAST // 2] < 0.5)
-    held = int(np.argmin(holds & (GRID[: _LAST // 2] <= -_DEEP)))
+    holds = (excess < -2) & (np.abs(log_prior - log_rho - float(alpha) * log_t)[:half] < 0.5)
+    held = int(np.argmin(holds & (grid[:half] <= -_DEEP)))
     return Peak(weights, float(alpha), float(gamma), log_c, log_rho, bend, log_radius, float(log_t[held - 1]), held)
 
 

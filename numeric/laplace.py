@@ -7,6 +7,7 @@ slow convergence at a weak singularity. Whatever does not converge quickly is le
 
 import math
 from bisect import bisect
+from contextlib import suppress
 from functools import lru_cache
 from itertools import repeat
 from operator import mul
@@ -16,19 +17,18 @@ import numpy as np
 import sympy as sp
 
 from numeric.approximation import Approximation, exponential
-from numeric.arithmetic import Arithmetic
+from numeric.arithmetic import Arithmetic, Floats
 from numeric.cuts import Cuts
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import frame_at
 from numeric.free_energy import FreeEnergy, Problem
-from numeric.gauss import ORDERS, Weight, crowded, order_from, peaked
-from numeric.landscape import GRID, Landscape, Stretch, Uncharted
+from numeric.gauss import ORDERS, SAFETY, Weight, crowded, order_from, peaked
+from numeric.landscape import Landscape, Stretch, TooCoarse, Uncharted, grid_of
 from numeric.panels import Panels
 from numeric.program import Program
 from numeric.stable import stabilised
 
 _MAPPING_BITS = 768
-_SAFETY = math.log(100)
 _LN2 = math.log(2)
 
 Constants = tuple[tuple[sp.Symbol, sp.Expr], ...]
@@ -50,12 +50,18 @@ class _Line:
         self.exp, self.log, self.number = map(arithmetic.scalar, ("exp", "log", "number"))
 
     def mapped(self) -> Landscape:
+        for fineness in (1, 3, 10, 30):
+            with suppress(TooCoarse):
+                return self._sampled(grid_of(fineness))
+        return self._sampled(grid_of(100))
+
+    def _sampled(self, grid: Floats) -> Landscape:
         arithmetic, count = self.arithmetic, len(self.panels)
-        which, kind = np.divmod(np.arange(count * len(GRID)), len(GRID))
-        x, _ = self.panels.locate(which, arithmetic.numbers(GRID), kind)
+        which, kind = np.divmod(np.arange(count * len(grid)), len(grid))
+        x, _ = self.panels.locate(which, arithmetic.numbers(grid), kind)
         u, prior = (arithmetic.centres(np.array(f, dtype=object)) for f in self.program(list(x)))
         log_u, log_prior = (np.where(f < 0, np.nan, arithmetic.log_abs(f)).reshape(count, -1) for f in (u, prior))
-        return Landscape(self.panels, log_u, log_prior)
+        return Landscape(self.panels, grid, log_u, log_prior)
 
     def point(self, panel: int, y: float) -> Any:
         start, end = self.ends[panel]
@@ -169,7 +175,7 @@ class Chart:
                     if not self._smooth[stretch.panel][1 - end] or peak.log_radius == math.inf:
                         gain = min(gain, 2 * (landscape.log_span[stretch.panel] - log_unit) - math.log1p(peak.alpha))
                     unit = line.exp(line.number(log_unit))
-                    order = order_from((nats + _SAFETY) / max(gain, 1.7) + 0.5)
+                    order = order_from((nats + SAFETY) / max(gain, 1.7) + 0.5)
                     origin, weight = line.ends[stretch.panel][end], peak.weights[bool(behind)]
                     return _Piece(origin, unit if rightward else -unit, order, weight, (window, far))
         return None
@@ -213,14 +219,14 @@ class _Sum:
                 return False
             excess = max(size(moment) - max(log_mass, -self._lowest), 0)
             change = max(size(mass - rough), size(moment - rough_moment) - excess)
-            reached = max(log_mass, -self._lowest) - change - _SAFETY
+            reached = max(log_mass, -self._lowest) - change - SAFETY
             if reached > self._nats:
                 self._mass, self._moment = self._mass + mass, self._moment + moment
                 return True
-            if not reached + _SAFETY > before + 1:
+            if not reached + SAFETY > before + 1:
                 return False
-            before, last = reached + _SAFETY, orders[-1]
-            wanted = order_from(ORDERS[last - 1] * min((self._nats + _SAFETY) / before, 3))
+            before, last = reached + SAFETY, orders[-1]
+            wanted = order_from(ORDERS[last - 1] * min((self._nats + SAFETY) / before, 3))
             orders = [last + 1] if wanted <= last else [wanted, wanted + 1]
         return False
 

@@ -12,7 +12,7 @@ from fractions import Fraction
 import numpy as np
 
 from numeric.arithmetic import Floats, Indices, Mask, Numbers
-from numeric.gauss import ORDERS, crowded, midpoints, peaked, weight_of
+from numeric.gauss import ORDERS, SAFETY, crowded, midpoints, peaked, weight_of
 from numeric.stretches import Stretches
 from numeric.survey import Height, Survey
 from numeric.trapezoid import Terms, Values
@@ -21,7 +21,6 @@ _NONE, _HERMITE, _LAGUERRE, _MIDPOINT = range(-1, 3)
 """Then come Legendre's rules, crowded towards the cut at the low end, at the high end, and at both."""
 
 _ORDERS = np.array(ORDERS)
-_SAFETY = math.log(100)
 _PILOTS_APART = 12
 
 
@@ -150,15 +149,15 @@ class Pieces:
             fine, n = self._sums(live, self._order[live] + 1), _ORDERS[self._order[live]]
             sizes, changes = (log_abs(f.ravel()).reshape(f.shape) for f in (fine.numbers, fine.numbers - rough))
             sizes = np.maximum(np.maximum(sizes, sizes[0]), -self._scale[live])
-            errors = np.logaddexp(changes + _SAFETY, fine.log_errors)
+            errors = np.logaddexp(changes + SAFETY, fine.log_errors)
             # Errors that come from within cannot be cured here.
-            reached = np.where(changes < fine.log_errors - 3, np.inf, sizes - changes - _SAFETY).min(axis=0)
+            reached = np.where(changes < fine.log_errors - 3, np.inf, sizes - changes - SAFETY).min(axis=0)
             done = (reached > self._nats[live]) & (errors < sizes - self._nats[live] + 3).all(axis=0)
             self._done[live[done]] = True
             self._result.numbers[:, live[done]] = fine.numbers[:, done]
             self._result.log_errors[:, live[done]] = errors[:, done]
-            needed[live] = n * np.clip((self._nats[live] + 2 + _SAFETY) / (reached + _SAFETY), 0.6, 3) ** 0.75
-            going = ~(reached > self._nats[live]) & (reached > -_SAFETY) & (needed[live] < most[live])
+            needed[live] = n * np.clip((self._nats[live] + 2 + SAFETY) / (reached + SAFETY), 0.6, 3) ** 0.75
+            going = ~(reached > self._nats[live]) & (reached > -SAFETY) & (needed[live] < most[live])
             going &= _ORDERS[self._order[live] + 1] < most[live]
             live, rough = live[going], fine.numbers[:, going]
             following = np.searchsorted(_ORDERS, needed[live])

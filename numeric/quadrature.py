@@ -26,7 +26,10 @@ _NEVER = 2.0**40
 
 @dataclass(frozen=True)
 class Integrand:
-    """`height` is that of the first component of `terms`. These are `closed` if they hold no integral or sum."""
+    """`height` is that of the first component of `terms`. These are `closed` if they hold no integral or sum.
+
+    Wherever the number that `regime` gives changes, the terms may have a layer that their height does not show.
+    """
 
     height: Height
     terms: Terms
@@ -34,6 +37,7 @@ class Integrand:
     depth: float
     grain: Grain
     closed: bool = False
+    regime: Height | None = None
 
     def survey(self, panels: Panels, count: int, rough: bool = False) -> Survey:
         return Survey(panels, self.height, count, self.depth, self.grain, rough)
@@ -101,6 +105,9 @@ class _Bent(Trapezoid):
         features = [samples.extent(chosen, count) for chosen in (bulk & stretches.below, best, bends)]
         left = np.minimum.reduce([features[0][0] + 2, features[1][0], features[2][0]])
         right = np.maximum.reduce([features[0][1] - 2, features[1][1], features[2][1]])
+        if integrand.regime is not None:
+            low, high = self._layers(integrand.regime, first, last)
+            left, right = np.minimum(left, low), np.maximum(right, high)
         spans_middle = ~self.panels.endless[self.panel] & (first < 0) & (last > 0)
         left, right = (
             np.where(spans_middle, np.minimum(left, 0), left),
@@ -112,6 +119,14 @@ class _Bent(Trapezoid):
         self.first, self.last = self._inverse(first), self._inverse(last)
         self._stride = 4 * (np.abs(samples.y).max(initial=0) + 1)
         self._keys = samples.panel * self._stride + samples.y
+
+    def _layers(self, regime: Height, first: Floats, last: Floats) -> tuple[Floats, Floats]:
+        """The least and the greatest y in each stretch at which the regime changes."""
+        y = np.linspace(first, last, 2 + int((last - first).max(initial=0) / 2)).T
+        which = np.repeat(self.panel, y.shape[1])
+        x, _ = self.panels.locate(which, self.arithmetic.numbers(y.ravel()), np.arange(y.size))
+        changes, y = np.diff(regime(self.panels.row[which], x).reshape(y.shape)) != 0, (y[:, 1:] + y[:, :-1]) / 2
+        return y.min(axis=1, where=changes, initial=np.inf), y.max(axis=1, where=changes, initial=-np.inf)
 
     def y(self, which: Indices | slice, tau: Floats) -> Floats:
         y: Floats = tau - np.exp(self.left[which] - tau) + np.exp(tau - self.right[which])

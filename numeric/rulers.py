@@ -48,10 +48,11 @@ class Block:
         axis = self.axes[j]
         kinks, marks = (tuple(f for f in fs if f.free_symbols == {axis.variable}) for fs in (self.kinks, self.marks))
         cuts = Cuts(root, axis.variable, axis.low, axis.high, axis.reach)
-        points, hard = (root.arithmetic.floats(row) for row in (cuts.of(kinks + marks, True)[0], cuts.of(kinks)[0]))
+        exact = cuts.of(kinks + marks, anchor=True)[0]
+        points, hard = map(root.arithmetic.floats, (exact, cuts.of(kinks)[0]))
         distinct = np.concatenate([[True], ~np.isclose(points[1:], points[:-1], rtol=1e-15, atol=0)])
         singular = [bool(np.isclose(hard, point, rtol=1e-15, atol=0).any()) for point in points[distinct]]
-        return cuts.of(kinks + marks, True)[0][distinct], singular
+        return exact[distinct], singular
 
     def oblique(self, functions: Switches) -> list[sp.Expr]:
         """Those that vanish on something other than planes across one axis."""
