@@ -1,0 +1,78 @@
+"""The fundamental theorem of calculus. SymPy proposes an antiderivative, which is then checked on the stretch."""
+
+from collections.abc import Iterator
+from functools import lru_cache, partial
+
+import sympy as sp
+from sympy.integrals.manualintegrate import manualintegrate
+from sympy.integrals.rationaltools import ratint
+
+from derive.algebra.patience import attempt
+from derive.checker.calculus.cases import NeedsSign
+from derive.checker.calculus.ends import at_end
+from derive.checker.calculus.inner import INFINITE
+from derive.checker.calculus.stretches import Stretch
+from derive.checker.conditions import needs_of
+from derive.checker.identities import vanishes
+from derive.checker.slopes import derivative
+from derive.checker.terms import Shown, Undefined, written
+from derive.errors import Undecided
+
+_SECONDS = 1.0
+_FOREIGN = (sp.Integral, sp.I, sp.RootSum, sp.hyper, sp.meijerg, sp.nan, sp.zoo, sp.Subs, sp.exp_polar)
+
+
+def by_antiderivative(f: sp.Expr, on: Stretch) -> Shown:
+    """For an f that is analytic on the stretch. The value may be ±∞."""
+    for primitive in _proposals(f, on.x):
+        try:
+            parts = list(on.cut_for(partial(_checked, f, primitive)))
+            rises = [way * at_end(smooth, part, way) for part, smooth in parts for way in (1, -1)]
+        except NeedsSign:
+            raise
+        except Undefined:
+            raise Undefined(f"its antiderivative {written(primitive)} has no limit at an end of {on}") from None
+        except Undecided:
+            continue
+        reason = f"{written(parts[0][1])} is an antiderivative on {parts[0][0]}"
+        return Shown(added(rises, reason), reason)
+    raise Undecided("no antiderivative was found")
+
+
+def added(values: list[sp.Expr], reason: str) -> sp.Expr:
+    infinities = set(values) & set(INFINITE)
+    if len(infinities) > 1:
+        raise Undefined(f"{reason}, so one part of the range gives oo and another -oo")
+    return infinities.pop() if infinities else sp.Add(*values)
+
+
+def _checked(f: sp.Expr, primitive: sp.Expr, on: Stretch) -> sp.Expr:
+    if not on.meets(needs_of(primitive)):
+        raise Undecided("the antiderivative is not real")
+    primitive = on.smooth(primitive)
+    if not vanishes(derivative(primitive, on.x) - f, on.inside, 2 * _SECONDS):
+        raise Undecided("the antiderivative could not be checked")
+    return primitive
+
+
+def _proposals(f: sp.Expr, x: sp.Symbol) -> Iterator[sp.Expr]:
+    for method in range(not f.is_rational_function(x), 3):
+        if (found := _proposal(f, x, method)) is not None:
+            branches = sp.piecewise_fold(found).args if found.has(sp.Piecewise) else [(found, True)]
+            for value, _ in branches:
+                if not value.has(*_FOREIGN, *INFINITE):
+                    yield value.replace(lambda g: isinstance(g, sp.log) and g.has(x), _log_of_size)
+
+
+def _log_of_size(log: sp.Expr) -> sp.Expr:
+    return sp.log(sp.Abs(log.args[0], evaluate=False), evaluate=False)
+
+
+@lru_cache(maxsize=256)
+def _proposal(f: sp.Expr, x: sp.Symbol, method: int) -> sp.Expr | None:
+    calls = (
+        lambda: ratint(f, x, real=True),
+        lambda: manualintegrate(f, x),
+        lambda: sp.integrate(f, x, meijerg=False),
+    )
+    return attempt(calls[method], _SECONDS)

@@ -1,0 +1,168 @@
+"""Integrals in closed form: cut the range where the integrand is not analytic, then treat each stretch on its own.
+
+An integral is improper in Riemann's sense at each cut and at each end, and has a value only if every part has one.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+import sympy as sp
+from sympy.simplify.fu import TR8
+
+from derive.algebra.kernels import NoKernel, terms_of
+from derive.algebra.patience import in_time
+from derive.checker.calculus.antiderivatives import added, by_antiderivative
+from derive.checker.calculus.cases import NeedsSign, defined, known_sign, sign_if_known
+from derive.checker.calculus.ends import tail_at
+from derive.checker.calculus.inner import INFINITE, ends_of, opened
+from derive.checker.calculus.kernels import KERNELS
+from derive.checker.calculus.shapes import read, spread
+from derive.checker.calculus.stretches import Stretch
+from derive.checker.calculus.substitutions import moves
+from derive.checker.facts import Facts
+from derive.checker.terms import Integral, Shown, written
+from derive.errors import Undecided
+
+_MOST_MOVES, _SECONDS = 3, 3.0
+Pieces = list[tuple[Stretch, sp.Expr]]
+Found = tuple[sp.Expr, list[str]]
+
+
+def pieces_of(operator: Integral, facts: Facts) -> tuple[int, Pieces]:
+    """The sign of high - low, and the stretches between them, each with the analytic integrand there."""
+    low, high = ends_of(operator, facts)
+    way = 0 if low == high else known_sign(high - low if {low, high}.isdisjoint(INFINITE) else _gap(low, high), facts)
+    if way == 0:
+        return 0, []
+    low, high = (low, high)[::way]
+    on = Stretch(operator.variable, low, high, facts)
+    return way, on.pieces(*opened(operator.body, operator.needs, on.inside))
+
+
+def _gap(low: sp.Expr, high: sp.Expr) -> sp.Expr:
+    return high if high in INFINITE else -low
+
+
+def integral(operator: Integral, facts: Facts) -> Shown:
+    way, pieces = pieces_of(operator, facts)
+    if not pieces:
+        return Shown(sp.S.Zero, "the ends of the integral coincide")
+    try:
+        parts = [_over(f, on) for on, f in pieces]
+    except NeedsSign:
+        raise
+    except Undecided:
+        if (found := divergence(pieces)) is None:
+            raise Undecided(f"no closed form of {written(operator)} was found") from None
+        return Shown(way * found.value, found.reason)
+    value = way * added([part.value for part in parts], "; ".join(dict.fromkeys(part.reason for part in parts)))
+    reasons = list(dict.fromkeys(part.reason for part in parts))[:2]
+    cuts = [written(on.low) for on, _ in pieces[1:]]
+    where = f"cut at {', '.join(cuts[:4])}{' and so on' * (len(cuts) > 4)}, " if cuts else ""
+    return Shown(value, f"{where}the integral is {written(value)}: {', and '.join(reasons)}")
+
+
+def divergence(pieces: Pieces) -> Shown | None:
+    """±∞ if the integral is shown to diverge, and None if it converges absolutely."""
+    values, reason = [], ""
+    for on, f in pieces:
+        for way in (-1, 1):
+            if sign := tail_at(f, on, way).sign:
+                values.append(sign * sp.oo)
+                reason = f"the integral diverges at {written(on.ends[way > 0])}, by comparison with a power"
+    return Shown(added(values, reason), reason) if values else None
+
+
+def _over(f: sp.Expr, on: Stretch) -> Shown:
+    if f == 0:
+        return Shown(f, "the integrand is 0")
+    doubts: list[NeedsSign] = []
+    with suppress(NoKernel, Undecided):
+        value, names = in_time(lambda: _Search(doubts).best(f, on), _SECONDS)
+        if defined(value, on.facts):
+            return Shown(value, f"it follows from {' and '.join(dict.fromkeys(names))}")
+    if doubts:
+        raise doubts[0]
+    return by_antiderivative(f, on)
+
+
+class _Search:
+    """Through changes of variable for classical integrals. `doubts` gathers the signs that would have helped."""
+
+    def __init__(self, doubts: list[NeedsSign]) -> None:
+        self.doubts = doubts
+
+    def best(self, f: sp.Expr, on: Stretch) -> Found:
+        return self._first(lambda depth=depth: self._sum([f], on, depth) for depth in range(_MOST_MOVES + 1))
+
+    def _first(self, tries: Iterator[Callable[[], Found]]) -> Found:
+        for work in tries:
+            try:
+                return work()
+            except NeedsSign as doubt:
+                self.doubts.append(doubt)
+            except (NoKernel, Undecided):
+                pass
+        raise NoKernel
+
+    def _sum(self, parts: list[sp.Expr], on: Stretch, depth: int) -> Found:
+        """Each part converges, and so the sum does."""
+        on, parts = _upright(on, parts)
+        found = [self._first(self._ways(spread(on.smooth(part), on), on, depth)) for part in parts]
+        return sp.Add(*(value for value, _ in found)), [name for _, names in found for name in names]
+
+    def _ways(self, f: sp.Expr, on: Stretch, depth: int) -> Iterator[Callable[[], Found]]:
+        yield lambda: self._by_kernel(f, on)
+        if len(terms := terms_of(_linear_in_waves(f, on.x), on.x)) > 1 or f.has(sp.sin, sp.cos):
+            yield lambda: self._termwise(terms, on, depth)
+        if len(terms) == 1 or depth > 1:
+            yield lambda: self._moved(f, on, depth)
+
+    def _termwise(self, terms: dict[sp.Expr, sp.Expr], on: Stretch, depth: int) -> Found:
+        total, names = sp.S.Zero, list[str]()
+        for term, scale in terms.items():
+            ways = (lambda f=term: self._by_kernel(f, on), lambda f=term: self._moved(f, on, depth))
+            value, more = self._first(iter(ways))
+            total, names = total + scale * value, names + more
+        return total, names
+
+    def _by_kernel(self, f: sp.Expr, on: Stretch) -> Found:
+        shape = read(f, on.x)
+
+        def by(kernel: Callable[..., tuple[sp.Expr, str]]) -> Found:
+            value, name = kernel(shape, on)
+            return shape.scale * value, [name]
+
+        return self._first(lambda kernel=kernel: by(kernel) for kernel in KERNELS)
+
+    def _moved(self, f: sp.Expr, on: Stretch, depth: int) -> Found:
+        def after(parts: list[sp.Expr], new: Stretch, name: str) -> Found:
+            value, names = self._sum(parts, new, depth - 1)
+            return value, [name, *names]
+
+        return self._first(lambda move=move: after(*move) for move in (moves(f, on) if depth else ()))
+
+
+def _upright(on: Stretch, parts: list[sp.Expr]) -> tuple[Stretch, list[sp.Expr]]:
+    """In a positive variable, if the stretch lies on one side of 0."""
+    for way, end in ((1, on.low), (-1, -on.high)):
+        if not on.x.is_positive and sign_if_known(end, on.facts) in (0, 1):
+            t = sp.Dummy(on.x.name, positive=True)
+            ends = [way * end for end in on.ends][::way]
+            return Stretch(t, ends[0], ends[1], on.facts), [part.xreplace({on.x: way * t}) for part in parts]
+    return on, parts
+
+
+def _linear_in_waves(f: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """With products of sines and cosines as sums."""
+    if not f.has(sp.sin, sp.cos):
+        return f
+    total = sp.S.Zero
+    for term, scale in terms_of(f, x).items():
+        powers = (factor.as_base_exp() for factor in sp.Mul.make_args(term))
+        waves = sp.Mul(*(b**n for b, n in powers if isinstance(b, sp.sin | sp.cos) and n.is_Integer and 0 < n <= 12))
+        linear, before = waves, None
+        while linear != before:
+            linear, before = sp.expand_mul(TR8(linear)), linear
+        total += scale * (term / waves) * linear
+    return total
