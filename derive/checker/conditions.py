@@ -138,7 +138,7 @@ def branches(choice: sp.Piecewise) -> list[tuple[sp.Expr, Condition]]:
     found, earlier = [], TRUE
     for value, test in choice.args:
         found.append((value, all_of(earlier, from_boolean(test))))
-        earlier = all_of(earlier, from_boolean(test).negated())  # type: ignore[assignment]
+        earlier = all_of(earlier, from_boolean(test).negated())
     return found
 
 

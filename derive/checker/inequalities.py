@@ -246,7 +246,7 @@ class Inequalities:
         others = [*in_order(f.free_symbols - {x}), sp.S.Zero, sp.S.One]
         inner = roots(slope, x) if {-1, 1} <= set(slopes) else []
         if {-1, 1} <= set(slopes) and f.free_symbols == {x}:
-            inner += turning_points(slope, x, *(_constant_end(e, s) for e, s in ((lows, -1), (highs, 1))))
+            inner += turning_points(slope, x, *_constant_ends(x, facts))
         ends = [*(lows or [-sp.oo]), *(highs or [sp.oo])]
         for anchor in dict.fromkeys([*ends, *others, *inner]):
             sides = [sign(ball(x - anchor, p)) if not anchor.is_infinite else -int(sp.sign(anchor)) for p in points]
@@ -317,13 +317,13 @@ class Inequalities:
     def _by_subdivision(self, e: sp.Expr, strict: bool, facts: Facts, depth: int) -> str | None:
         if len(symbols := in_order(e.free_symbols)) > 3 or e.has(Operator):
             return None
-        ends = {x: [_constant_end([end for end, _ in side], s) for side, s in zip(bounds(x, facts), (-1, 1), strict=True)]
-                for x in symbols}  # fmt: skip
+        ends = {x: _constant_ends(x, facts) for x in symbols}
         search = Subdivision(e, symbols)
         with ctx.workprec(128):
             box = {x: between(*(arb(Values({}).of(end)) for end in ends[x])) for x in symbols}
         if search.positive(box, _BOXES * depth * len(symbols) ** 2):
-            return f"interval arithmetic shows it positive on {'each of ' + str(search.count // 2 + 1) + ' parts of ' if search.count > 1 else ''}the range"
+            parts = f"each of {search.count // 2 + 1} parts of " if search.count > 1 else ""
+            return f"interval arithmetic shows it positive on {parts}the range"
         return None
 
     def _by_pieces(self, e: sp.Expr, strict: bool, facts: Facts, depth: int) -> str | None:
@@ -331,9 +331,7 @@ class Inequalities:
         if len(e.free_symbols) != 1 or depth < 3:
             return None
         (x,) = e.free_symbols
-        low, high = (
-            _constant_end([end for end, _ in side], s) for side, s in zip(bounds(x, facts), (-1, 1), strict=True)
-        )
+        low, high = _constant_ends(x, facts)
         inner = [
             c for c in (sp.S.Zero, sp.S.One, *roots(e, x)) if _inside(low, c, high) and not sign_at(e, {x: c}, 128)
         ]
@@ -357,8 +355,9 @@ def _inside(low: sp.Expr, point: sp.Expr, high: sp.Expr) -> bool:
     return all(end.is_infinite or sign_at(s * (point - end)) == 1 for end, s in ((low, 1), (high, -1)))
 
 
-def _constant_end(ends: list[sp.Expr], direction: int) -> sp.Expr:
-    return next((end for end in ends if not end.free_symbols), direction * sp.oo)
+def _constant_ends(x: sp.Symbol, facts: Facts) -> list[sp.Expr]:
+    sides = zip(bounds(x, facts), (-sp.oo, sp.oo), strict=True)
+    return [next((end for end, _ in ends if not end.free_symbols), otherwise) for ends, otherwise in sides]
 
 
 def _logarithm(product: sp.Expr) -> sp.Expr:

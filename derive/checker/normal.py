@@ -129,10 +129,10 @@ class Normal:
         formed = self.form(base)
         if formed.has(sp.I):
             real = sp.together(base)
-            factored = sp.factor(_by_cosines(real) if real.has(sp.sin) and real.has(sp.cos) else real)
+            product = sp.factor(_by_cosines(real) if real.has(sp.sin) and real.has(sp.cos) else real)
         else:
-            factored = self.restored(factored(formed))
-        for factor in sp.Mul.make_args(factored):
+            product = self.restored(factored(formed))
+        for factor in sp.Mul.make_args(product):
             f, n = (factor, sp.S.One) if isinstance(factor, sp.exp) else factor.as_base_exp()
             if f.is_Rational:
                 parts = sp.factorrat(abs(f)) if max(abs(f.p), f.q) < _MOST_FACTORED else {abs(f): 1}

@@ -3,10 +3,10 @@
 from functools import lru_cache
 
 import sympy as sp
-from flint import arb, ctx
+from flint import arb, ctx, fmpq
 
 from derive.checker.balls import Value, Values
-from derive.checker.conditions import Whole, Zero
+from derive.checker.conditions import NonNegative, Whole, Zero, all_of
 from derive.checker.facts import Facts
 from derive.checker.slopes import derivative, smooth
 from derive.checker.terms import Derivative, Enclosure, Integral, Limit, Operator, Point, Shown, Undefined, written
@@ -15,7 +15,7 @@ from derive.errors import Undecided
 
 def outermost(expression: sp.Basic) -> list[Operator]:
     """The operators that lie inside no other."""
-    found, walk = {}, sp.preorder_traversal(expression)
+    found, walk = dict[Operator, None](), sp.preorder_traversal(expression)
     for part in walk:
         if isinstance(part, Operator):
             found[part] = None
@@ -76,7 +76,6 @@ def _differentiated(operator: Derivative, facts: Facts) -> Shown:
 
 def _through_ends(body: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr:
     """The derivative, if x enters each integral through its ends alone and the integrand is continuous."""
-    from derive.checker.conditions import NonNegative, all_of
     from derive.checker.signs import shown
 
     marks = {operator: sp.Dummy(real=True) for operator in outermost(body)}
@@ -134,11 +133,11 @@ class OperatorValues(Values):
             return Enclosure(_difference_quotient(operator), False)
 
 
-def _exact(value: object) -> sp.Expr:
-    if isinstance(value, sp.Expr | int):
+def _exact(value: Value) -> sp.Expr:
+    if not isinstance(value, arb | fmpq):
         return sp.S.One * value
     fraction = value.mid().fmpq() if isinstance(value, arb) else value
-    return sp.Rational(int(fraction.p), int(fraction.q))  # type: ignore[attr-defined]
+    return sp.Rational(int(fraction.p), int(fraction.q))
 
 
 def _difference_quotient(operator: Derivative) -> arb:

@@ -72,7 +72,7 @@ class Region:
 
     def points(self, styles: tuple[str, ...], tries: int, seed: int = 0) -> Iterator[Exact]:
         """Distinct points, from `tries` draws."""
-        random, seen, centres = Random(seed), set(), list[Exact]()
+        random, seen, centres = Random(seed), set[tuple[sp.Rational, ...]](), list[Exact]()
         for attempt in range(tries if self.free else 1):
             if attempt == 24 and len(seen) < 3:
                 centres = self._hard_to_hit(random)
