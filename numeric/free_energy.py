@@ -254,7 +254,7 @@ class Attempt:
         if not len(row):
             return np.zeros(frame.size)
         energy = self.potential.energy(frame.child({axis.variable: cuts[row, column]}, row, frame.nats[row]))
-        return np.bincount(row, ~(self.arithmetic.floats(energy) > 1), frame.size)
+        return np.bincount(row, ~(self.arithmetic.floats(energy) > 1), frame.size).astype(float)
 
     def _rarest(self, frame: Frame, axis: Axis) -> Floats:
         """The height of the density beyond which a point cannot matter, since energies are not negative."""
