@@ -14,7 +14,7 @@ from derive.integrals.found import NotApplicable
 from derive.integrals.information.simulation.tally import bracketed
 from numeric.effort import OutOfReach
 from numeric.precision import Policy
-from tests.support import GAUSSIAN_INPUT, UNIT, UNIT_INPUT, perceptron, question
+from tests.support import UNIT, UNIT_INPUT, perceptron, question
 
 pytestmark = pytest.mark.slow
 
@@ -81,6 +81,26 @@ def test_a_mass_beside_a_density():
     assert_covers(simulated(model, "information", 6, sample=False), truth, 0.15)
 
 
+@pytest.mark.parametrize("m", [10**7, 10**100], ids=["on nodes", "extrapolated"])
+@pytest.mark.parametrize("quantity", ["information", "gain", "gibbs"])
+def test_a_smooth_model_at_any_size(quantity, m):
+    truth = gaussian_values(m)[quantity] if quantity != "gibbs" else 1 / (4 * m)
+    assert_covers(simulated(GAUSSIAN, quantity, m, 0.06), truth, 0.02 if quantity == "information" else 0.15)
+
+
+def test_a_rule_far_beyond_the_examples_that_can_be_drawn():
+    assert_covers(simulated(THRESHOLD, "information", 10**20, 0.1), threshold_values(10**20)["information"], 0.02)
+
+
+@pytest.mark.parametrize("model", [THRESHOLD, perceptron(2)], ids=["threshold", "perceptron"])
+def test_values_come_while_the_trials_go_on(model):
+    """So a time limit has something to keep."""
+    run = Evaluator(subject_of(model)).improving("gibbs", sp.Integer(9), Policy(10, sample=True, effort=0.05))
+    errors = [found.number.error for found in run]
+    assert len(errors) > 3
+    assert errors[-1] < errors[0] / 2
+
+
 def test_one_sharp_example():
     model = question("w = Normal(0, 1)", "y = Normal(w, 1/10000)")
     assert_covers(simulated(model, "information", 2), gaussian_values(2, s=1e8)["information"], 0.03)
@@ -106,7 +126,7 @@ def test_the_perceptron_on_a_circle(m):
     """The version space is the arc between two of m uniform cuts."""
     truths = {"information": math.log(2) + harmonic(m) - 1, "gain": 1 / m, "gibbs": 2 / (3 * (m + 1))}
     for quantity, truth in truths.items():
-        assert_covers(simulated(perceptron(2), quantity, m, 0.01), truth, 0.5)
+        assert_covers(simulated(perceptron(2), quantity, m, 0.02), truth, 0.5)
 
 
 @pytest.mark.parametrize("output", ["y = sign(dot(w, x))", "y = Flip(sign(dot(w, x)), 1/5)"])
@@ -142,7 +162,7 @@ def test_an_exact_real_output_has_infinite_information():
 @pytest.mark.parametrize(
     ("model", "quantity", "m", "reason"),
     [
-        (question(UNIT, "y = Cauchy(w*x, 1)", GAUSSIAN_INPUT), "information", 10**100, "try a smaller m"),
+        (question(UNIT, "y = Normal(w/10^40, 1)"), "information", 10**100, "still changes"),
         (perceptron(10_000), "gibbs", 10**5, "too long"),
         (question(UNIT, "y = Cauchy(w, 1)"), "tempered", 5, "cannot tell"),
         (THRESHOLD, "tempered", 5, "−∞"),

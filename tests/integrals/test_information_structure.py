@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from mpmath import fsum, log, mpf
-from scipy import integrate, special, stats
+from scipy import integrate, linalg, special, stats
 
 from derive.distance.subject import subject_of
 from derive.integrals.evaluator import Choices, Evaluator
@@ -241,3 +241,23 @@ def test_an_exact_value_is_never_simulated():
     known, unknown = (Evaluator(subject_of(question(UNIT, f"y = {law}"))) for law in ("Bernoulli(w)", "Cauchy(w, 1)"))
     assert known.information.exact("information", m, policy).number.kind == "enclosure"
     assert unknown.information.exact("information", m, policy) is None
+
+
+@pytest.mark.slow
+def test_the_gibbs_error_of_a_geometric_law():
+    """The definition, by Gauss–Jacobi over each posterior. Past 4,000 failures the posterior keeps its shape."""
+
+    def error(failures):
+        nodes, weights = linalg.eigh_tridiagonal(*jacobi_matrix(12, 5 + failures))
+        p, weights = nodes[:, None], weights[0] ** 2
+        return 1 - weights @ (np.sqrt(p * p.T) / (1 - np.sqrt((1 - p) * (1 - p.T)))) @ weights
+
+    def jacobi_matrix(a, b):
+        n = np.arange(1.0, 41)
+        s = 2 * n + a + b
+        odd, even = (n + a - 1) * (n + a + b - 2) / ((s - 3) * (s - 2)), n * (n + b - 1) / ((s - 2) * (s - 1))
+        return odd + np.append(0, even[:-1]), np.sqrt(odd * even)[:-1]
+
+    masses = stats.betanbinom(10, 2, 5).pmf(np.arange(4000))
+    truth = masses @ [error(k) for k in range(4000)] + (1 - masses.sum()) * error(8000)
+    assert abs(bound(question("p = Beta(2, 5)", "y = Geometric(p)"), "gibbs", 10, 6).value - truth) < 1e-7

@@ -10,6 +10,7 @@ gibbs_replica  the replica-symmetric ε of the perceptron at α = m/N
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -23,8 +24,8 @@ from derive.integrals.found import Found, NotApplicable
 from derive.integrals.information.noise import flip_rate
 from derive.integrals.information.replica import replica_error
 from derive.integrals.information.route import ZERO, Route
-from derive.integrals.information.simulation.choice import simulation_of
-from derive.integrals.information.simulation.tally import Sampling
+from derive.integrals.information.simulation.choice import simulated
+from derive.integrals.information.simulation.tally import Asked, Sampling
 from derive.integrals.information.structure import perceptron_size, route_of
 from numeric.approximation import Approximation
 from numeric.effort import Budget, OutOfReach, OverBudget
@@ -33,7 +34,7 @@ from numeric.precision import Policy
 
 _RUNGS = (6, 12, 25, 50, 100, 200, 400)
 _FIRST_WORK, _QUICK_WORK, _WORK_FOR_DIGITS = 15.0, 2.0, 150.0
-_MOST_SIMULATED = 10_000
+_TOO_LONG = "the exact method takes too long"
 _REPLICA_CONSTANT = 0.6246581921385645
 """The limit of αε in the replica equation."""
 
@@ -112,26 +113,33 @@ class Information:
                 return route.gain(m, aim) if quantity == "gain" else route.gibbs(m, aim)
             return route.tempered(m, power, aim)
 
-        preface = ""
-        if not policy.sample:
-            # Where no simulation can take over, the exact method may go on for longer.
-            first, work = (_FIRST_WORK if m <= _MOST_SIMULATED else _WORK_FOR_DIGITS), _WORK_FOR_DIGITS
-            first, work = (_QUICK_WORK, _QUICK_WORK) if quick else (first, work)
+        def exactly(first: float, work: float) -> Iterator[Found]:
             first *= 3 if policy.arithmetic == "mpmath" else 1
+            return map(Found, _ladder(partial(ask, route_of(self.subject.model)), policy, first, work))
+
+        asked = Asked("tempered" if quantity == "information" else quantity, m, power)
+        sampling, preface = Sampling(policy.seed, policy.effort), ""
+        if not policy.sample:
             try:
-                yield from map(Found, _ladder(partial(ask, route_of(self.subject.model)), policy, first, work))
+                yield from exactly(_QUICK_WORK, _QUICK_WORK if quick else _WORK_FOR_DIGITS)
                 return
             except OutOfReach as why:
                 if quick:
                     raise
-                preface = (
-                    "the exact method takes too long" if isinstance(why, OverBudget) else "no exact method applies"
-                )
+                preface = _TOO_LONG if isinstance(why, OverBudget) else "no exact method applies"
+        if preface == _TOO_LONG:
+            # A few trials give something to show while the exact method has a longer try.
+            first = _WORK_FOR_DIGITS
+            with suppress(Undecided, OutOfReach):
+                yield next(simulated(self.subject.model, asked, replace(sampling, effort=sampling.effort / 16)))
+                first = _FIRST_WORK
+            with suppress(OutOfReach):
+                yield from exactly(first, _WORK_FOR_DIGITS)
+                return
         try:
-            number = ask(simulation_of(self.subject.model, Sampling(policy.seed, policy.effort)), Aim(policy.digits))
+            yield from simulated(self.subject.model, asked, sampling)
         except OutOfReach as why:
             raise OutOfReach(", and ".join(filter(None, (preface, str(why))))) from None
-        yield Found(number)
 
     def _context(self, quantity: str, m: sp.Expr) -> str:
         if quantity == "tempered":

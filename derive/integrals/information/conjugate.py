@@ -19,7 +19,6 @@ from derive.model.laws import Atom, Continuous, Dirichlet, Law
 from derive.model.rows import entry_of
 from derive.model.scalars import Scalars
 from numeric.approximation import Approximation
-from numeric.effort import OutOfReach
 from numeric.formulas import Aim, digamma, loggamma, marked
 from numeric.inert import Integral, Sum
 
@@ -169,7 +168,23 @@ class Failures(Route):
         return aim.value(aim.summed(term, None, [n * b / a]))
 
     def gibbs(self, m: int, aim: Aim) -> Approximation:
-        raise OutOfReach("the Gibbs error of a negative binomial law has no closed form")
+        """The posterior variance of √P(y), added over y and over the failures k."""
+        a, b, r, n = self.a, self.b, self.count, aim.held(m) * self.count
+        k = sp.Symbol("failures k", positive=True)
+
+        def variance(y: sp.Expr) -> sp.Expr:
+            square, root = (_log_beta(a + n + r * s, b + k + y * s) - _log_beta(a + n, b + k) for s in (1, _HALF))
+            return -sp.exp(_log_rising(r, y) + square) * expm1(2 * root - square, evaluate=False)
+
+        inner = aim.summed(variance, None, [r * (b + k) / (a + n)])
+        bound = {node.limits[0][0] for node in inner.atoms(sp.Sum, sp.Integral)}
+        inner = inner.xreplace({y: sp.Symbol(f"{y.name} of y", **y.assumptions0) for y in bound})
+
+        def term(count: sp.Expr) -> sp.Expr:
+            weight = sp.exp(_log_rising(n, count) + _log_beta(a + n, b + count) - _log_beta(a, b))
+            return weight * inner.xreplace({k: count})
+
+        return aim.value(aim.summed(term, None, [n * b / a]), scale=0, lost=3, guard=aim.nats)
 
 
 @dataclass

@@ -5,24 +5,23 @@ examples near the boundary of w* can be walls, and those are drawn directly, as 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import sympy as sp
 from mpmath import log, mpf
 
-from derive.integrals.information.route import RULED_OUT, Route, minus_infinity
-from derive.integrals.information.simulation.tally import Sampling, bracketed
+from derive.integrals.information.route import RULED_OUT, minus_infinity
+from derive.integrals.information.simulation.tally import Asked, Sampling, bracketed, stages
 from numeric.approximation import Approximation
 from numeric.arithmetic import Floats
 from numeric.effort import OutOfReach
-from numeric.formulas import Aim
 
 _NUMBERS_AT_ONCE = 1 << 22
 _TRIALS_AT_ONCE = 500
 _MOST_BOUNCES = 200_000
 _TESTS = 16
+_FIRST_TRIALS = 12
 _SETTLED = 10**6
 """From α = m/N on, the version space only shrinks: its shape has the limiting law to a part in α."""
 
@@ -33,46 +32,47 @@ Score = Callable[[Floats, np.random.Generator], Floats]
 
 
 @dataclass
-class Perceptron(Route):
+class Perceptron:
     n: int
     sampling: Sampling
 
-    def gibbs(self, m: int, aim: Aim) -> Approximation:
-        return self._shrunk(_disagreement, m, 32 if self.n > 8 else 64, 0.5)
+    def improving(self, asked: Asked) -> Iterator[Approximation]:
+        if asked.quantity == "gibbs":
+            return self._shrunk(_disagreement, asked.m, 32 if self.n > 8 else 64, 0.5)
+        if asked.quantity == "tempered":
+            if asked.power < 0:
+                raise minus_infinity(RULED_OUT)
+            return self._information(asked.m)
+        if asked.m == 1:
+            return iter([Approximation(log(2), mpf(1e-15), "sampled")])
+        return self._shrunk(_entropy, asked.m - 1, self._votes, math.log(2))
 
-    def gain(self, m: int, aim: Aim) -> Approximation:
-        if m == 1:
-            return Approximation(log(2), mpf(1e-15), "sampled")
-        return self._shrunk(_entropy, m - 1, self._votes, math.log(2))
-
-    def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
+    def _information(self, m: int) -> Iterator[Approximation]:
         """The sum of the gains, each trial taking one at a size drawn with a chance nearly in proportion to it."""
-        if power < 0:
-            raise minus_infinity(RULED_OUT)
         d, last, random = self.n - 1, min(m, _SUMMED * self.n), self.sampling.generator(m)
         sizes, some = np.arange(last, dtype=float), slice(None, None, 1 + last // 99)
         guesses = d / np.hypot(sizes + 1, d / math.log(2)) / (1 + 0.2 * np.sqrt(d * sizes) / (d + sizes))
         cost = np.average([self._cost(int(size), self._votes) for size in sizes[some]], weights=guesses[some])
-        drawn = np.sort(random.choice(last, self.sampling.trials(float(cost)), p=guesses / guesses.sum()))
-        low, high = self._trials(_entropy, sizes[drawn], self._votes, random) * guesses.sum() / guesses[drawn]
-        number = bracketed(low, high, most=last * math.log(2))
-        if m == last:
-            return number
-        return Approximation(number.value + d * log(mpf(m) / last), number.error + d / _SUMMED, "sampled")
+        found = np.empty((2, 0))
+        for count in stages(self.sampling.trials(float(cost)), _FIRST_TRIALS):
+            drawn = np.sort(random.choice(last, count, p=guesses / guesses.sum()))
+            gains = self._trials(_entropy, sizes[drawn], self._votes, random)
+            low, high = found = np.hstack([found, gains * guesses.sum() / guesses[drawn]])
+            number = bracketed(low, high, most=last * math.log(2))
+            yield Approximation(number.value + d * log(mpf(m) / last), number.error + (m > last) * d / _SUMMED, "sampled")
 
     @property
     def _votes(self) -> int:
         """The length of a path that is to vote on fresh inputs."""
         return 256 if self.n <= 12 else 128
 
-    def _shrunk(self, score: Score, m: int, length: int, most: float) -> Approximation:
-        size = min(m, _SETTLED * self.n)
-        sizes, scale = np.full(self.sampling.trials(self._cost(size, length)), float(size)), mpf(size) / m
-        low, high = self._trials(score, sizes, length, self.sampling.generator(m))
-        number = bracketed(low, high, most=most)
-        return Approximation(
-            scale * number.value, scale * (number.error + (m > size) * number.value / _SETTLED), "sampled"
-        )
+    def _shrunk(self, score: Score, m: int, length: int, most: float) -> Iterator[Approximation]:
+        size, random, found = min(m, _SETTLED * self.n), self.sampling.generator(m), np.empty((2, 0))
+        for count in stages(self.sampling.trials(self._cost(size, length)), _FIRST_TRIALS):
+            low, high = found = np.hstack([found, self._trials(score, np.full(count, float(size)), length, random)])
+            number, scale = bracketed(low, high, most=most), mpf(size) / m
+            error = number.error + (m > size) * number.value / _SETTLED
+            yield Approximation(scale * number.value, scale * error, "sampled")
 
     def _walls(self, m: int) -> int:
         """The others lie over six typical angles away, where no path comes."""

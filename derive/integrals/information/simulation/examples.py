@@ -7,7 +7,9 @@ from functools import cached_property, reduce
 import numpy as np
 import sympy as sp
 
+from derive.algebra.branches import singular_switches
 from derive.errors import Undecided
+from derive.integrals.information.settling import decades
 from derive.integrals.information.simulation.laws import ROWS_FOR_A_TABLE, Scalar, Table, Values, laws_of
 from derive.model.elaboration import Elaborated
 from derive.model.laws import Dirichlet
@@ -16,6 +18,17 @@ from numeric.arithmetic import Floats, Indices, Mask
 from numeric.effort import OutOfReach
 
 _TERMS_AT_ONCE = 1 << 15
+_STEEP = 4
+"""A constant this many decades from 1 can make a smooth step too steep for any node to land on."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    """For examples that are nodes: the chance of each under w*, how often it came up, and its ln P(y | w*, x)."""
+
+    masses: Floats
+    numbers: Floats
+    true_terms: Floats
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class Examples:
     inputs: Values
     outputs: list[Floats]
     massive: list[Mask]
+    counts: Counts | None = None
 
     @property
     def count(self) -> int:
@@ -36,7 +50,8 @@ class Examples:
             [y[trials, :, examples] for y in self.outputs],
             [y[trials, :, examples] for y in self.massive],
         )
-        return Examples(inputs, outputs, massive)
+        counts = self.counts and Counts(*(own[trials, examples] for own in vars(self.counts).values()))
+        return Examples(inputs, outputs, massive, counts)
 
 
 class Teacher:
@@ -62,6 +77,21 @@ class Teacher:
         """Whether the parameters move an atom or an end of a range, so that a likelihood of 0 is no underflow."""
         edges = (f for y in self._outputs for part in y.variable.parts for f in part.formulas()[1:])
         return any(f.free_symbols for f in edges)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Whether the likelihood has no jump, pole or cusp that moves with the parameters. A kink does no harm."""
+        weights = [(y, part.weight) for y in self._outputs for part in y.variable.parts]
+        if self.has_sharp_edges or decades(f for _, f in weights) >= _STEEP:
+            return False
+        for y, f in weights:
+            own = {name for name in y.names if is_parameter(self._model, name)}
+            jumps = f.atoms(sp.core.relational.Relational, sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
+            ends = (s for s in singular_switches(f) if s.has(sp.Abs) or not s.atoms(sp.Function, sp.Pow))
+            for names in (node.free_symbols for node in (*jumps, *ends)):
+                if names & set(y.products.values()) or (names & own and names - own):
+                    return False
+        return True
 
     def reveals(self, generator: np.random.Generator) -> bool:
         """Whether a point mass of an output slides with the parameters: each of four short steps moves it."""
@@ -91,11 +121,14 @@ class Teacher:
 
     def examples(self, truth: Floats, count: int, generator: np.random.Generator) -> Examples:
         """Drawn from one rule for each trial."""
-        shape = (len(truth), 1, count)
-        inputs = self._inputs.at(generator.standard_normal((*shape, self._inputs.dimension)))
+        return self.examples_at(truth, generator.standard_normal((len(truth), 1, count, self.width)))
+
+    def examples_at(self, truth: Floats, z: Floats) -> Examples:
+        """From standard normal coordinates, those of the outputs first."""
+        shape, inputs = z.shape[:3], self._inputs.at(z[..., len(self._outputs) :])
         values, outputs, massive = self._prior.at(truth[:, :, None]) | inputs, [], []
-        for law in self._outputs:
-            outputs.append(y := law.drawn(generator.standard_normal(shape), values))
+        for k, law in enumerate(self._outputs):
+            outputs.append(y := law.drawn(z[..., k], values))
             massive.append(law.log_weight(y, np.ones(shape, dtype=bool), values) > -np.inf)
             if not np.isfinite(law.log_weight(y, massive[-1], values)).all():
                 raise OutOfReach("the model's examples cannot be simulated in doubles")
@@ -104,6 +137,7 @@ class Teacher:
     def _blocks(self, z: Floats, examples: Examples) -> Iterator[tuple[slice, Values, Examples]]:
         """Some trials, the values of their rules and of some of their inputs, and those examples: a cache full."""
         rules, across = self._prior.at(z[:, :, None]), max(16, _TERMS_AT_ONCE // z.shape[1])
+        across = examples.count if examples.counts else across
         down = max(1, _TERMS_AT_ONCE // (z.shape[1] * max(1, min(across, examples.count))))
         for first in range(0, len(z), down):
             trials = slice(first, first + down)
@@ -118,8 +152,30 @@ class Teacher:
             outputs = zip(self._outputs, block.outputs, block.massive, strict=True)
             yield trials, reduce(np.add, (law.log_weight(y, massive, values) for law, y, massive in outputs))
 
+    def all_terms(self, z: Floats, examples: Examples) -> Floats:
+        """For a few rules."""
+        values = self._prior.at(z[:, :, None]) | examples.inputs
+        outputs = zip(self._outputs, examples.outputs, examples.massive, strict=True)
+        return np.asarray(reduce(np.add, (law.log_weight(y, massive, values) for law, y, massive in outputs)))
+
+    def log_ratios(self, z: Floats, examples: Examples) -> Iterator[tuple[slice, Floats]]:
+        """ln P_w/P_w* at every node, for some trials at a time."""
+        assert examples.counts
+        for trials, terms in self.terms(z, examples):
+            yield trials, (terms - examples.counts.true_terms[trials, None]).clip(-1e100, 300)
+
+    def _of_counts(self, z: Floats, examples: Examples, counts: Counts) -> Floats:
+        """Less that of w*. Normalising would hide the mass that a far rule has off the nodes, so that has a price."""
+        total, m = np.empty(z.shape[:2]), counts.numbers[0].sum()
+        for trials, logs in self.log_ratios(z, examples):
+            mass = np.log1p(np.maximum(np.expm1(logs) @ counts.masses[trials, :, None], 1e-15 - 1))
+            total[trials] = (logs @ counts.numbers[trials, :, None] - m * mass * (1 + mass / 2))[..., 0]
+        return total
+
     def log_likelihood(self, z: Floats, examples: Examples, floor: float = -np.inf) -> Floats:
         """With a finite `floor`, that is what an impossible output counts for."""
+        if examples.counts:
+            return self._of_counts(z, examples, examples.counts)
         total, misses = np.zeros(z.shape[:2]), np.zeros(z.shape[:2])
         for trials, values, block in self._blocks(z, examples):
             for law, y, massive in zip(self._outputs, block.outputs, block.massive, strict=True):

@@ -50,7 +50,7 @@ class Particles:
             self._temper()
         self._power = power
         while self._end < count:
-            self._seen, self._end = self._end, min(count, max(4, 2 * self._end))
+            self._seen, self._end = self._end, count if self.examples.counts else min(count, max(4, 2 * self._end))
             self._old += power * self._new
             self._new, self._heat[:] = self._fit(self.z, everyone, self._seen, self._end), 0
             self._temper()

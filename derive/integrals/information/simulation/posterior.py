@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from derive.integrals.information.simulation.examples import Examples, Teacher
+from derive.integrals.information.simulation.nodes import on_nodes
 from derive.integrals.information.simulation.particles import Particles
 from derive.integrals.information.simulation.proposal import Mixture, fitted, log_sum
 from numeric.arithmetic import Floats
@@ -62,15 +63,21 @@ class Weighted:
 
 @dataclass
 class Learner:
-    """Its proposals serve the posterior, and also the one tempered by `power`. `spent` is in nominal seconds."""
+    """Its proposals serve the posterior, and also the one tempered by `power`. `spent` is in nominal seconds.
+
+    With `nodes`, its examples are counts on so many of them.
+    """
 
     teacher: Teacher
     power: float
     generator: np.random.Generator
+    nodes: int = 0
     spent: float = 0.0
 
     def examples(self, truth: Floats, count: int) -> Examples:
-        self.spent += len(truth) * self.teacher.drawing_cost(count)
+        self.spent += len(truth) * self.teacher.drawing_cost(self.nodes or count)
+        if self.nodes:
+            return on_nodes(self.teacher, truth, self.nodes, count, self.generator)
         return self.teacher.examples(truth, count, self.generator)
 
     def weighted(self, examples: Examples, truth: Floats, level: int, hinted: bool = False) -> Weighted:

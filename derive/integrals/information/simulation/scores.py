@@ -33,12 +33,18 @@ def tempered(learner: Learner, rules: Weighted) -> Floats:
 
 def tested(score: Callable[[Floats, Floats], Floats], m: int, learner: Learner, rules: Weighted) -> Floats:
     """The mean score on fresh examples. They must be many, as only one in m/d tells deterministic rules apart."""
-    count, total = max(m, _LEAST_TESTS), np.zeros((2, len(rules.z)))
-    for trials, terms in learner.teacher.terms(rules.z, learner.examples(rules.z[:, :1], count)):
+    count = max(m, _LEAST_TESTS)
+    examples, total = learner.examples(rules.z[:, :1], count), np.zeros((2, len(rules.z)))
+    for trials, terms in learner.teacher.terms(rules.z, examples):
         ratios = np.exp(np.minimum(terms - terms[:, :1], 600))
-        total[:, trials] += score(rules.weights[trials, None], ratios).sum(axis=2)
-    learner.spent += rules.weights.size * count * (learner.teacher.term_cost + 2e-8)
-    low, gap = total / count
+        if examples.counts:
+            masses = examples.counts.masses[trials]
+            ratios /= np.maximum(ratios @ masses[..., None], 1e-300)
+            total[:, trials] += (score(rules.weights[trials, None], ratios) * masses).sum(axis=2)
+        else:
+            total[:, trials] += score(rules.weights[trials, None], ratios).sum(axis=2) / count
+    learner.spent += rules.weights.size * examples.count * (learner.teacher.term_cost + 2e-8)
+    low, gap = total
     return np.array([low, np.where((rules.log_likelihoods[:, 1:] > -np.inf).any(axis=1), low + gap, np.inf)])
 
 
