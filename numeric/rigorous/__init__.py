@@ -6,6 +6,8 @@
 - `sides`: a range as copies of (0, 1], each with its one awkward point at 0.
 - `gauss`: Gauss–Legendre quadrature with its error bound.
 - `pieces`, `partition`: the integrand on one cell, and the choice of cells.
+- `families`: one rule for an inner integral at every t of a cell.
+- `averages`, `nested`: with that, the average over w*, and a potential that is itself an integral.
 - `levels`: where a potential crosses a level.
 - `energy`: from a `Problem` to an enclosure.
 

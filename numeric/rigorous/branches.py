@@ -12,6 +12,9 @@ from numeric.switches import is_small
 X = sp.Dummy("x", positive=True)
 """The variable of every formula: the distance from a cut, scaled to (0, 1]."""
 
+T = sp.Dummy("t", positive=True)
+"""In an inner integral, the variable of the outer one, scaled in the same way."""
+
 
 class branch(sp.Function):  # type: ignore[misc]
     """branch(s, a, b, c) is a, b or c as s is negative, zero or positive."""
@@ -117,7 +120,7 @@ def leading(f: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         return sp.S.Zero, f
     if f == X:
         return sp.S.One, sp.S.One
-    if f.is_Pow and not f.exp.has(X):
+    if f.is_Pow and f.exp.is_number:
         p, g = leading(f.base)
         return p * f.exp, g**f.exp
     if f.is_Pow:
@@ -136,6 +139,17 @@ def leading(f: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         p, g = leading(wide) if (wide := sp.expand(g)) != g else (0, g)
         least += p
     return least, g
+
+
+def exchanged(f: sp.Expr) -> sp.Expr:
+    return f.xreplace({X: T, T: X})
+
+
+@lru_cache(maxsize=1 << 14)
+def core(f: sp.Expr) -> sp.Expr:
+    """Without its powers of x and of t, which leave its sign as it is."""
+    g = leading(f)[1]
+    return exchanged(leading(exchanged(g))[1]) if g.has(T) else g
 
 
 def separated(f: sp.Expr) -> sp.Expr:

@@ -1,7 +1,8 @@
 """Enclosures of F(m) = -ln ∫dw exp(-m U), of its slope, and of the prior mass of {U ≤ ε}.
 
 A problem may have any number of variables with finitely many values. Its continuous variables must separate, and w*
-must be given or have finitely many values: what is left is then integrals in one dimension.
+must be given or have finitely many values: what is left is then integrals in one dimension. Given some `work`, one continuous variable
+may also have a second integral beside its own: the average over w*, or one inside the potential.
 """
 
 import math
@@ -14,17 +15,20 @@ import sympy as sp
 from flint import arb, ctx
 
 from numeric.approximation import Approximation
-from numeric.effort import Noisy, OutOfReach
+from numeric.effort import Budget, Noisy, OutOfReach
 from numeric.evaluate import Point
 from numeric.free_energy import Axis, Infinite, Problem
+from numeric.inert import nesting
+from numeric.rigorous.averages import averaged
 from numeric.rigorous.branches import branch, plain, resolved
 from numeric.rigorous.formula import constant
 from numeric.rigorous.intervals import INFINITY, ZERO
 from numeric.rigorous.levels import density_at_zero
+from numeric.rigorous.nested import nested_sums
 from numeric.rigorous.partition import integrals
 from numeric.rigorous.pieces import Piece
-from numeric.rigorous.sides import sides
-from numeric.switches import Switches, irreducible, landmarks, switches
+from numeric.rigorous.sides import kinks_and_valleys, sides
+from numeric.switches import Switches, switches
 
 _SPARE_BITS = 24
 """For the number of cells, whose errors add up."""
@@ -69,8 +73,11 @@ def ball(number: sp.Expr) -> arb:
     return constant(number).ball
 
 
-def free_energy(problem: Problem, m: sp.Expr, bits: int, nonnegative: bool) -> tuple[arb, arb]:
+def free_energy(problem: Problem, m: sp.Expr, bits: int, nonnegative: bool, work: float = 0) -> tuple[arb, arb]:
     """F and its slope. If the potential is known to be `nonnegative`, a tail needs no other bound on it."""
+    if work and nonnegative and is_double(problem):
+        parts = problem.potential, problem.axes[0], problem.average, problem.marks
+        return _double(*parts, m, bits - _SPARE_BITS + 10, work, ctx.prec)
     value = slope = ZERO
     for share, each in _truths(problem):
         mass, moment = _sums(each.potential, each.axes, each.marks, m, nonnegative, bits, ctx.prec)
@@ -78,6 +85,29 @@ def free_energy(problem: Problem, m: sp.Expr, bits: int, nonnegative: bool) -> t
             raise Infinite("the potential is infinite almost everywhere")
         value, slope = value - share * mass.log(), slope + share * moment / mass
     return value, slope
+
+
+def is_double(problem: Problem) -> bool:
+    """Whether it is one integral inside another, and no more."""
+    continuous = any(axis.density != 0 for axis in problem.average)
+    return len(problem.axes) == 1 >= len(problem.average) and continuous + nesting(problem.potential) == 1
+
+
+@lru_cache(maxsize=64)
+def _double(
+    potential: sp.Expr, axis: Axis, average: tuple[Axis, ...], marks: Switches, m: sp.Expr, bits: int, work: float, _: int
+) -> tuple[arb, arb]:
+    budget = Budget(1e6 * work)
+    if not average:
+        mass, moment = nested_sums(potential, axis, marks, m, bits, budget)
+        return -mass.log(), moment / mass
+    (star,) = average
+    if nesting(potential):
+        raise OutOfReach("the potential has no closed form. Give one w*, with --at")
+    atoms = Problem(potential, (axis,), (replace(star, density=sp.S.Zero),), marks)
+    value, slope = averaged(potential, axis, star, marks, m, bits, budget)
+    more = free_energy(atoms, m, bits, True)
+    return value + more[0], slope + more[1]
 
 
 def log_volume(problem: Problem, level: sp.Expr, bits: int) -> arb:
@@ -91,7 +121,7 @@ def volume_exponent(problem: Problem, level: sp.Expr, bits: int) -> arb:
         if len(each.axes) > 1:
             raise OutOfReach(_TOO_DEEP)
         (axis,) = each.axes
-        found = sides(axis, each.potential - level, _switches(each.potential, axis, each.marks))
+        found = sides(axis, each.potential - level, kinks_and_valleys(each.potential, axis, each.marks))
         growth = sum(density_at_zero(gap, density, bits) for gap, density in found)
         total += share * ball(level) * growth / log_volume(each, level, bits).exp()
     return total
@@ -145,13 +175,6 @@ def _fixed(axes: Sequence[Axis], point: Point) -> tuple[Axis, ...]:
     )
 
 
-def _switches(potential: sp.Expr, axis: Axis, marks: Switches) -> Switches:
-    kinks = (node.args[0] for f in (potential, axis.density) for node in plain(f).atoms(branch))
-    simple = [kink for kink in kinks if not kink.has(branch)]
-    found = (*switches(potential), *switches(axis.density), *landmarks(axis.density), *irreducible([*marks, *simple]))
-    return tuple(switch for switch in found if switch.free_symbols == {axis.variable})
-
-
 @lru_cache(maxsize=256)
 def _sums(
     potential: sp.Expr, axes: tuple[Axis, ...], marks: Switches, m: sp.Expr, nonnegative: bool, bits: int, prec: int
@@ -174,7 +197,7 @@ def _sums(
         return sums[0], sums[1]
     if not others:
         floor = ZERO if nonnegative else -INFINITY
-        pieces = (Piece(*side, m, floor) for side in sides(axis, potential, _switches(potential, axis, marks)))
+        pieces = (Piece(*side, m, floor) for side in sides(axis, potential, marks))
         mass, moment = integrals(pieces, sums, bits)
         return mass, moment
     rest, own = potential.as_independent(axis.variable, as_Add=True)
@@ -191,6 +214,8 @@ def _formulas(axis: Axis) -> sp.Tuple:
 
 def require_reach(problem: Problem) -> None:
     """Raises `OutOfReach` early, before any search that would be wasted."""
+    if is_double(problem):
+        return
     next(_truths(problem))
     if sum(axis.density != 0 for axis in problem.axes) > 1 and not problem.potential.is_Add:
         raise OutOfReach(_TOO_DEEP)

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache, reduce
 from operator import add, mul
 from typing import Any
 
 import sympy as sp
-from flint import acb, acb_series, arb, ctx, fmpq
+from flint import acb, acb_series, arb, arb_series, ctx, fmpq
 
 from numeric.effort import OutOfReach
 from numeric.rigorous import intervals
-from numeric.rigorous.branches import X, leading, plain
+from numeric.rigorous.branches import T, X, core, plain
 from numeric.rigorous.intervals import EVERYTHING, INFINITY, ZERO, Interval, around, between, hull, plus, times
 
 _ORDER = 10
@@ -46,6 +47,19 @@ _CLEAR_OF_CUT: dict[str, Callable[[acb], bool]] = {
 """The other functions are meromorphic, and a pole shows as a ball that is not finite."""
 
 
+_OUTER: ContextVar[tuple[Interval, Any]] = ContextVar("outer", default=(EVERYTHING, arb.nan()))
+
+
+@contextmanager
+def holding(t: Interval | arb | acb | arb_series) -> Iterator[None]:
+    """What t stands for in every formula. A result then holds at each t of the interval, ball or box."""
+    token = _OUTER.set((t, t.ball) if isinstance(t, Interval) else (around(t) if isinstance(t, arb) else EVERYTHING, t))
+    try:
+        yield
+    finally:
+        _OUTER.reset(token)
+
+
 def constant(number: sp.Expr) -> Interval:
     return _constant(number, ctx.prec)
 
@@ -67,11 +81,11 @@ def _operation(node: sp.Expr) -> tuple[str, tuple[sp.Expr, ...], Any]:
     name = type(node).__name__
     if node.is_Pow and node.exp.is_Integer:
         return "whole", (node.base,), int(node.exp)
-    if node.is_Pow and not node.exp.has(X):
+    if node.is_Pow and not node.exp.has(X, T):
         return "power", (node.base,), constant(node.exp).ball
     if node.is_Pow:
         return "exp", (sp.Mul(node.exp, sp.log(node.base), evaluate=False),), None
-    if name in _OF_ORDER and not node.args[0].has(X):
+    if name in _OF_ORDER and not node.args[0].has(X, T):
         return _OF_ORDER[name], node.args[1:], constant(node.args[0]).ball
     if name in _METHODS or name in ("Add", "Mul", "branch"):
         return _METHODS.get(name, name), node.args, None
@@ -122,7 +136,7 @@ def _on_balls(name: str, args: list[Any], extra: Any) -> Any:
 
 
 @contextmanager
-def _series_length(length: int) -> Iterator[None]:
+def series_length(length: int) -> Iterator[None]:
     before, ctx.cap = ctx.cap, length
     try:
         yield
@@ -136,35 +150,38 @@ class Formula:
     def __init__(self, expression: sp.Expr) -> None:
         self.expression = expression
         self._steps: list[tuple[str, list[int], Any]] = []
-        self._places = {X: 0}
+        self._places = {X: 0, T: 1}
         self._last = self._place(expression)
+
+    def __len__(self) -> int:
+        return len(self._steps)
 
     def _place(self, node: sp.Expr) -> int:
         if node not in self._places:
-            if node.has(X):
+            if node.has(X, T):
                 name, operands, extra = _operation(node)
                 self._steps.append((name, [self._place(operand) for operand in operands], extra))
             else:
                 self._steps.append(("constant", [], (value := constant(node), value.ball)))
-            self._places[node] = len(self._steps)
+            self._places[node] = len(self._steps) + 1
         return self._places[node]
 
     def range(self, cell: Interval) -> Interval:
-        values = [cell]
+        values = [cell, _OUTER.get()[0]]
         for name, places, extra in self._steps:
             values.append(_on_intervals(name, [values[i] for i in places], extra) if places else extra[0])
         return values[self._last]
 
     def at(self, x: Any) -> Any:
         """At a real ball or a series."""
-        values = [x]
+        values = [x, _OUTER.get()[1]]
         for name, places, extra in self._steps:
             values.append(_on_balls(name, [values[i] for i in places], extra) if places else extra[1])
         return values[self._last]
 
     def analytic(self, box: acb, log_box: acb | None = None) -> acb | None:
         """Its values on the box, or None unless it is proved analytic there. With `log_box`, as a function of ln x."""
-        values = [box]
+        values = [box, acb(_OUTER.get()[1])]
         for name, places, extra in self._steps:
             if not places:
                 value = acb(extra[1])
@@ -181,7 +198,7 @@ class Formula:
 
     def coefficients(self, x: acb, count: int) -> list[acb] | None:
         """Those of its Taylor series, at every point of a box on which it is analytic."""
-        with _series_length(count):
+        with series_length(count):
             try:
                 series = self.at(acb_series([x, 1], prec=count)) + acb_series([], prec=count)
             except (ValueError, ZeroDivisionError, AttributeError, TypeError):
@@ -220,6 +237,29 @@ class Formula:
         return EVERYTHING.ball if found is None else found[1].real
 
 
+class Vanishing(Formula):
+    """One that is 0 at x = 0 with its first `order` - 1 derivatives, whatever t is.
+
+    Over a range of t its terms would not cancel. But it is x^order/order! times a mean of the next `derivative`.
+    """
+
+    def __init__(self, expression: sp.Expr, order: int, derivative: sp.Expr) -> None:
+        super().__init__(expression)
+        self._order, self._derivative = order, formula(derivative / sp.factorial(order))
+
+    def range(self, cell: Interval) -> Interval:
+        found, reach = super().range(cell), Interval(ZERO, cell.high)
+        if self._derivative.analytic(acb(reach.ball)) is None:
+            return found
+        return found.meet(times(intervals.whole_power(cell, self._order), self._derivative.range(reach)))
+
+    def analytic(self, box: acb, log_box: acb | None = None) -> acb | None:
+        found = super().analytic(box, log_box)
+        if found is None or found.rad() < 0.03 or (mean := self._derivative.analytic(box.union(acb(0)))) is None:
+            return found
+        return min(found, mean * box**self._order, key=acb.rad)
+
+
 def formula(expression: sp.Expr) -> Formula:
     return _formula(expression, ctx.prec)
 
@@ -231,9 +271,9 @@ def _formula(expression: sp.Expr, bits: int) -> Formula:
 
 def sign_on(f: sp.Expr, cell: Interval) -> int | None:
     """The sign of f at every positive x of the cell, if that can be proved."""
-    core = formula(leading(f)[1])
-    sign = core.range(cell).sign
-    return core.tight_range(cell).sign if sign is None else sign
+    g = formula(core(f))
+    sign = g.range(cell).sign
+    return g.tight_range(cell).sign if sign is None else sign
 
 
 def floor_on(f: sp.Expr, cell: Interval) -> int | None:

@@ -23,6 +23,10 @@ class Rule:
     points: int
     errors: tuple[arb, ...]
 
+    def nodes(self) -> list[tuple[arb, arb]]:
+        """With their weights."""
+        return [(self.centre + self.half * node, self.half * weight) for node, weight in _nodes(self.points, ctx.prec)]
+
     def apply(self, f: Callable[[arb], Sequence[arb]]) -> list[arb]:
         sums = [arb(0)] * len(self.errors)
         for node, weight in _nodes(self.points, ctx.prec):

@@ -1,16 +1,17 @@
 """The integrands ρ exp(-E) and ρ E exp(-E) on one cell: bounds on their integrals, and a rule if they are analytic."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Self
 
 import sympy as sp
 from flint import acb, arb
 
 from numeric.rigorous.branches import X, branch, has_kinks, leading, plain, resolved, separated, steps
 from numeric.rigorous.formula import Formula, floor_on, formula, sign_on
-from numeric.rigorous.gauss import shortest_rule
-from numeric.rigorous.intervals import INFINITY, ONE, ZERO, Interval, negated, plus, times
+from numeric.rigorous.gauss import Rule, shortest_rule
+from numeric.rigorous.intervals import INFINITY, ONE, ZERO, Interval, between, negated, plus, times
 from numeric.rigorous.sides import crossing, halves, is_wide, split
 from numeric.rigorous.tails import mass_bound
 
@@ -41,18 +42,19 @@ def _exp(x: arb) -> arb:
 
 @dataclass(frozen=True)
 class Piece:
-    """E = m × potential, which is known to be at least `floor`. The density is split as weight × exp(`lift`)."""
+    """E is m × potential, give or take `blur`, and is at least `floor`. The density is split as weight × exp(lift)."""
 
     potential: sp.Expr
     density: sp.Expr
     m: sp.Expr
     floor: arb
+    blur: arb = field(default_factory=arb, kw_only=True)
 
-    def on(self, cell: Interval) -> "Piece":
+    def on(self, cell: Interval) -> Self:
         """Without the kinks that lie outside the cell."""
         potential, density = smoothed(self.potential, cell), smoothed(self.density, cell)
         same = (potential, density) == (self.potential, self.density)
-        return self if same else Piece(potential, density, self.m, self.floor)
+        return self if same else replace(self, potential=potential, density=density)
 
     @cached_property
     def _density(self) -> sp.Expr:
@@ -90,19 +92,24 @@ class Piece:
     def is_smooth(self) -> bool:
         return not (has_kinks(self.potential) or has_kinks(self.density))
 
+    def energies(self, cell: Interval, tight: bool = False) -> Interval:
+        """Without the blur."""
+        return self._energy.tight_range(cell) if tight else self._energy.range(cell)
+
     def bounds(self, cell: Interval, tight: bool) -> tuple[arb, arb]:
         """On the absolute values of both integrals over the cell."""
         weight, lift, height = self._parts
         energy = self._energy.range(cell)
         if tight and not energy.high - energy.low < 4:
             energy = self._energy.tight_range(cell)
-        energy = energy.meet(Interval(self.floor, INFINITY))
+        blur = between(-self.blur, self.blur)
+        energy = plus(energy, blur).meet(Interval(self.floor, INFINITY))
         if energy.low == INFINITY or self.density == 0:
             return ZERO, ZERO
         lifted = lift.range(cell)
         exponent = plus(lifted, negated(energy))
         if tight and not lifted.high - lifted.low < 4:
-            exponent = exponent.meet(negated(height.tight_range(cell)))
+            exponent = exponent.meet(plus(negated(height.tight_range(cell)), blur))
         largest = times(Interval(ZERO, weight.range(cell).size), Interval(ZERO, _exp(exponent.high))).high
         mass = (largest * (cell.high - cell.low)).upper() if largest < INFINITY else INFINITY
         if is_wide(cell) and (tight or mass == INFINITY):
@@ -130,26 +137,41 @@ class Piece:
 
     def integrals(self, cell: Interval, tolerances: Sequence[arb], bits: int) -> list[arb] | None:
         """Within the tolerances, if a rule of moderate length, in x or in ln x, can be proved to do that."""
-        most, energy = bits // 3 + 16, self._energy.range(cell).ball
+        found, blur = self._sharp_integrals(cell, tolerances, bits), self.blur * arb(0, 1)
+        if found is None or self.blur.is_zero():
+            return found
+        # |E| ≤ E + 2 |least E|, so that the moment bounds its own change.
+        least = min(ZERO, max(self._energy.range(cell).low, (self.floor - self.blur).lower()))
+        (mass, moment), change = found, blur.expm1()
+        return [mass + mass * change, moment + (moment - 2 * least * mass) * change + blur * mass * (1 + change)]
+
+    def _sharp_integrals(self, cell: Interval, tolerances: Sequence[arb], bits: int) -> list[arb] | None:
+        energy = self._energy.range(cell).ball
         if self.potential != 0 and energy.rad() * 2**bits < 1:
             # Far out in a heavy tail E has levelled off, though it may be wild just off the real line.
             level, prior = (-energy).exp(), Piece(sp.S.Zero, self.density, self.m, ZERO)
             mass = prior.integrals(cell, [tolerances[0] / level] * 2, bits)
             return mass and [mass[0] * level, mass[0] * level * energy]
+        rule, in_log = self.rule(cell, tolerances, bits)
+        return rule.apply(self._values_in_log if in_log else self.values) if rule else None
+
+    def rule(self, cell: Interval, tolerances: Sequence[arb], bits: int) -> tuple[Rule | None, bool]:
+        """And whether it is in ln x."""
+        most = bits // 3 + 16
         straight = shortest_rule(self._sizes, *cell, tolerances, most)
         if cell.low > 0 and not cell.high < 2 * cell.low:
             ends, most = (end.log() for end in cell), straight.points // 2 if straight else most
             if curved := shortest_rule(lambda t: self._sizes(t.exp(), t), *ends, tolerances, most):  # type: ignore[call-arg]
-                return curved.apply(self._values_in_log)
-        return straight.apply(self.values) if straight else None
+                return curved, True
+        return straight, False
 
-    def parts(self, cell: Interval, bits: int) -> list[Interval]:
+    def parts(self, cell: Interval, bits: int) -> list[tuple[Self, Interval]]:
         """Cut closely round a kink or a needle if there is one, since bisection gains only a bit at a time."""
         if not self.is_smooth:
             sliver = kink_in(self.potential, cell, bits) or kink_in(self.density, cell, bits)
         else:
             sliver = None if is_wide(cell) else self._needle(cell)
-        return split(cell, *sliver) if sliver else halves(cell)
+        return [(self, part) for part in (split(cell, *sliver) if sliver else halves(cell))]
 
     def _needle(self, cell: Interval) -> Interval | None:
         width, (left, right) = cell.high - cell.low, map(self._energy.slope, cell)

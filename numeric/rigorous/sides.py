@@ -8,42 +8,53 @@ from flint import arb, ctx
 
 from numeric.effort import Noisy, OutOfReach
 from numeric.free_energy import Axis
-from numeric.rigorous.branches import X, plain
+from numeric.rigorous.branches import X, branch, plain
 from numeric.rigorous.formula import constant
 from numeric.rigorous.intervals import ONE, ZERO, Interval
-from numeric.switches import Switches, solutions
+from numeric.switches import Switches, irreducible, landmarks, solutions, switches
 
 WHOLE = Interval(ZERO, ONE)
 _SHARE = sp.Rational(499, 1009)
 """Sides meet, and cells are split, at fractions that no model is likely to hold."""
 
 
-def sides(axis: Axis, potential: sp.Expr, switches: Switches) -> Iterator[tuple[sp.Expr, sp.Expr]]:
-    """The potential and the density in x, on each side of each zero of a switch that has a formula."""
+def sides(axis: Axis, potential: sp.Expr, marks: Switches) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+    """The potential and the density in x, on each side of each kink and each zero of a mark that has a formula."""
     if axis.density == 0:
         return
-    for a, b in pairwise(_cuts(axis, switches)):
+    for place, stretch in charts(cuts_of(axis, kinks_and_valleys(potential, axis, marks))):
+        moved = {axis.variable: place}
+        yield plain(potential).xreplace(moved), plain(axis.density).xreplace(moved) * stretch
+
+
+def charts(cuts: list[sp.Expr]) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+    """For each side of each of these rising cuts: the variable in x, and the size of its derivative."""
+    for a, b in pairwise(cuts):
         if a == -sp.oo or b == sp.oo:
             end, step = (a, 2 * _SHARE) if b == sp.oo else (b, -2 * _SHARE)
-            charts = [(end + step * X, abs(step)), (end + step / X, abs(step) / X**2)]
+            yield from ((end + step * X, abs(step)), (end + step / X, abs(step) / X**2))
         else:
             near, far = (b - a) * _SHARE, (b - a) * (1 - _SHARE)
-            charts = [(a + near * X, near), (b - far * X, far)]
-        for place, stretch in charts:
-            moved = {axis.variable: place}
-            yield plain(potential).xreplace(moved), plain(axis.density).xreplace(moved) * stretch
+            yield from ((a + near * X, near), (b - far * X, far))
 
 
-def _cuts(axis: Axis, switches: Switches) -> list[sp.Expr]:
+def cuts_of(axis: Axis, marks: Switches) -> list[sp.Expr]:
     if not constant(axis.low).high < constant(axis.high).low:
         raise OutOfReach("the ends of the prior cannot be told apart")
-    roots = {root for switch in switches for root in solutions(switch, axis.variable) or ()} | {sp.S.Zero}
+    roots = {root for mark in marks for root in solutions(mark, axis.variable) or ()} | {sp.S.Zero}
     real = (plain(root) for root in roots if root.is_number and not root.has(sp.I))
     cuts = [plain(axis.low)]
     for root in sorted(sorted(real, key=sp.default_sort_key), key=lambda root: constant(root).low):
         if constant(cuts[-1]).high < constant(root).low and constant(root).high < constant(axis.high).low:
             cuts.append(root)
     return [*cuts, plain(axis.high)]
+
+
+def kinks_and_valleys(potential: sp.Expr, axis: Axis, marks: Switches) -> Switches:
+    kinks = (node.args[0] for f in (potential, axis.density) for node in plain(f).atoms(branch))
+    simple = [kink for kink in kinks if not kink.has(branch)]
+    found = (*switches(potential), *switches(axis.density), *landmarks(axis.density), *irreducible([*marks, *simple]))
+    return tuple(switch for switch in found if switch.has(axis.variable))
 
 
 def is_wide(cell: Interval) -> bool:
