@@ -59,7 +59,9 @@ class Perceptron:
             gains = self._trials(_entropy, sizes[drawn], self._votes, random)
             low, high = found = np.hstack([found, gains * guesses.sum() / guesses[drawn]])
             number = bracketed(low, high, most=last * math.log(2))
-            yield Approximation(number.value + d * log(mpf(m) / last), number.error + (m > last) * d / _SUMMED, "sampled")
+            yield Approximation(
+                number.value + d * log(mpf(m) / last), number.error + (m > last) * d / _SUMMED, "sampled"
+            )
 
     @property
     def _votes(self) -> int:

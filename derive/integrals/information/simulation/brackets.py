@@ -94,7 +94,13 @@ class Simulated:
                 continue
             # A trial that is still lost counts for twice the worst of the others.
             high[lost] = np.maximum(2 * np.abs(high[~lost]).max(), low[lost])
-            yield bracketed(low, high, 0.0 if self.asked.power <= 1 else -math.inf, rare=0.0 if nodes and not self._is_total else 1.0, grouped=True)
+            yield bracketed(
+                low,
+                high,
+                0.0 if self.asked.power <= 1 else -math.inf,
+                rare=0.0 if nodes and not self._is_total else 1.0,
+                grouped=True,
+            )
 
     def _learner(self, nodes: int, *purpose: int) -> Learner:
         return Learner(self.teacher, float(self.asked.power), self.sampling.generator(self._seen, *purpose), nodes)
@@ -152,7 +158,9 @@ class Simulated:
     def _bracket(self, learner: Learner, rules: Weighted) -> Floats:
         if self._is_total:
             return scores.tempered(learner, rules)
-        return scores.tested(scores.gains if self.asked.quantity == "gain" else scores.errors, self.asked.m, learner, rules)
+        return scores.tested(
+            scores.gains if self.asked.quantity == "gain" else scores.errors, self.asked.m, learner, rules
+        )
 
     def _trials(self, learner: Learner, level: int, truth: Floats) -> Floats:
         """The two ends, the sum of the squared weights, and the allowance for the nodes.
@@ -166,7 +174,9 @@ class Simulated:
         if level or len(missed) <= count // 4:
             for trial in missed[: None if hinted else 1 + count // 4, None]:
                 again = learner.weighted(examples.part(trial), truth[trial], 1 if hinted else level + 1, hinted)
-                ends[1, trial] = np.minimum(ends[1, trial], np.maximum(self._bracket(learner, again)[1], ends[0, trial]))
+                ends[1, trial] = np.minimum(
+                    ends[1, trial], np.maximum(self._bracket(learner, again)[1], ends[0, trial])
+                )
         return np.vstack([ends, (rules.weights**2).sum(axis=1), self._allowance(learner, rules, examples)])
 
     def _allowance(self, learner: Learner, rules: Weighted, examples: Examples) -> Floats:

@@ -1,6 +1,6 @@
 """From a model to the simulation that suits it. Independent blocks are simulated one by one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain
@@ -92,7 +92,9 @@ def _at_any_size(model: Elaborated, asked: Asked, sampling: Sampling) -> Iterato
     Simulated(teacher, asked, sampling).require_finite()
     most = affordable_size(teacher, sampling)
     sizes = [size for size in (most // 16, most // 4) if size >= 100] + [max(most, 100)]
-    ways = [at_m, partial(from_below, sizes)][: 1 + (asked.m > 2 * sizes[-1] and teacher.is_informative)]
+    ways: list[Callable[[], Iterator[Found]]] = [at_m]
+    if asked.m > 2 * sizes[-1] and teacher.is_informative:
+        ways.append(partial(from_below, sizes))
     if not node_counts(teacher, asked.m):
         ways.reverse()
     if asked.m > MOST_EXAMPLES and node_counts(teacher, MOST_EXAMPLES):
