@@ -1,5 +1,6 @@
 """Rigorous enclosures of the bounds."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -17,22 +18,47 @@ from derive.integrals.quantities import Quantities
 from derive.integrals.smoothing import smoothed_rule
 from derive.integrals.variants.hellinger import hellinger_factor, lower_enclosed
 from numeric.approximation import Approximation
+from numeric.effort import OutOfReach, OverBudget
 from numeric.evaluate import exact, values_at
 from numeric.free_energy import FreeEnergy, Infinite, Problem
 from numeric.minimum import minimum
 from numeric.monomials import in_own_value
 from numeric.precision import Policy
 from numeric.precision import free_energy as estimate
-from numeric.rigorous.energy import ball, enclosed, free_energy, require_reach
+from numeric.rigorous.energy import ball, enclosed, free_energy, is_double, require_reach
 from numeric.stable import surprisal
 
+_FIRST_DIGITS = (6, 15)
+_WORK = 40.0
+"""Nominal seconds for one attempt at a double integral."""
 
-def enclosure(quantities: Quantities, quantity: str, m: sp.Expr, policy: Policy) -> Found:
-    """Raises `Undecided` or `OutOfReach`, with the reason, if there is none."""
+
+def enclosures(quantities: Quantities, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
+    """Ever narrower ones. Raises `Undecided` or `OutOfReach`, with the reason, if there is none."""
+    costly = quantities.dimension == 2 and is_double(quantities.lower)
+    ladder = [*(digits for digits in _FIRST_DIGITS if costly and digits < policy.digits), policy.digits]
+    for digits in ladder:
+        try:
+            found = _enclosure(quantities, quantity, m, replace(policy, digits=digits, work=_WORK * policy.effort))
+        except OutOfReach as why:
+            if digits > ladder[0]:
+                return
+            if isinstance(why, OverBudget):
+                advice = "Give one w* with --at, or raise --effort" if quantities.lower.average else "Raise --effort"
+                raise OutOfReach(
+                    f"a proof for this double integral takes more work than is allowed. {advice}"
+                ) from None
+            raise
+        yield found
+        if found.number.reaches(policy.digits):
+            return
+
+
+def _enclosure(quantities: Quantities, quantity: str, m: sp.Expr, policy: Policy) -> Found:
     subject, model = quantities.subject, quantities.subject.scalars
     if quantity == "upper_hellinger":
         c = hellinger_factor(model, m)
-        return Found(lower_enclosed(quantities, m * c, policy.digits, 3 * c / m))
+        return Found(lower_enclosed(quantities, m * c, policy.digits, 3 * c / m, policy.work))
     if subject.delta.formula == 0:
         return Found(ZERO)
     if quantity == "upper":
@@ -45,7 +71,9 @@ def enclosure(quantities: Quantities, quantity: str, m: sp.Expr, policy: Policy)
     # A user's potential was only searched for negative values, which proves nothing.
     nonnegative = model.potential is None or model.pair_domain.nonnegative(model.potential)
     which = int(quantity == "slope")
-    return Found(enclosed(lambda bits: free_energy(problem, m, bits, nonnegative)[which], policy.digits, m))
+    return Found(
+        enclosed(lambda bits: free_energy(problem, m, bits, nonnegative, policy.work)[which], policy.digits, m)
+    )
 
 
 @lru_cache(maxsize=8)
@@ -53,8 +81,8 @@ def _integrals(subject: Subject) -> Integrals:
     return Integrals(subject.scalars, subject.point)
 
 
-def _energy(problem: Problem, m: sp.Expr, digits: int) -> Approximation:
-    return enclosed(lambda bits: free_energy(problem, m, bits, True)[0], digits, m)
+def _energy(problem: Problem, m: sp.Expr, policy: Policy) -> Approximation:
+    return enclosed(lambda bits: free_energy(problem, m, bits, True, policy.work)[0], policy.digits, m)
 
 
 def _upper_bound(quantities: Quantities, m: sp.Expr, policy: Policy) -> Found:
@@ -64,7 +92,7 @@ def _upper_bound(quantities: Quantities, m: sp.Expr, policy: Policy) -> Found:
         raise NotApplicable("(6) needs the law of the outputs, and this model gives only a potential")
     if (entropy := relative_entropy(model, subject.point).formula) != sp.oo:
         try:
-            return Found(_energy(_integrals(subject).problem(entropy), m, policy.digits))
+            return Found(_energy(_integrals(subject).problem(entropy), m, policy))
         except Infinite:
             pass
     if (count := label_count(model)) and is_deterministic(model):
@@ -88,14 +116,17 @@ def _smoothed_rule(lower: Problem, k: int, m: sp.Expr, policy: Policy) -> Found:
     require_reach(lower)
 
     def energy_at(size: sp.Expr, digits: int) -> FreeEnergy:
+        if is_double(lower):
+            return estimate(lower, size, replace(policy, digits=digits))
         slope = enclosed(lambda bits: free_energy(lower, size, bits, True)[1], digits, size)
-        return FreeEnergy(_energy(lower, size, digits), slope)
+        return FreeEnergy(_energy(lower, size, replace(policy, digits=digits)), slope)
 
     delta, note = _stated(smoothed_rule(energy_at, m, k, policy.digits + 2)[1], m, policy)
     right, wrong = (-sp.log(p, evaluate=False) for p in (1 - delta + delta / k, delta / k))
 
     def bound(bits: int) -> arb:
-        return ball(m * right) + (0 if delta == 1 else free_energy(lower, m * (wrong - right), bits, True)[0])
+        rest = 0 if delta == 1 else free_energy(lower, m * (wrong - right), bits, True, policy.work)[0]
+        return ball(m * right) + rest
 
     return Found(enclosed(bound, policy.digits, m), f"Q = (1 − δ) P + δ/{k}, {note}")
 
@@ -116,4 +147,4 @@ def _repaired(repaired: Repaired, problem: Problem, m: sp.Expr, policy: Policy) 
         text = min(mpmath.nstr(best, 2), "0.99", key=mpf)
         slack, note = sp.Rational(text), f"with {repaired.letter} = {text}"
     fixed = replace(problem, potential=problem.potential.xreplace({SLACK: slack}))
-    return Found(_energy(fixed, m, policy.digits), f"{repaired.description}, {note}")
+    return Found(_energy(fixed, m, policy), f"{repaired.description}, {note}")

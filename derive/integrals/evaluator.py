@@ -8,7 +8,7 @@ import sympy as sp
 
 from derive.distance.subject import Subject
 from derive.errors import Undecided
-from derive.integrals.certified import enclosure
+from derive.integrals.certified import enclosures
 from derive.integrals.found import Found, NotApplicable
 from derive.integrals.information import Information
 from derive.integrals.quantities import Quantities
@@ -53,7 +53,7 @@ class Evaluator:
             if quantity in VARIANT_QUANTITIES:
                 yield self.variants.enclosure(quantity, m, policy)
             else:
-                yield enclosure(self.quantities, quantity, m, policy)
+                yield from enclosures(self.quantities, quantity, m, policy)
         except NotApplicable:
             raise
         except (Undecided, OutOfReach) as why:

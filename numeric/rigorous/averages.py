@@ -1,7 +1,7 @@
 """The average of F = -ln Z and of its slope over a continuous w*, for a potential that is never negative.
 
-On a cell of w*, Z is a finite sum with a proved error. Where that sum keeps to a half-plane on an ellipse, its logarithm
-is analytic there, and Gauss–Legendre applies. Near the ends it is enough that 0 ≤ slope ≤ F, and that Z is at least
+On a cell of w*, Z is a finite sum with a proved error. Where that sum keeps to a half-plane on an ellipse, ln Z is
+analytic there, and Gauss–Legendre applies. Near the ends it is enough that 0 ≤ slope ≤ F, and that Z is at least
 what any one stretch of w gives.
 """
 
@@ -101,7 +101,7 @@ class _Truths:
         return max(min([max(tops), *bounds]), ZERO)
 
     def _by_jensen(self, potential: sp.Expr, density: sp.Expr, cell: Interval) -> arb:
-        """For a tail of w*, where F has no bound. F ≤ ln 2 + the mean of E - ln ρ over the far half of an inner side."""
+        """In a tail of w*, F has no bound. But F ≤ ln 2 + the mean of E - ln ρ over the far half of an inner side."""
         half = Interval(ONE / 2, ONE)
         with holding(cell):
             potential, density = smoothed(potential, half), smoothed(density, half)
@@ -111,7 +111,7 @@ class _Truths:
         if density == 0 or sp.Tuple(*terms).has(sp.oo, sp.I):
             return INFINITY
         with holding(half):
-            return sum(mass_bound(separated(self.density * exchanged(term)), cell) for term in terms).upper()
+            return sum((mass_bound(separated(self.density * exchanged(term)), cell) for term in terms), ZERO).upper()
 
     def integrals(self, cell: Interval, tolerances: Sequence[arb], bits: int) -> list[arb] | None:
         if is_wide(cell) or not self.inner.is_ordered(cell) or not (mass := self._mass(cell)).is_finite():

@@ -1,8 +1,8 @@
 """Enclosures of F(m) = -ln ∫dw exp(-m U), of its slope, and of the prior mass of {U ≤ ε}.
 
 A problem may have any number of variables with finitely many values. Its continuous variables must separate, and w*
-must be given or have finitely many values: what is left is then integrals in one dimension. Given some `work`, one continuous variable
-may also have a second integral beside its own: the average over w*, or one inside the potential.
+must be given or have finitely many values: what is left is then integrals in one dimension. Given some `work`, a single
+variable may have a second integral beside its own: the average over w*, or one inside the potential.
 """
 
 import math
@@ -95,15 +95,20 @@ def is_double(problem: Problem) -> bool:
 
 @lru_cache(maxsize=64)
 def _double(
-    potential: sp.Expr, axis: Axis, average: tuple[Axis, ...], marks: Switches, m: sp.Expr, bits: int, work: float, _: int
+    potential: sp.Expr,
+    axis: Axis,
+    average: tuple[Axis, ...],
+    marks: Switches,
+    m: sp.Expr,
+    bits: int,
+    work: float,
+    _: int,
 ) -> tuple[arb, arb]:
     budget = Budget(1e6 * work)
     if not average:
         mass, moment = nested_sums(potential, axis, marks, m, bits, budget)
         return -mass.log(), moment / mass
     (star,) = average
-    if nesting(potential):
-        raise OutOfReach("the potential has no closed form. Give one w*, with --at")
     atoms = Problem(potential, (axis,), (replace(star, density=sp.S.Zero),), marks)
     value, slope = averaged(potential, axis, star, marks, m, bits, budget)
     more = free_energy(atoms, m, bits, True)

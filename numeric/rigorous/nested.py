@@ -90,7 +90,7 @@ class _Inner(Member):
         if tight and cell.low.is_zero():
             self.budget.spend(30 * self.length)
             cover = resolved(self.cover, lambda switch: sign_on(switch, cell))
-            mass = min(mass, sum(mass_bound(term, cell) for term in _terms(cover)).upper())
+            mass = min(mass, sum((mass_bound(term, cell) for term in _terms(cover)), ZERO).upper())
         return mass, ZERO
 
 
@@ -145,7 +145,7 @@ class _Shape:
             for pair, stretch in inner.sides
         )
         found = scheme(members, cell, ONE, bits + 6, 100 + 6 * bits)
-        return found and _taylor(found, cell, bits, self.budget)
+        return _taylor(found, cell, bits, self.budget) if found else None
 
 
 def _taylor(found: Scheme, cell: Interval, bits: int, budget: Budget) -> tuple[sp.Expr, arb] | None:
@@ -181,12 +181,21 @@ def _taylor(found: Scheme, cell: Interval, bits: int, budget: Budget) -> tuple[s
     if not error.is_finite():
         return None
     u = sp.Mul(1 / _rational(radius), X - _rational(centre), evaluate=False)
-    return sp.Add(*(_rational(c) * sp.Pow(u, k, evaluate=False) if k else _rational(c) for k, c in enumerate(rounded))), error.upper()
+    return sp.Add(
+        *(_rational(c) * sp.Pow(u, k, evaluate=False) if k else _rational(c) for k, c in enumerate(rounded))
+    ), error.upper()
 
 
 def _ratios(radius: arb) -> list[arb]:
     """Of a disc's radius to the cell's."""
-    return sorted([arb(1.5), arb(3), arb(6), *((arb(size) / radius).mid() for size in (2**-8, 2**-5, 2**-3) if size > 10 * radius)])
+    return sorted(
+        [
+            arb(1.5),
+            arb(3),
+            arb(6),
+            *((arb(size) / radius).mid() for size in (2**-8, 2**-5, 2**-3) if size > 10 * radius),
+        ]
+    )
 
 
 def _rational(x: arb) -> sp.Rational:

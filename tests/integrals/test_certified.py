@@ -93,15 +93,43 @@ def test_the_upper_bound_of_a_rule_is_enclosed_at_its_best_delta():
         assert -number.error <= number.value - truth(mpf(100)) < 1e-20
 
 
+def test_an_average_over_the_prior():
+    """For the threshold the inner integral is elementary, and mpmath does the outer one."""
+    asked = question(UNIT, "y = sign(x - w)", UNIT_INPUT)
+
+    def energy(m):
+        with mpmath.workdps(20):
+            return mpmath.quad(lambda w: -mpmath.log((2 - mpmath.exp(-m * w) - mpmath.exp(m * w - m)) / m), [0, 1])
+
+    assert_encloses(asked, "lower", 10, energy, 6)
+    assert_encloses(asked, "slope", 10, lambda m: (energy(m * 1.00001) - energy(m * 0.99999)) / 2e-5, 6)
+
+
+@pytest.mark.slow
+def test_a_distance_that_is_itself_an_integral():
+    """The affinity of two Cauchy laws h apart is 1/agm(1, √(1 + h²/4))."""
+
+    def energy(m):
+        with mpmath.workdps(25):
+            return -mpmath.log(mpmath.quad(lambda h: mpmath.exp(m / mpmath.agm(1, mpmath.hypot(1, h / 2)) - m), [0, 1]))
+
+    assert_encloses(question(SYMMETRIC, "y = Cauchy(w, 1)", at="w=0"), "lower", 100, energy, 8)
+
+
+def test_a_double_integral_keeps_the_digits_that_its_work_can_prove():
+    number = bound(question(UNIT, "y = sign(x - w)", UNIT_INPUT), "lower", 10, 30, certify=True, effort=0.02)
+    assert (number.kind, number.reaches(6), number.reaches(30)) == ("enclosure", True, False)
+
+
 @pytest.mark.parametrize(
     ("asked", "why"),
     [
-        (question(UNIT, "y = sign(x - w)", UNIT_INPUT), "one dimension"),
-        (question(SYMMETRIC, "y = Cauchy(w, 1)", at="w=0"), "no closed form"),
+        (question(UNIT, "y = sign(x - w)", UNIT_INPUT), "more work than is allowed"),
+        (question(SQUARE, distance="(a - b)^2 + b^4"), "one dimension"),
     ],
 )
 def test_what_cannot_be_certified_says_so_and_is_incomplete(asked, why):
-    *_, result = table(Evaluator(subject_of(asked)), (sp.S(10),), ("lower",), Policy(6, certify=True))
+    *_, result = table(Evaluator(subject_of(asked)), (sp.S(10),), ("lower",), Policy(6, certify=True, effort=1e-4))
     (row,) = result.rows
     assert (row.lower.kind, result.complete) == ("estimate", False)
     assert row.notes["lower"].startswith("not certified")

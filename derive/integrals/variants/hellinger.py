@@ -38,11 +38,13 @@ def ratio_factor(model: Scalars) -> tuple[sp.Expr, str]:
     return _comparison(b), reason
 
 
-def lower_enclosed(quantities: Quantities, m: sp.Expr, digits: int, plus: sp.Expr = sp.S.Zero) -> Approximation:
+def lower_enclosed(
+    quantities: Quantities, m: sp.Expr, digits: int, plus: sp.Expr = sp.S.Zero, work: float = 0
+) -> Approximation:
     """F(m) + `plus`, at an m that need not be rational."""
     problem = None if quantities.subject.delta.formula == 0 else quantities.lower
 
     def bound(bits: int) -> arb:
-        return ball(plus) + (free_energy(problem, m, bits, True)[0] if problem else 0)
+        return ball(plus) + (free_energy(problem, m, bits, True, work)[0] if problem else 0)
 
     return enclosed(bound, digits, m)
