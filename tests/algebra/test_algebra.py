@@ -110,3 +110,11 @@ def test_a_call_that_never_ends_is_given_up():
 
     assert attempt(endless, 0.05) is None
     assert attempt(lambda: 7, 5) == 7
+
+
+def test_an_attempt_is_stopped_while_it_starts_others() -> None:
+    def restless() -> None:
+        while True:
+            attempt(lambda: 1, 5)
+
+    assert all(attempt(restless, 0.002) is None for _ in range(40))
