@@ -9,10 +9,23 @@ TYPE_CHECKING = False  # `typing` takes as long to import as Python takes to sta
 if TYPE_CHECKING:
     from typing import Any
 
+    from derive.api.checking import check
     from derive.api.commands import bounds, dimension, run, verify
     from derive.api.model import Model, load
     from derive.errors import InputError
-    from derive.results import Bounds, Check, Dimension, Hypothesis, Row, Run, Step, Verification, WideLimit
+    from derive.results import (
+        Bounds,
+        Check,
+        Dimension,
+        Hypothesis,
+        Judgement,
+        Review,
+        Row,
+        Run,
+        Step,
+        Verification,
+        WideLimit,
+    )
     from numeric.approximation import Approximation
 
 __all__ = [
@@ -22,19 +35,22 @@ __all__ = [
     "Dimension",
     "Hypothesis",
     "InputError",
+    "Judgement",
     "Model",
+    "Review",
     "Row",
     "Run",
     "Step",
     "Verification",
     "WideLimit",
     "bounds",
+    "check",
     "dimension",
     "load",
     "run",
     "verify",
 ]
-_HOMES = ("derive.errors", "derive.api.model", "derive.api.commands", "derive.results")
+_HOMES = ("derive.errors", "derive.api.model", "derive.api.commands", "derive.results", "derive.api.checking")
 
 
 def __getattr__(name: str) -> "Any":

@@ -186,7 +186,7 @@ class Run(Typeset):
 
 
 @dataclass(frozen=True)
-class Judgement:
+class Judgement(Typeset):
     """The verdict on one step of a user's derivation. `suggestion` says what would make a refuted step true."""
 
     verdict: Finding

@@ -38,6 +38,12 @@ class Vocabulary(Protocol):
 
     def meaning(self, node: Node, interpreter: "Interpreter") -> Term | None: ...
 
+    def ranges(self, interpreter: "Interpreter") -> list[Condition]:
+        """What holds of its variables."""
+
+    def notes(self, *nodes: Node) -> list[str]:
+        """What its names in these formulas stand for."""
+
 
 class Interpreter:
     """A definition is expanded where it is used, so `let c = x^2` makes `diff(c, x)` equal to 2x."""

@@ -38,7 +38,8 @@ class Context:
         return interpreter, interpreter.facts
 
     def _facts(self, interpreter: Interpreter) -> Facts:
-        return Facts(all_of(*interpreter.condition(node)) for node in self.assumptions)
+        ranges = self.vocabulary.ranges(interpreter) if self.vocabulary else []
+        return Facts([*ranges, *(all_of(*interpreter.condition(node)) for node in self.assumptions)])
 
     def _declared(self) -> set[str]:
         """The names of constants that an assumption takes over, as `assume 0 < e < 1` does and `x > e` does not."""

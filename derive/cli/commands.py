@@ -132,6 +132,37 @@ def verify(
 
 
 @app.command()
+def check(
+    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="A derivation: plain text, or .tex.")] = None,
+    claim: Annotated[str | None, typer.Option(metavar="TEXT", help="One claim, in place of a file.")] = None,
+    assume: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A condition, such as x > 0, or a `let` or `model` line.")
+    ] = None,
+    latex: Annotated[bool, typer.Option("--latex", help="Read the claim or the file as LaTeX.")] = False,
+    time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each step. 60 by default.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Check a derivation step by step."""
+    with _refusals(as_json):
+        from derive import worker
+
+        worker.warm_up("derive.api.checking")
+        from derive.api.checking import Checking
+        from derive.report import review
+        from derive.results import Review
+
+        checking, steps = Checking(file, claim, assume or (), latex, time_limit, flags=True), []
+        for step in checking.judgements():
+            steps.append(step)
+            if not as_json:
+                print(review.message(step, checking.source), flush=True)
+        result = Review(tuple(steps), checking.source)
+        print(json.dumps(review.as_json(result), indent=2) if as_json else review.summary(result))
+    refuted = any(step.verdict == "refuted" for step in steps)
+    raise typer.Exit(CONTRADICTED if refuted else DONE if result.holds else SHORT)
+
+
+@app.command()
 def models(
     name: Annotated[str | None, typer.Argument(help="Print this model's file, to start your own from.")] = None,
     time_limit: TimeLimit = None,

@@ -61,10 +61,10 @@ def read(path_or_name: str | Path) -> Source:
         ) from None
     if len(data) > limits.FILE_BYTES:
         raise InputError(f"the file is too large: the limit is {limits.FILE_BYTES // 10**6} MB", place=place)
-    return from_text(_decoded(data, place), place)
+    return from_text(decoded(data, place), place)
 
 
-def _decoded(data: bytes, place: str) -> str:
+def decoded(data: bytes, place: str) -> str:
     encodings = [encoding for mark, encoding in _MARKS if data.startswith(mark)][:1]
     if not encodings and b"\0" in data:
         encodings = ["utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"]

@@ -3,6 +3,7 @@
 import re
 
 from derive.language.latex import latex
+from derive.report.review import summary
 from derive.report.wording import (
     HEADINGS,
     cell,
@@ -16,7 +17,7 @@ from derive.report.wording import (
     measured_text,
     size_text,
 )
-from derive.results import Bounds, Dimension, Reading, Run, Step, Verification, typeset
+from derive.results import Bounds, Dimension, Judgement, Reading, Review, Run, Step, Verification, typeset
 
 
 def _text(words: str) -> str:
@@ -66,3 +67,14 @@ def _verification(result: Verification) -> str:
 def _run(run: Run) -> str:
     model = [_reading(run.reading)] if run.reading else []
     return "\n\n".join([*model, _dimension(run.dimension), _bounds(run.bounds), _verification(run.verify)])
+
+
+@typeset.register
+def _judgement(step: Judgement) -> str:
+    claim = f"$${step.latex}$$" if step.latex else _text(step.reading)
+    return f"{claim}\n\nLine {step.line}, **{step.verdict}**: {_text(step.reason)}. {_text(step.suggestion)}".strip()
+
+
+@typeset.register
+def _review(review: Review) -> str:
+    return "\n\n".join([*map(_judgement, review.steps), f"**{summary(review)}**"])

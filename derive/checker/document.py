@@ -1,0 +1,161 @@
+"""From the text of a derivation to its steps."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from derive.checker.judgement import require_points
+from derive.checker.meaning import Context
+from derive.checker.steps import Step
+from derive.checker.vocabulary import ModelVocabulary
+from derive.errors import InputError
+from derive.language import tex
+from derive.language.claims import Assumption, Chain, Definition, ModelLine, Side, continues, keyword, statement
+from derive.language.lines import Line
+from derive.language.syntax import Node
+from derive.model import files
+from derive.results import Judgement
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """`source` is the file that the text comes from, or nothing. `given` holds further assumptions, from `option`."""
+
+    text: str
+    latex: bool = False
+    source: str = ""
+    given: tuple[str, ...] = ()
+    option: str = "assume"
+
+
+def plain_lines(text: str) -> Iterator[Line]:
+    """Without comments, and with a formula that runs over several lines in one piece."""
+    pending: Line | None = None
+    for number, raw in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+        line = re.sub(r"""^((?:[^#"“]|["“][^"”]*["”])*)#.*|^\s*%.*""", r"\1", raw).strip()
+        if pending and line and not keyword(line) and not continues(line) and _runs_on(pending.text, line, raw):
+            pending = replace(pending, text=f"{pending.text.removesuffix(chr(92))} {line}")
+        elif line or not raw.strip():
+            yield from [pending] if pending else []
+            pending = Line(number, line) if line else None
+    yield from [pending] if pending else []
+
+
+def _runs_on(above: str, line: str, raw: str) -> bool:
+    unclosed = sum(map(above.count, "([")) > sum(map(above.count, ")]"))
+    one_sided = re.search(r"(?:->|→)\s*[^\s]+[+-]$", above)
+    unfinished = above.endswith((*"+-*/^=<>~\\",)) and not one_sided
+    further_term = line[0] in "+*/" or (line[0] == "-" and raw[0].isspace() and not re.search("[=<>~≤≥≠]", line))
+    return unclosed or unfinished or further_term or re.match(r"(?:as|for)\s+\w", line) is not None
+
+
+def steps_of(derivation: Derivation) -> list[Step | Judgement]:
+    """A line that cannot be read is a Judgement already. A bad `assume`, `let` or `model` is bad input."""
+    reader = _Reader(derivation)
+    for text in derivation.given:
+        reader.declare(_given(text, derivation), derivation.option)
+    reader.read(tex.lines(derivation.text) if derivation.latex else plain_lines(derivation.text))
+    if not reader.steps:
+        hint = "Formulas are read from displays, such as equation and align" if derivation.latex else ""
+        raise InputError("there is no claim to check", hint, derivation.source)
+    return reader.steps
+
+
+def _given(text: str, derivation: Derivation) -> str:
+    """In the plain language, with its keyword."""
+    if keyword(text):
+        return text
+    if derivation.latex and re.search(r"[\\{]|\^\*", text):
+        try:
+            text = tex.formula(text)
+        except InputError as error:
+            raise InputError(error.cause, error.hint, derivation.option) from None
+    return text if keyword(text) else f"assume {text}"
+
+
+def claim_of(derivation: Derivation) -> list[Step | Judgement]:
+    """The steps of a text that is one claim, which in LaTeX needs no display around it."""
+    if not derivation.latex or re.search(r"% *derive:|\\begin\{document\}", derivation.text):
+        return steps_of(derivation)
+    given = tuple(_given(text, derivation) for text in derivation.given)
+    return steps_of(replace(derivation, text=tex.formula(derivation.text, given), latex=False, given=given))
+
+
+@dataclass
+class _Reader:
+    derivation: Derivation
+    context: Context = field(default_factory=Context)
+    steps: list[Step | Judgement] = field(default_factory=list)
+    chain: list[tuple[Line, Chain, Context]] = field(default_factory=list)
+    broken: bool = False
+    """Whether the line above could not be read."""
+
+    def read(self, lines: Iterable[Line]) -> None:
+        for line in lines:
+            if not line.unread and keyword(line.text):
+                source = self.derivation.source
+                self.declare(line.text, f"{source}:{line.number}" if source else f"line {line.number}")
+                continue
+            try:
+                if line.unread:
+                    raise InputError(line.unread)
+                read = statement(line.text)
+            except InputError as error:
+                self._close()
+                self._unread(line, str(error))
+                self.broken = True
+                continue
+            assert isinstance(read, Chain)
+            if read.first is not None:
+                self._close()
+            elif not self.chain:
+                why = "could not be read" if self.broken else "is missing"
+                self._unread(line, f"the line that this one continues {why}")
+                read = replace(read, first=read.links[0][1], links=read.links[1:])
+                line = replace(line, unread="in part")
+            self.chain.append((line, read, self.context))
+            self.broken = False
+        self._close()
+
+    def _unread(self, line: Line, reason: str) -> None:
+        self.steps.append(Judgement("unread", reason, line=line.number, reading=" ".join(line.text.split())[:300]))
+
+    def declare(self, text: str, place: str) -> None:
+        try:
+            read = statement(text)
+            if isinstance(read, ModelLine):
+                self.context = replace(self.context, vocabulary=self._vocabulary(read.source))
+            else:
+                assert isinstance(read, Assumption | Definition)
+                self.context = self.context.after(read)
+            interpreter, facts = self.context.interpreter()
+            if isinstance(read, Definition):
+                arguments = tuple(Node("name", name) for name in read.parameters or ())
+                interpreter.term(Node("name" if read.parameters is None else "call", read.name, arguments))
+            require_points(facts)
+        except InputError as error:
+            raise error.at(place) from None
+
+    def _vocabulary(self, name: str) -> ModelVocabulary:
+        beside = Path(self.derivation.source).parent / name
+        return ModelVocabulary(files.read(beside if beside.exists() else name))
+
+    def _close(self) -> None:
+        """Turns the chain into steps. An `as` or a `for` on one of its lines holds for those that have none."""
+        lines, self.chain = self.chain, []
+        reads = [read for _, read, _ in lines]
+        if len(lines) == 1 and not reads[0].links and not lines[0][0].unread:
+            self._unread(lines[0][0], "there is no relation here, such as = or <=")
+        tendencies = {(t.variable, t.point.text): t for read in reads if (t := read.tendency)}
+        provisos = {read.proviso_text: read for read in reads if read.proviso_text}
+        left: Side | None = None
+        for line, read, context in lines:
+            tendency = read.tendency or (next(iter(tendencies.values())) if len(tendencies) == 1 else None)
+            bound = read if read.proviso_text or len(provisos) != 1 else next(iter(provisos.values()))
+            left = read.first or left
+            for relation, right in read.links:
+                assert left is not None
+                here = context.after(bound.proviso)
+                self.steps.append(Step(line.number, left, relation, right, here, tendency, bound.proviso_text))
+                left = right

@@ -1,0 +1,112 @@
+"""One step of a derivation: a relation between two sides, under what the lines above it assume and define."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from derive.checker.conditions import NonNegative, Whole, conjuncts
+from derive.checker.domains import inhabited
+from derive.checker.facts import Facts, in_order
+from derive.checker.judgement import is_expansion, verdicts
+from derive.checker.meaning import Context
+from derive.checker.operators import outermost
+from derive.checker.reals import implied
+from derive.checker.terms import Approach, Claim, Product, Remainder, Sum, written
+from derive.errors import InputError
+from derive.language import tex
+from derive.language.claims import Assumption, Side, Tendency
+from derive.language.syntax import Node
+from derive.results import Judgement
+
+_SIGNS = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "~": r"\sim", "->": r"\to"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """`proviso` is the text of a `for` clause, which is in the context already."""
+
+    line: int
+    left: Side
+    relation: str
+    right: Side
+    context: Context
+    tendency: Tendency | None = None
+    proviso: str = ""
+
+    def blank(self, reason: str) -> Judgement:
+        """The step as it was read, with no verdict yet."""
+        reading = f"{self.left.text} {self.relation} {self.right.text}"
+        latex = (
+            f"{tex.written(self.left.node)} {_SIGNS.get(self.relation, self.relation)} {tex.written(self.right.node)}"
+        )
+        if tendency := self.tendency:
+            reading += f" as {tendency.variable} -> {tendency.point.text}"
+            latex += rf" \quad ({tex.written(Node('name', tendency.variable))} \to {tex.written(tendency.point.node)})"
+        reading += f" for {self.proviso}" if self.proviso else ""
+        return Judgement("undecided", reason, line=self.line, reading=reading, latex=latex)
+
+    def verdicts(self) -> Iterator[Judgement]:
+        """Ever better ones. Raises `InputError` if the step has no meaning."""
+        blank = self.blank("")
+        claim, facts, taken = self._meaning()
+        notes = [f"taking {', '.join(taken)}"] if taken else []
+        notes += self.context.vocabulary.notes(self.left.node, self.right.node) if self.context.vocabulary else []
+        for found in verdicts(claim, facts):
+            reason = "; ".join([*notes, found.reason])
+            yield replace(found, reason=reason, line=self.line, reading=blank.reading, latex=blank.latex)
+
+    def _meaning(self) -> tuple[Claim, Facts, list[str]]:
+        """With what goes without saying, in words too."""
+        context, sides = self.context, (self.left.node, self.relation, self.right.node)
+        tendency, taken = self.tendency, []
+        # `assume x -> 0` is for the steps that need it: the others are still claimed of every point.
+        usual = None if tendency else context.tendency
+        if usual and (self.relation == "->" or is_expansion(context.claim(*sides, None)[0])):
+            tendency, taken = usual, [f"{usual.variable} -> {usual.point.text}"]
+        claim, facts = context.claim(*sides, tendency)
+        if ends := _ends_of_sums(claim):
+            whole = Assumption(tuple(Node("call", "integer", (Node("name", end.name),)) for end in ends))
+            claim, facts = context.after(whole).claim(*sides, tendency)
+        taken += [f"{end.name} to be an integer" for end in ends]
+        for operator in (op for side in (claim.left, claim.right) for op in outermost(side.value)):
+            if isinstance(operator, Sum | Product) and not (operator.low.is_infinite or operator.high.is_infinite):
+                forward = NonNegative(operator.high - operator.low + 1)
+                if not implied(forward, facts.with_flags(claim.symbols)) and inhabited(facts.also(forward)):
+                    facts = facts.also(forward)
+                    taken.append(written(forward))
+        if claim.approach is None and is_expansion(claim):
+            claim = replace(claim, approach=(approach := _evident_approach(claim, facts)))
+            taken.append(f"{approach.variable.name} -> {written(approach.point)}")
+        return claim, facts, taken
+
+
+def _ends_of_sums(claim: Claim) -> tuple[sp.Symbol, ...]:
+    """The real symbols that a sum needs to be whole."""
+    wanted = (c.args[0] for side in (claim.left, claim.right) for c in conjuncts(side.needs) if isinstance(c, Whole))
+    ends = (e for e in wanted if e.is_polynomial() and all(c.is_Integer for c in e.as_coefficients_dict().values()))
+    return in_order(symbol for end in ends for symbol in end.free_symbols if not symbol.is_integer)
+
+
+def _evident_approach(claim: Claim, facts: Facts) -> Approach:
+    """Where the remainder is a power of x that is smaller than the terms before it at just one of 0 and ∞."""
+    found = set[Approach | None]()
+    for side in (claim.left.value, claim.right.value):
+        for remainder in side.atoms(Remainder):
+            x, order = remainder.scale.as_base_exp()
+            terms = [term for term in sp.Add.make_args(side) if not term.has(Remainder)]
+            powers = [term.as_independent(x)[1].as_coeff_exponent(x) for term in terms] if x.is_Symbol else []
+            if not (x.is_Symbol and order.is_Rational and all(n.is_Rational and not c.has(x) for c, n in powers)):
+                found.add(None)
+            elif x.is_integer or (powers and all(n > order for _, n in powers)):
+                found.add(Approach(x, sp.oo, -1))
+            elif powers and all(n < order for _, n in powers):
+                found.add(Approach(x, sp.S.Zero, int(implied(NonNegative(x), facts))))
+            else:
+                found.add(None)
+    if len(found) != 1 or (approach := found.pop()) is None:
+        what = "`~`" if claim.relation == "~" else "O() or o()"
+        raise InputError(
+            f"{what} needs to know what tends where", "End the line with, say, `as x -> 0` or `as m -> oo`"
+        )
+    return approach
