@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derive.checker.conditions import NonNegative, Whole, conjuncts
+from derive.checker.conditions import NonNegative
 from derive.checker.domains import inhabited
 from derive.checker.facts import Facts, in_order
 from derive.checker.judgement import is_expansion, verdicts
@@ -83,9 +83,10 @@ class Step:
 
 def _ends_of_sums(claim: Claim) -> tuple[sp.Symbol, ...]:
     """The real symbols that a sum needs to be whole."""
-    wanted = (c.args[0] for side in (claim.left, claim.right) for c in conjuncts(side.needs) if isinstance(c, Whole))
-    ends = (e for e in wanted if e.is_polynomial() and all(c.is_Integer for c in e.as_coefficients_dict().values()))
-    return in_order(symbol for end in ends for symbol in end.free_symbols if not symbol.is_integer)
+    sums = (op for side in (claim.left, claim.right) for op in side.needs.atoms(Sum, Product))
+    wanted = (end for op in sums for end in (op.low, op.high) if end.is_polynomial())
+    ends = (e for e in wanted if all(c.is_Integer for c in e.as_coefficients_dict().values()))
+    return in_order(symbol for end in ends for symbol in end.free_symbols & claim.symbols if not symbol.is_integer)
 
 
 def _evident_approach(claim: Claim, facts: Facts) -> Approach:
