@@ -32,11 +32,42 @@ def operator(reader: Reader) -> Plain | None:
     if item.text == r"\lim":
         name, point = conditions.approach(reader, below.parts[0], below)
         return _bound("limit", _operand(reader, item, [name]), item, name, Plain(name), point)
-    names, low, high = _range(reader, below, above)
-    value = _operand(reader, item, names)
-    for name in reversed(names):
+    if not above and (listed := _listed(reader, below)):
+        return _written_out(reader, item, *listed)
+    ranges = _ranges(reader, below, above)
+    value = _operand(reader, item, [name for name, _, _ in ranges])
+    for name, low, high in reversed(ranges):
         value = _over("summation" if item.text == r"\sum" else "product", value, item, name, low, high)
     return value
+
+
+def _listed(reader: Reader, below: Item) -> tuple[str, list[Plain]] | None:
+    """The index and its values, from σ = ±1, y = 0, 1 or y ∈ {0, 1}."""
+    sides = split(below.parts[0], "relation", "=", "in")
+    name = lone_name(sides[0], reader.scope) if len(sides) == 2 else None
+    return (name, points) if name and (points := conditions.listed(reader, sides[1], below)) else None
+
+
+def _written_out(reader: Reader, item: Item, name: str, points: list[Plain]) -> Plain:
+    body = _operand(reader, item, [name])
+    values = [_bound("subs", body, item, name, Plain(name), point) for point in points]
+    return (
+        plain.total([("+", v) for v in values]) if item.text == r"\sum" else plain.product([("*", v) for v in values])
+    )
+
+
+def _ranges(reader: Reader, below: Item, above: Item | None) -> list[tuple[str, Plain, Plain]]:
+    """Each index with its first and last values, the outermost first. In 1 ≤ i < j ≤ n, i runs up to j - 1."""
+    sides, signs = split(below.parts[0], "relation"), [item.text for item in relations(below.parts[0])]
+    names = [lone_name(side, reader.scope) or "" for side in sides[1:-1]]
+    if len(names) < 2 or above or not all(names) or not set(signs) <= {"<", "<="}:
+        names, low, high = _range(reader, below, above)
+        return [(name, low, high) for name in names]
+    low = reader.read(sides[0], below)
+    low = plain.shifted(low, 1) if signs[0] == "<" else low
+    highs = [*map(plain.variable, names[1:]), reader.read(sides[-1], below)]
+    ends = zip(names, highs, signs[1:], strict=True)
+    return [(name, low, plain.shifted(high, -1) if sign == "<" else high) for name, high, sign in ends][::-1]
 
 
 def _bound(function: str, body: Plain, item: Item, name: str, *rest: Plain) -> Plain:
@@ -80,28 +111,46 @@ def _range(reader: Reader, below: Item, above: Item | None) -> tuple[list[str], 
         return names, plain.shifted(low, 1) if signs == [">"] else low, reader.inside(above) if above else INFINITY
     if all(names) and signs == ["in"] and number_set(sides[1]) in _LATTICES and not above:
         return names, *_LATTICES[number_set(sides[1])]
+    if all(names) and signs in (["in"], ["="]) and not above and "..." in spelling(sides[1]):
+        return names, *conditions.counted(reader, sides[1], below)
     raise below.refusal("the range is not given in full", "Write it as in `_{k=1}^{n}`")
 
 
-def _ends(reader: Reader, item: Item, below: Item | None, above: Item | None, name: str) -> tuple[Plain, Plain]:
+def _between(reader: Reader, below: Item, name: str) -> tuple[Plain, Plain] | None:
+    """The ends of a region such as x > 0. With its ends the wrong way round, a < x < b is empty."""
+    sides, signs = split(below.parts[0], "relation"), [item.text[0] for item in relations(below.parts[0])]
+    if signs in ([">"], ["<"]) and lone_name(sides[0], reader.scope) == name:
+        end = reader.read(sides[1], below)
+        return (end, INFINITY) if signs == [">"] else (_WHOLE[0], end)
+    if signs == ["<", "<"] and lone_name(sides[1], reader.scope) == name:
+        low, high = reader.read(sides[0], below), reader.read(sides[2], below)
+        ordered = low.integer is not None and high.integer is not None and low.integer <= high.integer
+        return low, high if ordered else plain.call("max", low, high)
+    return None
+
+
+def _ends(
+    reader: Reader, item: Item, below: Item | None, above: Item | None, name: str, gaussian: bool
+) -> tuple[Plain, Plain]:
     if below and above:
-        return _end(reader, below, name), _end(reader, above, name)
+        return _end(reader, below, name, sided=True), _end(reader, above, name)
     region = below.parts[0] if below else []
     if number_set(region) in _LINES:
         return _LINES[number_set(region)]
     if len(region) == 1 and region[0].is_bracket and len(ends := split(region[0].parts[0], "sign", ",")) == 2:
         return reader.read(ends[0], item), reader.read(ends[1], item)
-    if below or above or reader.scope.model or name in reader.scope.assumed:
+    if below and not above and (ends_given := _between(reader, below, name)):
+        return ends_given
+    if below or above or (not gaussian and (reader.scope.model or name in reader.scope.assumed)):
         raise item.refusal(f"the integral over `{name}` needs both of its limits", r"Write `\int_a^b`")
     return _WHOLE
 
 
-def _end(reader: Reader, script: Item, name: str) -> Plain:
-    """A limit of integration, which may repeat the variable, as in x = 0."""
+def _end(reader: Reader, script: Item, name: str, *, sided: bool = False) -> Plain:
+    """A limit of integration, which may repeat the variable, as in x = 0. If `sided`, 0⁺ is 0."""
     sides = split(script.parts[0], "relation", "=")
-    return reader.read(
-        sides[1] if len(sides) == 2 and lone_name(sides[0], reader.scope) == name else script.parts[0], script
-    )
+    items = sides[1] if len(sides) == 2 and lone_name(sides[0], reader.scope) == name else script.parts[0]
+    return reader.read(items[:-1] if spelling(items) in ("0^+", "0+") and sided else items, script)
 
 
 def _differential(reader: Reader, items: Items, at: int) -> tuple[str, int] | None:
@@ -142,6 +191,27 @@ def _claim_differential(reader: Reader, item: Item, items: list[Item]) -> tuple[
     raise item.refusal(r"`\int` has no differential", "Write dx, with one real variable for each integral")
 
 
+def _gaussian_measure(reader: Reader, items: list[Item]) -> str:
+    """Take out the Dz that opens an integral with no other differential, as in statistical physics. Gives its z."""
+    if (
+        len(items) < 2
+        or not items[0].matches("letter", "D")
+        or not starts_name(items[1])
+        or "D" in reader.scope.assumed
+    ):
+        return ""
+    own = sum(_differential(reader, run, at) is not None for run in runs(items) for at in range(len(run)))
+    inner = [run[at + 1 :] for run in runs(items) for at, item in enumerate(run) if item.matches("command", r"\int")]
+    if own > sum(spelling([each for each in rest if each.kind != "script"][:1]) != "D" for rest in inner):
+        return ""
+    cursor = Cursor(items[1:30], items[0])
+    name = read_name(cursor, reader.scope)
+    if name.above:
+        return ""
+    del items[: 1 + cursor.at]
+    return name.text(reader.scope)
+
+
 def _has_own_differentials(reader: Reader, fraction: Item) -> bool:
     above, below = fraction.parts
     is_derivative = spelling(above[:1]) == "d" and bool(below) and _differential(reader, below, 0) is not None
@@ -162,8 +232,9 @@ def _term_end(items: Items, start: int) -> int:
 def _integral(reader: Reader, item: Item, below: Item | None, above: Item | None) -> Plain:
     """The differential may close the integrand. If it opens it instead, the integrand is the rest of the term."""
     items = reader.items[reader.at :]
-    name, at, in_numerator = _claim_differential(reader, item, items)
-    low, high = _ends(reader, item, below, above, name)
+    gaussian = _gaussian_measure(reader, items)
+    name, at, in_numerator = (gaussian, 0, False) if gaussian else _claim_differential(reader, item, items)
+    low, high = _ends(reader, item, below, above, name, bool(gaussian))
     _check_order(reader, items, at, below, above)
     stop = _term_end(items, at)
     after = split(items[at:stop], "command", *_BIG)[0]
@@ -183,9 +254,12 @@ def _integral(reader: Reader, item: Item, below: Item | None, above: Item | None
     with reader.scope.binding(name):
         body = reader.read(_without_dot(items[:stop]), item)
     reader.items[reader.at :] = items[stop:]
+    if gaussian:
+        density = Plain(f"exp(-{name}^2/2)/sqrt(2*pi)", plain.PRODUCT)
+        body = density if body == ONE else plain.product([("*", density), ("*", body)])
     reader.scope.integrated = name
     value = _over("integrate", body, item, name, low, high)
-    return value if below else value.noting(f"whole {name}")
+    return value if below or gaussian else value.noting(f"whole {name}")
 
 
 def _check_order(reader: Reader, items: Items, at: int, below: Item | None, above: Item | None) -> None:

@@ -1,5 +1,6 @@
 """From the rows of a display to Lines: claims, their conditions, and definitions."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 from derive.language.lines import Line
@@ -7,16 +8,18 @@ from derive.language.tex import plain
 from derive.language.tex import vocabulary as known
 from derive.language.tex.calculus import check_sequences
 from derive.language.tex.conditions import ARROWS, Conditions, approach, chain, read_conditions
-from derive.language.tex.definitions import Head, define, head
+from derive.language.tex.definitions import Head, define, head, notice_increment
 from derive.language.tex.expressions import Reader, expression
-from derive.language.tex.items import Item, Items, relations, split
+from derive.language.tex.items import Item, Items, relations, spelling, split
 from derive.language.tex.names import survey
 from derive.language.tex.plain import Plain
+from derive.language.tex.prose import Setting
 from derive.language.tex.rows import Row, Statement, statement
 from derive.language.tex.scope import Scope
 from derive.language.tex.tokens import Source, Unreadable
 
 _DEFINING = (":=", r"\equiv", "=")
+_DECIMAL = re.compile(r"(-?[0-9]+\.[0-9]+)\.\.\.")
 
 
 @dataclass
@@ -29,6 +32,8 @@ class _Step:
     signs: list[str] = field(default_factory=list)
     given: Conditions = field(default_factory=Conditions)
     continues: bool = False
+    closed: bool = False
+    """Whether the next step must repeat the side from which it goes on."""
 
     @property
     def is_asymptotic(self) -> bool:
@@ -42,13 +47,16 @@ class Chains:
         self.source, self.scope, self.defining = source, scope, defining
         self.last: Plain | None = None
         """The side from which a row that starts with a relation goes on."""
-        self._carried = Conditions()
+        self._carried, self._setting = Conditions(), Setting()
 
-    def display(self, rows: list[Row], limits: list[Items]) -> list[Line]:
-        """`limits` are the arrows of the sentence round the display, for expansions that do not give their own."""
+    def display(self, rows: list[Row], setting: Setting) -> list[Line]:
+        self._setting = setting
+        for row in rows if self.defining else []:
+            notice_increment([item for item in row.items if item.kind != "cell"], self.scope)
         self.scope.bare, self.scope.called = survey(
             [item for row in rows for item in (*row.items, row.gap)], self.scope
         )
+        self.scope.functions |= self.scope.called
         chains = list[list[_Step]]()
         for at, row in enumerate(rows):
             if not chains or row.items[0].kind != "relation":
@@ -57,7 +65,7 @@ class Chains:
                 chains[-1].append(self._unread(row, _implication(rows[at + 1].items[0])))
             else:
                 chains[-1] += self._row(row)
-        return [line for steps in chains for line in self._lines(steps, limits)]
+        return [line for steps in chains for line in self._lines(steps)]
 
     def unread(self, start: int, end: int, failure: Unreadable) -> Line:
         return Line(self.source.line(start), self.source.excerpt(start, end), str(self.source.error(failure)))
@@ -80,13 +88,16 @@ class Chains:
             self._unsettle(row, row.items)
             return [*steps, self._unread(row, failure)]
         for items in said.claims:
-            self.last = None
-            try:
-                with self.scope.binding(*(name for name in given.names if not self.scope.is_defined(name))):
-                    steps += self._claim(row, items, before, given)
-            except Unreadable as failure:
-                self._unsettle(row, items)
-                steps.append(self._unread(row, failure))
+            self.last = before
+            for part in _exact_parts(items):
+                own = row if part == said.claims[0] and len(said.claims) == 1 else Row(part)
+                before, self.last = self.last, None
+                try:
+                    with self.scope.binding(*(name for name in given.names if not self.scope.is_defined(name))):
+                        steps += self._claim(own, part, before, given)
+                except Unreadable as failure:
+                    self._unsettle(own, part)
+                    steps.append(self._unread(own, failure))
         if len(said.claims) > 1:
             self.last = None
         return steps
@@ -122,6 +133,8 @@ class Chains:
             expression(items, items[0], self.scope)
             raise items[0].refusal("this formula has no relation, so it claims nothing")
         continues = not parts[0]
+        if len(signs) == 1 and signs[0].text == "=" and (decimal := _DECIMAL.fullmatch(spelling(parts[1]))):
+            return [self._digits(row, self._sides(parts[:1], signs, before)[0], decimal[1], given)]
         closing = self._closing_definition(parts, signs)
         if closing:
             parts, signs = parts[:-1], signs[:-1]
@@ -148,6 +161,17 @@ class Chains:
             steps.append(_Step(row, Line(self.source.line(row.start), text)))
         return steps
 
+    def _digits(self, row: Row, side: Plain, decimal: str, given: Conditions) -> _Step:
+        """= 0.721... holds if the digits are right, whether they were cut off or rounded."""
+        self._check_meant([side], row.items[0], given)
+        error = plain.call(
+            "abs", plain.total([("+", side), ("+" if "-" in decimal else "-", Plain(decimal.lstrip("-")))])
+        )
+        unit = Plain("0." + "1".zfill(len(decimal.partition(".")[2])))
+        step = self._step(row, [error, unit], [replace(row.items[0], text="<", parts=())], replace(given), False)
+        self.last = side
+        return replace(step, closed=True)
+
     def _sides(self, parts: list[list[Item]], signs: list[Item], before: Plain | None) -> list[Plain]:
         if parts and not parts[0]:
             if signs[0].text in ("=>", "<=>"):
@@ -168,7 +192,9 @@ class Chains:
             del self.scope.definitions[found.name]
             raise sign.refusal(f"`{found.name}` may be defined in pieces", "Use the `cases` environment")
         if sign.text == ":=":
-            return None if old else found
+            if old and found.name in set.union(*survey(parts[1], self.scope)):
+                raise sign.refusal(f"`{found.name}` is defined in terms of itself")
+            return found
         if not self.scope.is_new(found.name) or found.is_standard:
             if aside and not old:
                 raise sign.refusal(f"`{found.name}` is already a variable, so it cannot be defined here")
@@ -203,6 +229,10 @@ class Chains:
             if name in known.INDICES:
                 check_sequences(whole, items[0], name)
         self._check_meant(sides, items[0], given)
+        for meaning in self._setting.meanings:
+            bears = meaning.name in whole.names and (not meaning.others or meaning.others & whole.names)
+            if bears and not self.scope.is_declared(meaning.name):
+                raise items[0].refusal(meaning.cause, meaning.hint)
         self.scope.used |= whole.names
         return _Step(row, None, sides, signs, given, continues)
 
@@ -219,7 +249,7 @@ class Chains:
             hint = "Define it with `% derive: let`, or make the formula a `% derive: assume`"
             raise item.refusal(f"nothing says what `{first.text}` is", hint)
 
-    def _lines(self, steps: list[_Step], limits: list[Items]) -> list[Line]:
+    def _lines(self, steps: list[_Step]) -> list[Line]:
         """A condition holds from its row on, and one that only the last row has holds for the whole chain."""
         claims = [step for step in steps if step.line is None]
         resumed = bool(claims) and claims[0] is steps[0] and claims[0].continues
@@ -238,26 +268,47 @@ class Chains:
             facts = list(dict.fromkeys(facts + step.given.facts))
             limit = step.given.limit or limit
             try:
+                around = self._around(claims)
                 text = chain([Plain("") if step.continues and joined else step.sides[0], *step.sides[1:]], step.signs)
-                if step.is_asymptotic:
-                    limit = limit or self._from_prose(step, limits)
+                eventual = (limit or around.limit) and set(step.signs) <= set(known.COMPARISONS[2:])
+                if step.is_asymptotic or (eventual and not step.closed and not any(c.is_asymptotic for c in claims)):
+                    limit = limit or around.limit or self._from_prose(step)
                     check_sequences(plain.built("", plain.ATOM, step.sides), step.row.items[0], limit[0])
                     text += f" as {limit[0]} -> {limit[1].text}"
                 elif step.given.limit and not any(each.is_asymptotic for each in claims):
                     hint = r"Write `\to`, `\sim` or an O( ) term"
                     raise step.row.items[0].refusal("a limit is given, but the relation is an exact one", hint)
-                text += f" for {', '.join(facts)}" if facts else ""
+                text += f" for {', '.join(dict.fromkeys(facts + around.facts))}" if facts or around.facts else ""
                 lines.append(Line(self.source.line(step.row.anchor), text.strip()))
-                joined = True
+                joined = not step.closed
             except Unreadable as failure:
                 lines.append(self.unread(step.row.start, step.row.end, failure))
                 joined = False
         self._carried = Conditions(facts, limit=limit)
         return lines
 
-    def _from_prose(self, step: _Step, limits: list[Items]) -> tuple[str, Plain]:
+    def _around(self, claims: list[_Step]) -> Conditions:
+        """The conditions that the sentence round the display puts on the variables of this chain."""
+        names = {name for step in claims for side in step.sides for name in side.names}
+        found = Conditions()
+        for items in self._setting.conditions:
+            about = survey(items, self.scope)[0]
+            about = about.union(*(self.scope.definitions[name].names for name in about & self.scope.definitions.keys()))
+            if not about & names:
+                continue
+            try:
+                read_conditions(Reader([], items[0], self.scope), items, found)
+            except Unreadable as failure:
+                if not about & names <= self.scope.assumed:
+                    hint = "State it with `% derive: assume`"
+                    raise Unreadable(
+                        f"a condition in the text is not read: {failure.cause}", failure.start, hint
+                    ) from None
+        return found
+
+    def _from_prose(self, step: _Step) -> tuple[str, Plain]:
         near, found = step.row.items[0], {}
-        for items in limits:
+        for items in self._setting.limits:
             if len(signs := relations(items)) == 1 and signs[0].text in ARROWS:
                 try:
                     name, point = approach(Reader([], near, self.scope), items, near)
@@ -271,6 +322,19 @@ class Chains:
                 f"{what} needs to know which variable tends to what", r"Add `\quad (x \to 0)` to the row"
             )
         return next(iter(found.values()))
+
+
+def _exact_parts(items: list[Item]) -> list[list[Item]]:
+    """A chain cut before and after each link that is not exact, so that the other links are still checked."""
+    parts, inexact = [list[Item]()], False
+    for at, item in enumerate(items):
+        if item.kind == "relation":
+            ahead = split(items[at + 1 : at + 200], "relation")[0]
+            follows, inexact = inexact, item.text in known.VAGUE or bool(_DECIMAL.fullmatch(spelling(ahead)))
+            if (follows or inexact) and relations(parts[-1]):
+                parts.append([])
+        parts[-1].append(item)
+    return parts
 
 
 def _is_head(items: Items, other: Head, scope: Scope) -> bool:

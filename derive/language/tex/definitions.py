@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from derive.language.tex import plain
 from derive.language.tex.expressions import expression
-from derive.language.tex.items import Item, Items, split
-from derive.language.tex.names import Cursor, bracket_at, lone_name, read_name, starts_name
+from derive.language.tex.items import Item, Items, relations, split
+from derive.language.tex.names import Cursor, bracket_at, increment, lone_name, read_name, starts_name
 from derive.language.tex.plain import Plain
 from derive.language.tex.scope import Definition, Scope
 from derive.language.tex.tokens import Unreadable
@@ -47,7 +47,18 @@ def head(items: Items, scope: Scope) -> Head | None:
     sequence, label = scope.sequences.get(name.family), name.label(scope) or ""
     if sequence and (label in INDICES or label.isdigit()):
         text = sequence.name
-    return Head(text, name.item.text or name.stem, name.family, tuple(parameters), label if label in INDICES else "")
+    return Head(text, name.stem, name.family, tuple(parameters), label if label in INDICES else "")
+
+
+def notice_increment(items: Items, scope: Scope) -> None:
+    """Make ΔI one name from here on, if these items start to define it."""
+    sides, signs = split(items, "relation"), relations(items)
+    if len(sides[0]) < 2 or not signs or not (name := increment(*sides[0][:2])) or not head(sides[0][1:], scope):
+        return
+    letter, second = (item.text for item in sides[0][:2])
+    is_factor = letter in scope.assumed or letter in scope.used or (scope.is_defined(letter) and not second.isupper())
+    if signs[0].text == ":=" or (signs[0].text in ("=", r"\equiv") and not is_factor):
+        scope.increments.add(name)
 
 
 def define(found: Head, body: Items | Plain, near: Item, scope: Scope, *, partial: bool = False) -> tuple[str, Plain]:

@@ -1,10 +1,11 @@
 """`assume`, `let` and `model`, whether they are written in the plain language or in LaTeX."""
 
 import re
+from dataclasses import replace
 
 from derive.language.tex import vocabulary as known
 from derive.language.tex.conditions import Conditions, read_conditions
-from derive.language.tex.definitions import define, head
+from derive.language.tex.definitions import define, head, notice_increment
 from derive.language.tex.expressions import Reader
 from derive.language.tex.items import Item, Items, relations, split, trimmed
 from derive.language.tex.names import survey
@@ -13,7 +14,7 @@ from derive.language.tex.tokens import Unreadable
 from derive.language.tex.vocabulary import words
 
 _WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
-WORDS = words("in and or is integer integers real positive negative nonnegative nonzero")
+WORDS = words("in and or is integer integers real positive negative nonnegative nonzero even odd")
 _KEYWORDS = WORDS | {"not", "for", "as", "oo"}
 _ONLY_TEX = re.compile(r"[\\{}$|&]|\^\*|!(?!=)|\)\s*\(|(?<![\w.])[0-9.]+(?![eE][-+]?[0-9])(?:[^\W\d]|\s*\()")
 _SIDE_BY_SIDE = re.compile(r"(?=(?<![\w.])([\w.]+|\))\s+(\w+))|(?=(\))(\w+))")
@@ -78,6 +79,7 @@ def plain_definition(text: str, start: int, scope: Scope) -> str:
     name, body = family + mark + label, respelt(match[3], scope)
     parameters = [respelt(each, Scope(scope.shapes)) for each in (match[2] or "").split(",") if each.strip()]
     names = _names(body, scope) - {"e", "pi"}
+    scope.increments |= {family} if re.fullmatch("[Dd]elta.+", family) else set()
     indexed = label in known.INDICES and label in names and label not in parameters
     parameters = [label] * indexed + parameters
     definition = Definition(name, tuple(parameters), frozenset(names - set(parameters)), indexed)
@@ -99,6 +101,7 @@ def assumption(items: Items, near: Item, scope: Scope) -> str:
 
 def definition(items: Items, near: Item, scope: Scope) -> str:
     sides, signs = split(trimmed(items), "relation"), relations(items)
+    notice_increment([replace(item, text=":=") if item.kind == "relation" else item for item in items], scope)
     found = head(sides[0], scope)
     if not found or len(signs) != 1 or signs[0].text not in ("=", ":=", r"\equiv"):
         raise near.refusal("`let` needs a name, an equals sign and a formula")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from derive.language.tex.tokens import DIRECTIVE, FAILED, Stream, Token, Unreadable
 from derive.language.tex.vocabulary import words
@@ -12,22 +13,38 @@ _DISPLAYS = words(
 )
 _WITH_ARGUMENT = ("alignat", "xalignat", "IEEEeqnarray", "empheq")
 _PAIRS = {r"\[": r"\]", r"\(": r"\)"}
-_ABBREVIATION = re.compile(r"(?:\b(?:[Ee]qs?|Refs?|Sec|Fig|cf|e\.g|i\.e|e|i)|[0-9])$")
+_ABBREVIATION = re.compile(r"\b(?:eqs?|refs?|sec|fig|cf|e|g|i) $")
+_FINAL_STOP = re.compile(r"(?<!\\right)\.(?:\\[,;]|\\[a-z]+(?![a-z])(?:\{[^{}]*\})?|\s)*$")
+_PARAGRAPHS = (r"\item", r"\section", r"\subsection", r"\paragraph", r"\par")
+_LONGEST_SENTENCE = 1000
+
+
+@dataclass(eq=False)
+class Sentence:
+    """`text` has lower-case words, each before a space. $0 stands for the first of `formulas`, and @0 for a display."""
+
+    text: str = ""
+    formulas: list[list[Token]] = field(default_factory=list)
+    previous: "Sentence | None" = None
 
 
 @dataclass
 class Display:
-    """`failure` says why its end was not found. `nearby` is the inline mathematics of the sentence that it is in."""
+    """`failure` says why it cannot be read, and `place` is the number that marks it in the text of its sentence."""
 
     tokens: list[Token]
     opening: Token
     one_formula: bool = False
     failure: Unreadable | None = None
-    nearby: list[list[Token]] = field(default_factory=list)
+    sentence: Sentence = field(default_factory=Sentence)
+    place: int = 0
 
 
-def pieces(tokens: list[Token]) -> list[Display | Token]:
-    """Displays and directives in order. In a text with no display, each line of mathematics is one."""
+Piece = Display | Sentence | Token
+
+
+def pieces(tokens: list[Token]) -> list[Piece]:
+    """Displays, directives and sentences with formulas. In a text with no display, each line of mathematics is one."""
     found = list(_Finder(tokens).pieces())
     if any(isinstance(piece, Display) for piece in found) or any(token.text == r"\documentclass" for token in tokens):
         return found
@@ -54,19 +71,26 @@ def _bare(tokens: list[Token]) -> Iterator[Display | Token]:
 class _Finder:
     def __init__(self, tokens: list[Token]) -> None:
         self.stream = Stream(tokens)
-        self.sentence = list[list[Token]]()
-        self.prose = ""
+        self.sentence, self.last = Sentence(), self.stream.last
+        self.in_body = not any(token.text == r"\documentclass" for token in tokens)
 
-    def pieces(self) -> Iterator[Display | Token]:
+    def pieces(self) -> Iterator[Piece]:
         stream = self.stream
         while stream:
             token = stream.take()
             if token.text.startswith(DIRECTIVE):
                 yield token
-            elif token.text == r"\end" and self._name() == "document":
-                return
-            elif token.text == r"\begin" and (name := self._name()).rstrip("*") in _DISPLAYS:
-                yield from self._display(token, r"\end", name)
+            elif token.text in (r"\begin", r"\end"):
+                name = self._name()
+                if (token.text, name) == (r"\end", "document"):
+                    return
+                self.in_body |= name == "document"
+                if token.text == r"\begin" and name.rstrip("*") in _DISPLAYS:
+                    yield from self._display(token, r"\end", name)
+                elif name != "subequations":
+                    yield from self._full_stop()
+            elif token.text in (r"\input", r"\include", r"\subfile"):
+                yield from self._included(token)
             elif token.text == "$" and stream.pending and stream.pending[-1].text == "$":
                 stream.take()
                 yield from self._display(token, "$$")
@@ -74,10 +98,8 @@ class _Finder:
                 yield from self._display(token, r"\]")
             elif token.text in ("$", r"\("):
                 self._inline(_PAIRS.get(token.text, "$"))
-            elif token.text.startswith(FAILED):
-                continue
-            else:
-                self._prose(token)
+            elif not token.text.startswith(FAILED):
+                yield from self._prose(token)
 
     def _name(self) -> str:
         """The name of the environment that comes next. It is taken only if it is well formed."""
@@ -87,35 +109,50 @@ class _Finder:
         del self.stream.pending[-len(match[0]) :]
         return match[1]
 
-    def _prose(self, token: Token) -> None:
-        blank = token.text == "\n" and self.prose.endswith("\n") and self.stream.peek() != ""
-        stop = token.text in ".?!" and not _ABBREVIATION.search(self.prose)
-        if stop or (blank and token.start == self._newline + 1) or token.text in (r"\item", r"\section", r"\par"):
-            self.sentence = []
-        if token.text == "\n":
-            self._newline = token.start
-        self.prose = (self.prose + " " * token.spaced + token.text)[-8:]
+    def _prose(self, token: Token) -> Iterator[Piece]:
+        text, last, self.last = token.text, self.last, token
+        if text.isalpha() and last.text.isalpha() and last.end == token.start:
+            self.sentence.text = self.sentence.text[:-1] + text.lower() + " "
+        elif text.isalpha() or text in ",;:":
+            self.sentence.text += text.lower() + " "
+        decimal = last.text.isdigit() and self.stream.peek().isdigit()
+        stop = text in ".?!" and not decimal and not _ABBREVIATION.search(self.sentence.text[-12:])
+        blank = text == last.text == "\n" and token.start == last.end
+        if stop or blank or text in _PARAGRAPHS or len(self.sentence.text) > _LONGEST_SENTENCE:
+            yield from self._full_stop()
 
-    _newline = -2
+    def _full_stop(self) -> Iterator[Piece]:
+        if self.sentence.formulas:
+            yield self.sentence
+        if self.sentence.text:
+            self.sentence = Sentence(previous=self.sentence)
 
     def _inline(self, closing: str) -> None:
         """An inline formula ends with its paragraph at the latest, so a stray $ hides no display."""
-        pending, body = self.stream.pending, list[Token]()
-        for token in pending[:-2000:-1]:
-            if token.text == closing:
-                del pending[-len(body) - 1 :]
-                self.sentence.append(body)
-                self.prose = "$"
+        pending = self.stream.pending
+        for at in range(len(pending) - 1, max(len(pending) - _LONGEST_SENTENCE, -1), -1):
+            text = pending[at].text
+            if text == closing:
+                self.sentence.text += f"${len(self.sentence.formulas)} "
+                self.sentence.formulas.append(pending[:at:-1])
+                del pending[at:]
                 return
-            ahead = "".join(each.text for each in pending[-len(body) - 2 : -len(body) - 16 : -1])
-            opens = token.text == r"\begin" and ahead[1:].partition("}")[0].rstrip("*") in _DISPLAYS
-            if opens or token.text == r"\[" or token.text.startswith(DIRECTIVE):
+            ahead = "".join(each.text for each in pending[max(0, at - 16) : at][::-1]) if text == r"\begin" else ""
+            opens = ahead[1:].partition("}")[0].rstrip("*") in _DISPLAYS
+            if opens or text in (r"\[", r"\(") or text.startswith(DIRECTIVE):
                 return
-            body.append(token)
 
-    def _display(self, opening: Token, closing: str, name: str = "") -> Iterator[Display | Token]:
+    def _included(self, command: Token) -> Iterator[Piece]:
+        """Another file of the text, whose displays must not pass for checked."""
+        ahead = "".join(token.text for token in self.stream.pending[:-200:-1])
+        if self.in_body and (match := re.match(r"\{([^{}]*)\}", ahead)) and PurePath(match[1]).suffix in ("", ".tex"):
+            failure = Unreadable(f"the file `{match[1]}` is not followed", command.start, "Check it on its own")
+            yield Display(self.stream.pending[: -len(match[0]) - 1 : -1], command, failure=failure)
+
+    def _display(self, opening: Token, closing: str, name: str = "") -> Iterator[Piece]:
         stream = self.stream
-        display = Display([], opening, name.startswith("multline"), nearby=self.sentence)
+        display = Display([], opening, name.startswith("multline"), sentence=self.sentence, place=opening.start)
+        self.sentence.text += f"@{display.place} "
         directives = []
         try:
             if name.rstrip("*") in _WITH_ARGUMENT:
@@ -145,8 +182,8 @@ class _Finder:
         except Unreadable:
             shown = rf"\begin{{{name}}}" if name else "$$" if closing == "$$" else r"\["
             display.failure = Unreadable(f"`{shown}` is never closed", opening.start)
-        if re.search(r"\.(\\[,;a-z]+(\{[^{}]*\})?|\s)*$", "".join(token.text for token in display.tokens[-60:])):
-            self.sentence = []
-        self.prose = ""
         yield from directives
         yield display
+        ending = "".join(token.text for token in display.tokens[-60:])
+        if _FINAL_STOP.search(ending) or len(self.sentence.text) > _LONGEST_SENTENCE:
+            yield from self._full_stop()

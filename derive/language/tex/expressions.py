@@ -7,7 +7,7 @@ import re
 
 from derive.language.tex import calculus, conditions, derivatives, functions, plain
 from derive.language.tex.items import APART, DEPTH, TOUCHING, Item, Items, spelling
-from derive.language.tex.names import Cursor, starts_name
+from derive.language.tex.names import Cursor, lone_name, starts_name
 from derive.language.tex.plain import Plain
 from derive.language.tex.scope import Scope
 from derive.language.tex.tokens import Unreadable
@@ -56,6 +56,7 @@ class Reader(Cursor):
         if item.text == "{,}":
             return item.refusal("a comma in a number may be a decimal point or may group digits", "Leave it out")
         shown = {"script": f"{item.text}{{{spelling(item.parts[0])[:20] if item.parts else ''}}}", "cell": "&"}
+        shown["row"] = "\\\\"
         return item.refusal(f"unexpected `{shown.get(item.kind, item.text) or item.kind}`")
 
     def total(self) -> Plain:
@@ -133,7 +134,11 @@ class Reader(Cursor):
             return conditions.indicator(self)
         if item.kind not in ("frac", "binom", "root", "cases") and not item.matches("command", r"\infty"):
             raise self.unexpected()
-        return self.finished(self._built(self.take()))
+        value, following = self._built(self.take()), self.peek()
+        last = max((each for part in item.parts for each in part), key=lambda each: each.end, default=item)
+        if last.kind == following.kind == "digit" and last.end == following.start:
+            raise following.refusal("without braces, the argument before this digit is only one digit", "Use braces")
+        return self.finished(value)
 
     def _built(self, item: Item) -> Plain:
         if item.kind == "frac":
@@ -185,8 +190,13 @@ class Reader(Cursor):
             raise item.refusal(f"`{item.text}` is closed by `{item.closing}`")
         value = self.inside(item)
         below = self.peek().matches("script", "_") or (self.peek().kind == "script" and self.peek(1).text == "_")
+        if item.is_bracket and self.peek().kind == "script" and spelling([self.peek()]) in ("_+", "^+"):
+            self.take()
+            return self.finished(plain.call("max", value, plain.ZERO))
         if item.text == "." or (item.is_bracket and below):
             return calculus.evaluated(self, value, item)
+        if item.text in ("[", r"\{") and lone_name(item.parts[0], self.scope):
+            raise item.refusal("this bracket may mean a whole or a fractional part", r"Write `\lfloor x \rfloor`")
         if item.text in _FENCES:
             value = plain.call(_FENCES[item.text], value)
         acted_on = self.peek().kind in ("script", "mark") or self.peek().matches("sign", "!")
@@ -200,6 +210,8 @@ class Reader(Cursor):
             if self.peek().matches("sign", "!"):
                 raise self.peek().refusal("a double factorial is not read", "Write it with factorials and powers of 2")
             value = plain.call("factorial", value)
+        if self.peek().matches("script", "^") and self.items[self.at - 1].matches("script", "^"):
+            raise self.peek().refusal("a second superscript is ambiguous", "Use brackets")
         if above := self.script("^"):
             value = self.raised(value, above)
         return value

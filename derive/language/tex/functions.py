@@ -9,9 +9,18 @@ from typing import TYPE_CHECKING
 from derive.language.tex import plain
 from derive.language.tex import vocabulary as known
 from derive.language.tex.items import APART, TOUCHING, Item, spelling, split
-from derive.language.tex.names import Name, bracket_at, holds_arguments, read_name, starts_name
+from derive.language.tex.names import (
+    Name,
+    bracket_at,
+    holds_arguments,
+    increment,
+    lone_name,
+    read_name,
+    starts_name,
+    survey,
+)
 from derive.language.tex.plain import Plain
-from derive.language.tex.scope import Definition
+from derive.language.tex.scope import Definition, Scope
 from derive.language.tex.tokens import Unreadable
 
 if TYPE_CHECKING:
@@ -22,6 +31,7 @@ _BY_LETTER = {("Gamma", 1): "gamma", ("zeta", 1): "zeta", ("B", 2): "beta", ("Be
 _BY_LETTER |= {(name, 1): name for name in ("digamma", "loggamma", "harmonic", "lambertw")}
 _BY_LETTER |= {(name, 2): name for name in ("polygamma", "besseli", "besselj", "besselk")}
 _WITHOUT_BACKSLASH = re.compile(r"(?:arc)?(?:sin|cos|tan)h?|exp|log|sqrt|erfc?|lim|^(?:ln|max|min|abs)")
+_FOR_INCREMENT = r"Define the increment, as in `\Delta x := ...`, or write `\cdot` for a product"
 _USE_BRACKETS = "Put the argument in brackets"
 
 
@@ -86,7 +96,19 @@ def _unbracketed(reader: Reader, function: Item) -> Plain:
             raise item.refusal(unclear, _USE_BRACKETS)
         factors.append(reader.factor())
     value = plain.product([("*", factor) for factor in factors])
+    if _is_cut_short(known.FUNCTIONS[function.text], value, reader.peek()):
+        raise reader.peek().refusal(unclear, _USE_BRACKETS)
     return plain.negative(value) if negative else value
+
+
+def _is_cut_short(function: str, argument: Plain, following: Item) -> bool:
+    """Whether the rule would end the argument at a constant where no author does: ln 1/δ, ln 2cosh x, cos π/4."""
+    divided = following.matches("sign", "/")
+    if function == "log" and argument.text == "2":
+        return following.matches("function", "cosh", "sinh") and following.space != APART
+    if function in ("sin", "cos", "tan", "cot") and not argument.names:
+        return (divided and "pi" in argument.text) or (following.is_bracket and following.space != APART)
+    return function == "log" and argument.text == "1" and divided
 
 
 def _starts_call(reader: Reader) -> bool:
@@ -118,6 +140,7 @@ def named(reader: Reader) -> Plain:
         if each in scope.unsettled and not scope.is_declared(stem):
             cause = f"`{stem or name.family}` gets its meaning on line {scope.unsettled[each]}, which was not read"
             raise name.item.refusal(cause, "Give it one with `% derive: let` or `% derive: assume`")
+    _check_increment(reader, name)
     if (found := _sequence(reader, name)) and name.below:
         return _defined(reader, name, found, [reader.inside(name.below)])
     if found := scope.function(stem):
@@ -126,7 +149,7 @@ def named(reader: Reader) -> Plain:
     if bracket and (value := _standard(reader, name, bracket)):
         return value
     if bracket and _may_be_call(reader, name, bracket):
-        raise _undefined(name, text)
+        raise _undefined(name, text, scope)
     value = _variable(reader, name, text)
     return reader.raised(value, name.above) if name.above else value
 
@@ -142,6 +165,14 @@ def _check_spelling(reader: Reader) -> None:
         raise reader.peek().refusal(
             f"`{found[0]}` without a backslash is a product of letters", f"Write `\\{found[0]}`"
         )
+
+
+def _check_increment(reader: Reader, name: Name) -> None:
+    """Where Δ has a meaning of its own, ΔI is still more likely to be one name than a product."""
+    following, scope = reader.peek(), reader.scope
+    alone = reader.items[reader.at - 1] is name.item and name.stem == "Delta" and scope.is_defined("Delta")
+    if alone and increment(name.item, following) and (following.text.isupper() or scope.function("Delta")):
+        raise name.item.refusal("`Delta` before a letter may be an increment or a factor", _FOR_INCREMENT)
 
 
 def _sequence(reader: Reader, name: Name) -> Definition | None:
@@ -182,6 +213,9 @@ def _standard(reader: Reader, name: Name, bracket: Item) -> Plain | None:
         if (text in ("Delta", "D", "D_Q", "D_P") and count == 2) or (text == "J" and _is_point(bracket)):
             value = plain.call(text, *arguments(reader))
             return reader.raised(value, name.above) if name.above else value
+        if text in ("d", "gamma") and (lone_name(bracket.parts[0], scope) or "").endswith("_star"):
+            reader.take()
+            return reader.raised(plain.variable(text), name.above) if name.above else plain.variable(text)
     if scope.is_variable(text):
         return None
     if text in ("O", "o") and count == 1 and not name.above and not name.primes:
@@ -210,19 +244,39 @@ def _may_be_call(reader: Reader, name: Name, bracket: Item) -> bool:
     scope, text = reader.scope, name.text(reader.scope)
     if split(bracket.parts[0], "sign", ",", ";")[1:] or any(i.kind in ("relation", "bar") for i in bracket.parts[0]):
         return True
+    if not name.above and text not in ("pi", "e") and _is_argument(reader, text, bracket):
+        return True
     if name.above and name.stem not in known.USUALLY_FUNCTIONS:
         return len(bracket.parts[0]) == 1 and holds_arguments(bracket, reader.peek(1)) and not scope.is_declared(text)
     if scope.is_declared(text) or text in ("pi", "e"):
         return text == "pi" and text in scope.called
     if text in scope.bare:
         return text in scope.called
-    if text in scope.called or name.stem in known.USUALLY_FUNCTIONS or name.item.kind != "letter":
+    if (
+        text in scope.functions
+        or text in scope.called
+        or name.stem in known.USUALLY_FUNCTIONS
+        or name.item.kind != "letter"
+    ):
         return True
     return holds_arguments(bracket, reader.peek(1))
 
 
-def _undefined(name: Name, text: str) -> Unreadable:
-    definition = known.SPECIAL.get(text, f"{text.removesuffix('_prime')}(x) = ...")
+def _is_argument(reader: Reader, text: str, bracket: Item) -> bool:
+    """Even a known variable is not multiplied as in x(t), nor an abbreviation Z for a formula in β as in Z(2β)."""
+    inside, scope = bracket.parts[0], reader.scope
+    if not holds_arguments(bracket, reader.peek(1)) or bracket.text != "(":
+        return False
+    if lone_name(inside, scope) or spelling(inside).isdigit():
+        return True
+    return text in scope.definitions and bool(scope.definitions[text].names & survey(inside, scope)[0])
+
+
+def _undefined(name: Name, text: str, scope: Scope) -> Unreadable:
+    if scope.is_declared(text):
+        hint = r"Leave out the bracket for its value, or write `\cdot` for a product"
+        return name.item.refusal(f"`{text}(...)` may be a function or a product, and `{text}` is no function", hint)
+    definition = known.SPECIAL.get(text, f"{name.unprimed(scope)}(x) = ...")
     hint = f"Define it with `% derive: let {definition}`, or write `\\cdot` for a product"
     return name.item.refusal(f"`{text}(...)` may be a function or a product, and `{text}` is not defined", hint)
 
@@ -244,11 +298,14 @@ def _variable(reader: Reader, name: Name, text: str) -> Plain:
     if text == "i":
         hint = "If it is a variable, say `% derive: assume i real`"
         raise item.refusal("`i` may be the imaginary unit, and only real numbers are read", hint)
-    if item.kind == "operator" or (item.kind == "word" and not name.stem[0].isupper()):
+    acts = following.starts_value or name.stem == "Const"
+    if item.kind == "operator" or (item.kind == "word" and (acts or not name.stem[0].isupper())):
         if name.stem == "d":
             raise item.refusal("a differential stands outside an integral or a derivative")
         raise item.refusal(f"the word `{name.stem[:40]}` has no meaning here", "If it is a name, define or assume it")
-    if name.stem in ("d", "Delta") and not name.below and text not in scope.bare and starts_name(following):
-        kind = "a differential" if name.stem == "d" else "an increment"
-        raise item.refusal(f"`{text}` before a letter may be {kind} or a factor", r"Write `\cdot` for a product")
+    if name.stem in ("d", "Delta", "delta") and text == name.stem and text not in scope.bare and starts_name(following):
+        if text == "d":
+            raise item.refusal("`d` before a letter may be a differential or a factor", r"Write `\cdot` for a product")
+        if increment(item, following) and not name.above:
+            raise item.refusal(f"`{text}` before a letter may be an increment or a factor", _FOR_INCREMENT)
     return replace(plain.variable(text), indexed=frozenset((text, letter) for letter in name.indices(scope)))

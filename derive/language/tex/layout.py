@@ -14,6 +14,8 @@ _DIMENSION = re.compile(r"\[-?[0-9.]*(pt|em|ex|mm|cm|in|mu|bp|\\[a-z]+)\]")
 _DEFINING = re.compile(r"(def|df|defn|definition)\.?|Delta|.*triangle.*")
 _SWITCHES = {r"\rm": r"\mathrm", r"\it": r"\mathit", r"\sf": r"\mathsf", r"\cal": r"\mathcal", r"\bf": r"\mathbf"}
 _DIGRAPHS = {":=": ":=", "=:": "=:", "<=": "<=", ">=": ">=", "==": "=", "->": "->", "<<": r"\ll", ">>": r"\gg"}
+_AS_WORDS = {r"\forall": "for", r"\therefore": "so", r"\because": "because", r"\lor": "or", r"\land": "and"}
+_AS_WORDS |= {r"\dd": "d", r"\diff": "d"}
 _RAISED = dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-", strict=True))
 
 
@@ -103,10 +105,8 @@ class _Layout:
             self._add("letter" if text.isalpha() else "digit", text)
         elif text in known.OPERATORS:
             self._add("command", text)
-        elif text == r"\forall":
-            self._add("word", "for")
-        elif text in (r"\dd", r"\diff"):
-            self._add("word", "d")
+        elif text in _AS_WORDS:
+            self._add("word", _AS_WORDS[text])
         elif text[0] == "\\" and text[1:] in known.FUNCTIONS:
             self._add("function", text[1:])
         elif text in (r"\over", r"\choose"):
@@ -230,7 +230,9 @@ class _Layout:
         while marks < len(items) and items[marks].text in ("*", r"\star", "'"):
             self._add("mark", "'" if items[marks].text == "'" else "*")
             marks += 1
-        if items[marks:]:
+        if self.items and self.items[-1].matches("relation", "~", "->", "=") and _is_limit(items):
+            self.items[-1] = replace(self.items[-1], parts=(items,))
+        elif items[marks:]:
             self._add("script", sign, items[marks:])
 
     def _annotated(self, command: str) -> None:
@@ -247,10 +249,10 @@ class _Layout:
             self._add("bad", f"`{command}` is read only on a relation")
         elif base[0].text == "=" and _DEFINING.fullmatch(spelling(note)):
             self._add("relation", ":=")
-        elif spelling(note).replace(".", "") in ("d", "D", "calD", "p", "P", "as", "iid", "law", "*"):
+        elif spelling(note).replace(".", "") in ("d", "D", "calD", "p", "P", "as", "iid", "law", "!"):
             self._add("relation", f"{command}{{{spelling(note)}}}{{{base[0].text}}}")
         else:
-            self._add("relation", base[0].text, *([note] if base[0].text == "->" else []))
+            self._add("relation", base[0].text, *([note] if _is_limit(note) else []))
 
     def _environment(self, name: str) -> None:
         body, depth = list[Token](), 0
@@ -272,7 +274,10 @@ class _Layout:
         if braced or name.rstrip("*") in ("cases", "dcases"):
             rows = [split(trimmed(row), "cell") for row in split(self._inner(body).finished(), "row") if trimmed(row)]
             parts = [(trimmed(value), [item for cell in rest for item in cell]) for value, *rest in rows]
-            self._add("cases", "", *(part for row in parts for part in row))
+            if any(relations(row[0]) or not row[1:] or relations(row[1][:1]) for row in rows):
+                self._add("bad", "a system of equations is not read, and each case needs `&` before its condition")
+            else:
+                self._add("cases", "", *(part for row in parts for part in row))
         elif name in _ALIGNED and not (name == "array" and self.items and self.items[-1].kind == "opening"):
             self._splice(self._inner(body).flat())
         else:
@@ -293,7 +298,7 @@ class _Layout:
         elif text.startswith(FAILED):
             self._add("bad", text.removeprefix(FAILED))
         elif text in known.REFUSED:
-            self._add("bad", f"`{text}` {known.REFUSED[text]}", closing="known")
+            self._add("bad", f"`{text}` {known.REFUSED[text]}", closing=text)
         elif text[0] == "\\" and text[1:].isalpha():
             self._add("bad", f"unknown command `{text[:40]}`. Define it with `\\newcommand` in this file")
         else:
@@ -322,6 +327,10 @@ class _Layout:
         self.space = max(self.space, inner.space)
 
 
+def _is_limit(items: Items) -> bool:
+    return any(item.text.startswith("->") for item in relations(items))
+
+
 def _is_letter(text: str) -> bool:
     return len(text) == 1 and unicodedata.name(text, "").startswith("LATIN") and text.isalpha()
 
@@ -335,7 +344,7 @@ def _continues_word(stream: Stream, prose: bool) -> bool:
 def _kind_of_word(word: str, font: str) -> str:
     if word in known.FUNCTIONS:
         return "function"
-    if len(word) == 1 and (font == r"\mathit" or (word not in "di" and font != r"\operatorname")):
+    if len(word) == 1 and (font == r"\mathit" or (word not in "diEP" and font != r"\operatorname")):
         return "letter"
     return "name" if font == r"\mathit" else "operator" if font == r"\operatorname" and word != "d" else "word"
 

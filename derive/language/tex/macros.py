@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from derive.errors import InputError
+from derive.language.tex import packages
 from derive.language.tex.tokens import FAILED, Stream, Token, Unreadable, scan
 from derive.language.tex.vocabulary import words
 
@@ -72,6 +73,9 @@ class Macros:
         if macro := self._known.get(name):
             body = self._use(token, macro, stream)
             return (body, []) if macro.final else ([], body)
+        if (printed := packages.expansion(token, stream)) is not None:
+            self._spent += len(printed)
+            return [], printed
         if name == r"\iffalse":
             return [], _otherwise(stream)
         if name in _OF_TWO or (name == r"\sqrt" and stream.peek() in self._known):

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from derive.language.tex.items import TOUCHING, Item, Items, runs, spelling
+from derive.language.tex.items import APART, TOUCHING, Item, Items, runs, spelling
 from derive.language.tex.scope import Scope
 from derive.language.tex.tokens import Unreadable
-from derive.language.tex.vocabulary import words
+from derive.language.tex.vocabulary import INDICES, words
 
 _RESERVED = words("and or not for in as if oo inf assume let model integer real")
 _IN_SUBSCRIPT = {",": "_", "+": "plus", "-": "minus", r"\infty": "infty"}
@@ -114,6 +114,12 @@ def starts_name(item: Item) -> bool:
     return item.kind in ("letter", "word", "name", "operator", "accent")
 
 
+def increment(first: Item, second: Item) -> str:
+    """The name that Δ or δ would make with the letter straight after it; or else ""."""
+    close = first.matches("letter", "Delta", "delta") and second.kind == "letter" and second.space != APART
+    return first.text + second.text if close else ""
+
+
 def read_name(cursor: Cursor, scope: Scope) -> Name:
     item = cursor.take()
     if not starts_name(item):
@@ -128,6 +134,9 @@ def read_name(cursor: Cursor, scope: Scope) -> Name:
             name = replace(name, stem="O", marks=())
     else:
         name = Name(item, scope.letter(item.text))
+        if (joined := increment(item, cursor.peek())) in scope.increments:
+            cursor.take()
+            name = Name(item, joined)
     while True:
         if cursor.accept("mark", "*"):
             name = replace(name, marks=(*name.marks, "star"))
@@ -161,20 +170,28 @@ def survey(items: Items, scope: Scope) -> tuple[set[str], set[str]]:
     The first have no bracket after them, and the second have one that a product would not need, as in p(x).
     """
     bare, called = set[str](), set[str]()
-    for run in filter(None, runs(items)):
+    pending = [items]
+    while pending:
+        if not (run := pending.pop()):
+            continue
         cursor = Cursor(run, run[0])
         while not cursor.done:
             if not starts_name(cursor.peek()):
-                cursor.take()
+                item = cursor.take()
+                pending += item.parts if item.kind != "bold" else ()
                 continue
             try:
                 name = read_name(cursor, scope)
+                pending += name.above.parts if name.above else ()
+                bare.update(letter for letter in name.indices(scope) if letter in INDICES)
                 text, bracket = name.text(scope), bracket_at(cursor)
             except Unreadable:
                 continue
+            if bracket and cursor.peek(1).kind == "script" and any(each.kind == "mark" for each in bracket.parts[0]):
+                continue  # The power in (w^*)^2 does need the bracket.
             if bracket and (lone_name(bracket.parts[0], scope) or spelling(bracket.parts[0]).isdigit()):
                 called.add(text)
-            elif not bracket and not (name.stem in ("d", "Delta") and starts_name(cursor.peek())):
+            elif not bracket and not (name.stem in ("d", "Delta", "delta") and starts_name(cursor.peek())):
                 bare.add(text)
     return bare, called
 

@@ -8,10 +8,11 @@ from derive.errors import InputError
 from derive.language.lines import Line
 from derive.language.tex import directives
 from derive.language.tex.chains import Chains
-from derive.language.tex.document import Display, pieces
-from derive.language.tex.items import Item, Items, trimmed
+from derive.language.tex.document import Display, Sentence, pieces
+from derive.language.tex.items import Item
 from derive.language.tex.layout import layout
 from derive.language.tex.macros import Macros
+from derive.language.tex.prose import Prose, Setting
 from derive.language.tex.rows import Row, is_assumption, rows
 from derive.language.tex.scope import Scope
 from derive.language.tex.tokens import DIRECTIVE, Source, Token, Unreadable, scan
@@ -53,6 +54,7 @@ class _Document:
         shapes = {token.text[1:] for token in self.tokens}
         self.scope = Scope(frozenset(name for name, other in VARIANTS.items() if {name, other} <= shapes))
         self.chains = Chains(self.source, self.scope, defining=defining)
+        self.prose = Prose(self.source, self.scope)
 
     def formula(self) -> str:
         if self.failure:
@@ -75,7 +77,7 @@ class _Document:
         for row in found[1:]:
             if row.items[0].kind != "relation":
                 raise row.items[0].refusal("a second formula starts here", "Give one at a time, or use a file")
-        read = self.chains.display([Row([item for row in found for item in row.items])], [])
+        read = self.chains.display([Row([item for row in found for item in row.items])], Setting())
         for line in read:
             if line.unread:
                 raise InputError(line.unread)
@@ -90,6 +92,8 @@ class _Document:
                 skipping = piece.text.removeprefix(DIRECTIVE).lower().split()[:1] in (["skip"], ["skip,"], ["skip:"])
                 found += [] if skipping else [self._directive(piece)]
                 skip |= skipping
+            elif isinstance(piece, Sentence):
+                self.prose.notice(piece)
             elif skip:
                 skip, self.chains.last = False, None
             else:
@@ -107,11 +111,7 @@ class _Document:
             self.chains.last = None
             end = max(token.end for token in (display.opening, *display.tokens))
             return [self.chains.unread(display.opening.start, end, failure)]
-        nearby = list[Items]()
-        for tokens in display.nearby[-20:]:
-            with suppress(Unreadable):
-                nearby.append(trimmed(layout(tokens)))
-        return self.chains.display(found, nearby)
+        return self.chains.display(found, self.prose.setting(display))
 
     def _directive(self, token: Token) -> Line:
         text = token.text.removeprefix(DIRECTIVE)

@@ -15,7 +15,7 @@ _REASONS = words("by since because using see from cf via recall")
 _CONNECTIVES = words("and so hence thus therefore then while whereas")
 _QUALIFIERS = OPENERS | words(
     "large small almost surely probability order positive negative integer even odd otherwise not only unless "
-    "approximately asymptotically eventually constant const terms distribution near at on or up"
+    "approximately asymptotically eventually constant const terms distribution near at on or up case limit"
 )
 _ORDERS = ("<", "<=", ">", ">=", "!=")
 
@@ -92,7 +92,8 @@ class Statement:
 def statement(items: Items, reader: Reader) -> Statement:
     said, conditional = Statement(), False
     premise, *conclusion = split(items, "relation", "=>")
-    if len(conclusion) == 1 and relations(premise) and all(i.text in (*_ORDERS, "in") for i in relations(premise)):
+    signs = [item.text for item in relations(premise)]
+    if len(conclusion) == 1 and conclusion[0] and signs and set(signs) <= {*_ORDERS, "in"}:
         said.conditions.append([item for item in premise if item.kind not in ("gap", "cell")])
         items = conclusion[0]
     for part, column in _parts(items):
@@ -129,9 +130,13 @@ def statement(items: Items, reader: Reader) -> Statement:
 
 
 def _condition(items: list[Item], said: Statement, reader: Reader) -> None:
+    """`where c = 1` defines c from here on, but `for x = 1` and `(x = 1)` restrict this claim alone."""
     for clause in clauses(items, reader):
-        signs = [item.text for item in relations(clause)]
-        if signs[:1] in (["="], [":="], [r"\equiv"]) and not any(item.matches("sign", ",") for item in clause):
+        sign = next((item.text for item in relations(clause)), "")
+        has_letters = any(item.kind == "letter" for run in runs(split(clause, "relation")[-1]) for item in run)
+        defines = _opener(items) in ("where", "with") or (has_letters and _opener(items) not in OPENERS)
+        listing = any(item.matches("sign", ",") or item.closing == r"\pm" for item in clause)
+        if not listing and (sign in (":=", r"\equiv") or (sign == "=" and defines)):
             said.definitions.append(clause[1:] if _opener(clause) in OPENERS else clause)
         else:
             said.conditions.append(clause)

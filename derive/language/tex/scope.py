@@ -39,6 +39,10 @@ class Scope:
     """Names that stand somewhere in the present display with no bracket after them, and so are not functions."""
     called: set[str] = field(default_factory=set)
     """Names that stand somewhere in the present display as only a function does."""
+    functions: set[str] = field(default_factory=set)
+    """Names that have stood so anywhere in the document until now, its prose included."""
+    increments: set[str] = field(default_factory=set)
+    """Names of two letters, such as DeltaI for ΔI, that the document defines."""
     bound: list[str] = field(default_factory=list)
     integrated: str = ""
     """The variable of the last integral, which is also that of a following [F]_a^b."""

@@ -66,7 +66,7 @@ COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 VAGUE = {
     **dict.fromkeys(
         _commands("approx approxeq simeq cong doteq"),
-        r"Give the error, as in `= ... + O(x^2) \quad (x \to 0)`, or write `\sim` with its limit",
+        r"Give the error, as in `+ O(x^2)` or `= 0.721\ldots`, or write `\sim` with its limit",
     ),
     r"\propto": "Write the constant of proportionality",
     **dict.fromkeys(
@@ -86,7 +86,6 @@ SIGNS = {
     r"\div": "/",
     "÷": "/",
     r"\slash": "/",
-    r"\colon": ":",
 }
 SYNONYMS = {
     **dict.fromkeys(_commands("tfrac dfrac cfrac nicefrac sfrac"), r"\frac"),
@@ -106,11 +105,13 @@ SYNONYMS = {
     r"\Vert": r"\|",
     r"\mleft": r"\left",
     r"\mright": r"\right",
+    r"\vcentcolon": ":",
+    r"\colon": ":",
     r"\cr": "\\\\",
     r"\wedge": r"\land",
     r"\vee": r"\lor",
 }
-OPERATORS = frozenset(_commands("int sum prod lim partial infty star setminus land lor"))
+OPERATORS = frozenset(_commands("int sum prod lim partial infty star setminus"))
 """Commands that stand for themselves until the formula is read."""
 BRACKETS = {"(": ")", "[": "]", r"\{": r"\}", r"\lfloor": r"\rfloor", r"\lceil": r"\rceil", r"\lvert": r"\rvert"}
 SIZES = frozenset("\\" + size + side for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r", "m"))
@@ -122,7 +123,7 @@ GAPS = frozenset(_commands("quad qquad hfill"))
 IGNORED = frozenset(
     _commands(
         "! / nonumber notag displaystyle textstyle scriptstyle scriptscriptstyle limits nolimits displaylimits "
-        "allowbreak nobreak relax protect mathstrut strut qedhere qed negthinspace negmedspace xspace middle "
+        "allowbreak nobreak relax protect mathstrut strut qedhere qed QED hline negthinspace negmedspace xspace middle "
         "small footnotesize normalsize large IEEEnonumber IEEEyesnumber fi"
     )
 )
@@ -162,6 +163,8 @@ USUALLY_FUNCTIONS = words("f g F G H E P Q V W phi varphi psi Phi Psi Theta delt
 """Before a bracket, one of these is a factor only if something else shows it to be a variable."""
 SPECIAL = {
     "Phi": "Phi(x) = (1 + erf(x/sqrt(2)))/2",
+    "Theta": "Theta(x) = where(x > 0, 1, 0)",
+    "sigma": "sigma(x) = sigmoid(x)",
     "psi": "psi(x) = digamma(x)",
     "W": "W(x) = lambertw(x)",
     "H_n": "H_n = harmonic(n)",

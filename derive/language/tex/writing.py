@@ -89,6 +89,8 @@ def _number(text: str) -> _Tex:
 
 def _word(word: str, font: str) -> str:
     word = known.GREEK_CHARACTERS.get(word, word)
+    if joined := re.fullmatch("([Dd]elta)([A-Za-z])", word):
+        return rf"{{\{joined[1]} {joined[2]}}}"
     if "\\" + word in known.LETTERS:
         return "\\" + word
     return word if len(word) == 1 or word.isdigit() else f"{font}{{{escaped(word)}}}"
@@ -198,7 +200,7 @@ def _needs_dot(before: str, after: str) -> bool:
         return True
     if after.startswith(("(", r"\left(")):
         return not (before[-1].isdigit() or before.endswith(")") or before.startswith((r"\frac", r"\sqrt")))
-    return re.search(r"(?:^| )(?:d|\\Delta)(?:\^.*)?$|\^\{T\}$", before) is not None
+    return re.search(r"(?:^| )(?:d|\\[Dd]elta)(?:\^.*)?$|\^\{T\}$", before) is not None
 
 
 def _call(name: str, parts: Sequence[Node]) -> _Tex:
