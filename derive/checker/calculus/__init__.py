@@ -1,17 +1,17 @@
-"""Integrals, sums and products: closed forms with their arguments, enclosures, and relations between them."""
+"""Integrals, sums and products: closed forms with their arguments, enclosures, and relations between them.
 
-from derive.checker.calculus.cases import by_cases
+- `cases`, `inner`, `ends`: signs of the parameters, operators inside operators, and limits and convergence at an end.
+- `stretches`, `zeros`: a range of integration cut where the integrand is not analytic. `runs` does so for a sum.
+- `forms`: closed forms. `integrals` finds them by `kernels` on `shapes` after `substitutions`, or by `antiderivatives`.
+- `sums`: those of sums and products, by `series`, `hypergeometric` and telescoping.
+- `enclosures`: balls, by `quadrature` on `formulas` made `steady`, and by `tails`; failing those, by `estimates`.
+- `relations`, `induction`: proofs without closed forms.
+
+SymPy only proposes. A formula is used where its conditions are proved, and a proposal once it is checked.
+"""
+
 from derive.checker.calculus.enclosures import enclose
-from derive.checker.calculus.integrals import integral
+from derive.checker.calculus.forms import closed
 from derive.checker.calculus.relations import related
-from derive.checker.calculus.sums import written_out
-from derive.checker.facts import Facts
-from derive.checker.terms import Integral, Operator, Ranged, Shown
 
 __all__ = ["closed", "enclose", "related"]
-
-
-def closed(operator: Operator, facts: Facts) -> Shown:
-    """The value at every point of the facts. Raises `Undefined` if it has none at any, and otherwise `Undecided`."""
-    assert isinstance(operator, Ranged)
-    return by_cases(integral, operator, facts) if isinstance(operator, Integral) else written_out(operator, facts)

@@ -1,13 +1,24 @@
 """Signs that depend on the parameters alone. Where one is needed and not known, each possibility is worked through."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import TypeVar
 
 import sympy as sp
 
+from derive.algebra.kernels import NoKernel
 from derive.checker.balls import ball
-from derive.checker.conditions import Condition, NonNegative, NonZero, Positive, Whole, Zero, needs_of
+from derive.checker.conditions import (
+    Comparison,
+    Condition,
+    NonNegative,
+    NonZero,
+    Positive,
+    Whole,
+    Zero,
+    conjuncts,
+    needs_of,
+)
 from derive.checker.facts import Facts
 from derive.checker.identities import vanishes
 from derive.checker.signs import shown, sign_of
@@ -16,6 +27,7 @@ from derive.errors import Undecided
 from numeric.switches import factored
 
 _MOST_SPLITS, _SECONDS = 3, 1.0
+R = TypeVar("R")
 T = TypeVar("T", bound=Operator)
 
 
@@ -71,6 +83,29 @@ def equal(a: sp.Expr, b: sp.Expr, facts: Facts) -> bool:
     return factored(a - b) == 0 or vanishes(a - b, facts) is not None
 
 
+def require(condition: Condition, facts: Facts, *bound: sp.Symbol) -> None:
+    """Raises `NeedsSign` if the sign of a function of the parameters may settle it, and otherwise `Undecided`."""
+    for part in conjuncts(condition):
+        if not holds_always(part, facts):
+            for test in part.atomic():
+                if isinstance(test, Comparison) and not test.has(*bound):
+                    known_sign(test.expression, facts)
+            raise Undecided(f"it was not shown that {written(part)}")
+
+
+def first_of(ways: Iterable[Callable[[], R]]) -> R:
+    """The first result. If there is none, raises the first `NeedsSign`, or else `NoKernel`."""
+    doubts = []
+    for way in ways:
+        try:
+            return way()
+        except NeedsSign as doubt:
+            doubts.append(doubt)
+        except (NoKernel, Undecided):
+            pass
+    raise doubts[0] if doubts else NoKernel
+
+
 def by_cases(work: Callable[[T, Facts], Shown], op: T, facts: Facts, splits: int = _MOST_SPLITS) -> Shown:
     try:
         return work(op, facts)
@@ -117,3 +152,10 @@ def _root(switch: sp.Expr, facts: Facts) -> dict[sp.Symbol, sp.Expr]:
             if not symbol.is_integer or whole(value, facts):
                 return {symbol: value}
     return {}
+
+
+def with_whole_flags(facts: Facts) -> tuple[dict[sp.Symbol, sp.Expr], Facts]:
+    """A flagged symbol for each that the facts alone say is an integer, and the facts about those."""
+    plain = (c.args[0] for c in facts.conditions if isinstance(c, Whole) and c.args[0].is_Symbol)
+    flagged = {n: sp.Dummy(n.name, integer=True) for n in plain if not n.is_integer}
+    return flagged, facts.replaced(flagged) if flagged else facts

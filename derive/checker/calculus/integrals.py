@@ -4,7 +4,7 @@ An integral is improper in Riemann's sense at each cut and at each end, and has 
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from functools import partial
 
 import sympy as sp
 from sympy.simplify.fu import TR8
@@ -12,14 +12,16 @@ from sympy.simplify.fu import TR8
 from derive.algebra.kernels import NoKernel, terms_of
 from derive.algebra.patience import in_time
 from derive.checker.calculus.antiderivatives import added, by_antiderivative
-from derive.checker.calculus.cases import NeedsSign, defined, known_sign, sign_if_known
+from derive.checker.calculus.cases import NeedsSign, first_of, known_sign, require, sign_if_known
 from derive.checker.calculus.ends import tail_at
 from derive.checker.calculus.inner import INFINITE, ends_of, opened
-from derive.checker.calculus.kernels import KERNELS
+from derive.checker.calculus.kernels import KERNELS, LINE
 from derive.checker.calculus.shapes import read, spread
 from derive.checker.calculus.stretches import Stretch
-from derive.checker.calculus.substitutions import moves
+from derive.checker.calculus.substitutions import Move, moves
+from derive.checker.conditions import needs_of
 from derive.checker.facts import Facts
+from derive.checker.identities import vanishes
 from derive.checker.terms import Integral, Shown, written
 from derive.errors import Undecided
 
@@ -28,15 +30,18 @@ Pieces = list[tuple[Stretch, sp.Expr]]
 Found = tuple[sp.Expr, list[str]]
 
 
-def pieces_of(operator: Integral, facts: Facts) -> tuple[int, Pieces]:
-    """The sign of high - low, and the stretches between them, each with the analytic integrand there."""
+def stretch_of(operator: Integral, facts: Facts) -> tuple[int, Stretch]:
+    """The sign of high - low, and the range with its ends in order."""
     low, high = ends_of(operator, facts)
     way = 0 if low == high else known_sign(high - low if {low, high}.isdisjoint(INFINITE) else _gap(low, high), facts)
-    if way == 0:
-        return 0, []
-    low, high = (low, high)[::way]
-    on = Stretch(operator.variable, low, high, facts)
-    return way, on.pieces(*opened(operator.body, operator.needs, on.inside))
+    low, high = (high, low) if way < 0 else (low, high)
+    return way, Stretch(operator.variable, low, high, facts)
+
+
+def pieces_of(operator: Integral, facts: Facts) -> tuple[int, Pieces]:
+    """The sign of high - low, and the stretches between them, each with the analytic integrand there."""
+    way, on = stretch_of(operator, facts)
+    return way, on.pieces(*opened(operator.body, operator.needs, on.inside)) if way else []
 
 
 def _gap(low: sp.Expr, high: sp.Expr) -> sp.Expr:
@@ -51,7 +56,7 @@ def integral(operator: Integral, facts: Facts) -> Shown:
         parts = [_over(f, on) for on, f in pieces]
     except NeedsSign:
         raise
-    except Undecided:
+    except (NoKernel, Undecided):
         if (found := divergence(pieces)) is None:
             raise Undecided(f"no closed form of {written(operator)} was found") from None
         return Shown(way * found.value, found.reason)
@@ -76,71 +81,73 @@ def divergence(pieces: Pieces) -> Shown | None:
 def _over(f: sp.Expr, on: Stretch) -> Shown:
     if f == 0:
         return Shown(f, "the integrand is 0")
-    doubts: list[NeedsSign] = []
-    with suppress(NoKernel, Undecided):
-        value, names = in_time(lambda: _Search(doubts).best(f, on), _SECONDS)
-        if defined(value, on.facts):
-            return Shown(value, f"it follows from {' and '.join(dict.fromkeys(names))}")
-    if doubts:
-        raise doubts[0]
-    return by_antiderivative(f, on)
+    return first_of(partial(way, f, on) for way in (_classical, _by_symmetry, by_antiderivative))
 
 
-class _Search:
-    """Through changes of variable for classical integrals. `doubts` gathers the signs that would have helped."""
-
-    def __init__(self, doubts: list[NeedsSign]) -> None:
-        self.doubts = doubts
-
-    def best(self, f: sp.Expr, on: Stretch) -> Found:
-        return self._first(lambda depth=depth: self._sum([f], on, depth) for depth in range(_MOST_MOVES + 1))
-
-    def _first(self, tries: Iterator[Callable[[], Found]]) -> Found:
-        for work in tries:
-            try:
-                return work()
-            except NeedsSign as doubt:
-                self.doubts.append(doubt)
-            except (NoKernel, Undecided):
-                pass
+def _classical(f: sp.Expr, on: Stretch) -> Shown:
+    """By classical integrals, after as few changes of variable as will do."""
+    ways = (partial(_sum, [f], on, depth) for depth in range(_MOST_MOVES + 1))
+    value, names = in_time(lambda: first_of(ways), _SECONDS)
+    require(needs_of(value), on.facts)
+    if value.has(*INFINITE):
         raise NoKernel
+    return Shown(value, f"it follows from {' and '.join(dict.fromkeys(names))}")
 
-    def _sum(self, parts: list[sp.Expr], on: Stretch, depth: int) -> Found:
-        """Each part converges, and so the sum does."""
-        on, parts = _upright(on, parts)
-        found = [self._first(self._ways(spread(on.smooth(part), on), on, depth)) for part in parts]
-        return sp.Add(*(value for value, _ in found)), [name for _, names in found for name in names]
 
-    def _ways(self, f: sp.Expr, on: Stretch, depth: int) -> Iterator[Callable[[], Found]]:
-        yield lambda: self._by_kernel(f, on)
-        if len(terms := terms_of(_linear_in_waves(f, on.x), on.x)) > 1 or f.has(sp.sin, sp.cos):
-            yield lambda: self._termwise(terms, on, depth)
-        if len(terms) == 1 or depth > 1:
-            yield lambda: self._moved(f, on, depth)
+def _by_symmetry(f: sp.Expr, on: Stretch) -> Shown:
+    """If f(x) + f(low + high - x) is constant."""
+    if (finite := set(on.ends).isdisjoint(INFINITE)) or on.ends == LINE:
+        middle = f.xreplace({on.x: on.point})
+        mirrored = f.xreplace({on.x: 2 * on.point - on.x})
+        if (
+            (finite or middle == 0)
+            and vanishes(f + mirrored - 2 * middle, on.inside, 1.0)
+            and not divergence([(on, f)])
+        ):
+            reason = f"it converges, and the integrand is antisymmetric about {written(on.point)}"
+            return Shown(middle * (on.high - on.low) if finite else middle, reason)
+    raise NoKernel
 
-    def _termwise(self, terms: dict[sp.Expr, sp.Expr], on: Stretch, depth: int) -> Found:
-        total, names = sp.S.Zero, list[str]()
-        for term, scale in terms.items():
-            ways = (lambda f=term: self._by_kernel(f, on), lambda f=term: self._moved(f, on, depth))
-            value, more = self._first(iter(ways))
-            total, names = total + scale * value, names + more
-        return total, names
 
-    def _by_kernel(self, f: sp.Expr, on: Stretch) -> Found:
-        shape = read(f, on.x)
+def _sum(parts: list[sp.Expr], on: Stretch, depth: int) -> Found:
+    """Each part converges, and so the sum does."""
+    on, parts = _upright(on, parts)
+    found = [first_of(_ways(spread(on.smooth(part), on), on, depth)) for part in parts]
+    return sp.Add(*(value for value, _ in found)), [name for _, names in found for name in names]
 
-        def by(kernel: Callable[..., tuple[sp.Expr, str]]) -> Found:
-            value, name = kernel(shape, on)
-            return shape.scale * value, [name]
 
-        return self._first(lambda kernel=kernel: by(kernel) for kernel in KERNELS)
+def _ways(f: sp.Expr, on: Stretch, depth: int) -> Iterator[Callable[[], Found]]:
+    yield partial(_by_kernel, f, on)
+    try:
+        terms = terms_of(linear_in_waves(f, on.x), on.x)
+    except NoKernel:
+        terms = {}
+    if len(terms) > 1 or (terms and f.has(sp.sin, sp.cos)):
+        yield partial(_termwise, terms, on, depth)
+    if len(terms) <= 1 or depth > 1 or (depth and not f.is_Add):
+        yield partial(_moved, f, on, depth)
 
-    def _moved(self, f: sp.Expr, on: Stretch, depth: int) -> Found:
-        def after(parts: list[sp.Expr], new: Stretch, name: str) -> Found:
-            value, names = self._sum(parts, new, depth - 1)
-            return value, [name, *names]
 
-        return self._first(lambda move=move: after(*move) for move in (moves(f, on) if depth else ()))
+def _termwise(terms: dict[sp.Expr, sp.Expr], on: Stretch, depth: int) -> Found:
+    total, names = sp.S.Zero, list[str]()
+    for term, scale in terms.items():
+        value, more = first_of((partial(_by_kernel, term, on), partial(_moved, term, on, depth)))
+        total, names = total + scale * value, names + more
+    return total, names
+
+
+def _by_kernel(f: sp.Expr, on: Stretch) -> Found:
+    shape = read(f, on.x)
+    value, name = first_of(partial(kernel, shape, on) for kernel in KERNELS)
+    return shape.scale * value, [name]
+
+
+def _moved(f: sp.Expr, on: Stretch, depth: int) -> Found:
+    def after(move: Move) -> Found:
+        value, names = _sum(move.parts, move.on, depth - 1)
+        return value, [move.name, *names]
+
+    return first_of(partial(after, move) for move in (moves(f, on) if depth else ()))
 
 
 def _upright(on: Stretch, parts: list[sp.Expr]) -> tuple[Stretch, list[sp.Expr]]:
@@ -153,7 +160,7 @@ def _upright(on: Stretch, parts: list[sp.Expr]) -> tuple[Stretch, list[sp.Expr]]
     return on, parts
 
 
-def _linear_in_waves(f: sp.Expr, x: sp.Symbol) -> sp.Expr:
+def linear_in_waves(f: sp.Expr, x: sp.Symbol) -> sp.Expr:
     """With products of sines and cosines as sums."""
     if not f.has(sp.sin, sp.cos):
         return f

@@ -23,9 +23,9 @@ from derive.errors import Undecided
 
 T = TypeVar("T")
 _MOST_STRETCHES = 130
-_ENTIRE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc)
+_ENTIRE = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.asinh, sp.erf, sp.erfc, sp.erfi, sp.Si)
 _POSITIVE_WHERE_ANALYTIC: dict[type, Callable[[sp.Expr], list[sp.Expr]]] = {
-    **dict.fromkeys((sp.log, sp.gamma, sp.loggamma, sp.polygamma, sp.besselk), lambda u: [u]),
+    **dict.fromkeys((sp.log, sp.gamma, sp.loggamma, sp.polygamma, sp.besselk, sp.Ci), lambda u: [u]),
     **dict.fromkeys((sp.asin, sp.acos, sp.atanh), lambda u: [1 - u, 1 + u]),
     **dict.fromkeys((sp.acosh, sp.zeta), lambda u: [u - 1]),
     **dict.fromkeys((sp.factorial, sp.harmonic), lambda u: [u + 1]),
@@ -163,6 +163,8 @@ class Stretch:
             fine = self.sign(args[0]) > 0
         elif isinstance(e, sp.tan | sp.cot):
             fine = self.sign(sp.cos(u) if isinstance(e, sp.tan) else sp.sin(u)) != 0
+        elif isinstance(e, sp.Ei):
+            fine = self.sign(u) != 0
         elif any(arg.has(self.x) for arg in args[:-1]):
             fine = False
         elif isinstance(e, sp.besseli | sp.besselj):
