@@ -117,12 +117,18 @@ def _angle(scale: Scale, u: sp.Expr) -> sp.Expr:
     return angle
 
 
+def _wave(kind: type, scale: Scale, u: sp.Expr) -> sp.Expr:
+    angle = _angle(scale, u)
+    # SymPy would drop the whole turns that keep an angle such as π sqrt(4 t² + 1) - 2 π t bounded.
+    return kind(angle, evaluate=not (scale.t.is_integer and angle.has(scale.t)))
+
+
 def sine(scale: Scale, u: sp.Expr) -> sp.Expr:
-    return sp.sin(_angle(scale, u))
+    return _wave(sp.sin, scale, u)
 
 
 def cosine(scale: Scale, u: sp.Expr) -> sp.Expr:
-    return sp.cos(_angle(scale, u))
+    return _wave(sp.cos, scale, u)
 
 
 def floor(scale: Scale, u: sp.Expr) -> sp.Expr:
