@@ -163,6 +163,28 @@ def check(
 
 
 @app.command()
+def paper(
+    keys: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY]...", help="Only these claims, with all their evidence.")
+    ] = None,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Stop then, and print what there is.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Recompute every claim of Opper and Haussler (1995)."""
+    with _refusals(as_json):
+        from derive import worker
+
+        worker.warm_up("derive.api.paper")
+        from derive.cli.paper import printed_audit
+
+        claims = printed_audit(keys or (), time_limit, as_json)
+    contradicted = any(claim.verdict == "contradicted" for claim in claims)
+    raise typer.Exit(CONTRADICTED if contradicted else DONE if all(claim.complete for claim in claims) else SHORT)
+
+
+@app.command()
 def models(
     name: Annotated[str | None, typer.Argument(help="Print this model's file, to start your own from.")] = None,
     time_limit: TimeLimit = None,

@@ -1,0 +1,24 @@
+import json
+
+from tests.cli.test_commands import derive
+
+
+def test_one_claim_comes_with_its_evidence():
+    done = derive("paper", "Perceptron", COLUMNS="70")
+    assert done.returncode == 0
+    assert all(words in done.stdout for words in ("slip (proved)", "Correction: d = N − 1", "8.99997631"))
+    assert max(map(len, done.stdout.splitlines())) <= 70
+
+
+def test_out_of_time_every_claim_is_still_listed_and_none_is_decided():
+    done = derive("paper", "--time-limit", "1e-9", "--json")
+    claims = json.loads(done.stdout)["claims"]
+    assert done.returncode == 3
+    assert {(claim["verdict"], claim["basis"], claim["complete"]) for claim in claims} == {("undecided", None, False)}
+    assert "time limit" in claims[-1]["statements"][0]["evidence"][0]["reason"]
+
+
+def test_a_misspelt_key_is_refused_with_a_hint():
+    done = derive("paper", "perceptrom")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "perceptron" in done.stderr
