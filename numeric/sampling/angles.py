@@ -60,11 +60,25 @@ class Angles:
         bias = float(relative.var() / GROUPS)
         return Estimate(Repeated(values, bias), Repeated(slope + relative * (sums[:, 1] - slope), bias))
 
-    def _group(self, m: float, tilts: _Tilts, chances: Floats, count: int, rng: Generator) -> Floats:
-        """ln of the mean weight, the mean energy, and the effective share of the draws."""
+    def points(self, log_m: float, effort: float, rng: Generator) -> tuple[Floats, Floats]:
+        """ln of the weights and the energies of many points, in a row for each group."""
+        m, count = (
+            math.exp(min(log_m, _LARGEST_LOG_M - math.log(self._costs[0, 1]))),
+            int(8 * _DRAWS * max(effort, 0.25)),
+        )
+        with np.errstate(all="ignore"):
+            tilts, chances = self._proposal(m)
+            halves = np.array([self._weighted(m, tilts, chances, count // 2, rng) for _ in range(2 * GROUPS)])
+        return halves[:, 0].reshape(GROUPS, -1), halves[:, 1].reshape(GROUPS, -1)
+
+    def _weighted(self, m: float, tilts: _Tilts, chances: Floats, count: int, rng: Generator) -> Floats:
         pieces = np.array_split(np.arange(count), math.ceil(count * self._h / 1e5))
         which = np.searchsorted(np.cumsum(chances)[:-1], (np.arange(count) + rng.random()) / count)
-        logs, energies = np.concatenate([self._draws(m, tilts, chances, which[piece], rng) for piece in pieces], axis=2)
+        return np.concatenate([self._draws(m, tilts, chances, which[piece], rng) for piece in pieces], axis=2)
+
+    def _group(self, m: float, tilts: _Tilts, chances: Floats, count: int, rng: Generator) -> Floats:
+        """ln of the mean weight, the mean energy, and the effective share of the draws."""
+        logs, energies = self._weighted(m, tilts, chances, count, rng)
         log_mass, weights = weighed(logs.ravel())
         # Folding at Σθ = hπ/2 counts both sides in full, while a parity takes their mean.
         log_mass = log_mass + (0 if self._is_parity else math.log(2))

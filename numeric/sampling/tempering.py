@@ -76,6 +76,8 @@ class Climb:
         m, rng = stage.following, np.random.default_rng([*self._seed, stage.number + 1])
         energy = self.energy_at(stage.z, stage.energy, stage.m, m)
         gain, weights = weighed(stage.energy - energy)
+        if np.isneginf(energy).any():
+            raise BeyondDoubles("the potential overflows doubles")
         if not np.isfinite(gain).all():
             raise TooFewParticles("every particle of a population has an infinite energy")
         chosen = resampled(weights, weights.shape[-1], rng)

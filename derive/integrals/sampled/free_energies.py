@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from derive.integrals.sampled.posterior import Posterior
 from numeric.arithmetic import Floats
 from numeric.effort import OutOfReach
 from numeric.sampling.estimates import Sampler
+from numeric.sampling.levels import walked
 from numeric.sampling.target import GROUPS, BeyondDoubles, Estimate, Repeated, TooFewNodes, TooFewParticles
 
 _PARTICLES = 1 << 15
@@ -86,6 +88,15 @@ class Sampling(ABC):
             value, slope = _pooled([part.value for part in parts]), _pooled([part.slope for part in parts])
             self._kept[log_m, effort] = Estimate(value, slope, any(part.guided for part in parts))
         return self._kept[log_m, effort]
+
+    def points(self, log_m: float, effort: Effort) -> tuple[float, Floats, Floats]:
+        """This ln m, or a smaller that doubles resolve, and there ln of the weights and the energies of many points."""
+        size = self.size(effort)[0]
+        for start in [log_m] * (log_m < _STARTS[-1]) + [start for start in _STARTS[1::-1] if start < log_m]:
+            with suppress(BeyondDoubles):
+                _, target, z = self._climbed(start, size, effort.seed, 0)
+                return start, *walked(target, math.exp(start), z, np.random.default_rng([effort.seed, 3]))
+        raise BeyondDoubles("sampling works in doubles, which do not resolve this m")
 
     @abstractmethod
     def changes(self, target: Posterior, z: Floats, logs: tuple[float, float]) -> Floats:

@@ -16,17 +16,20 @@ from derive.errors import Undecided
 from derive.integrals.draws import Columns, drawn
 from derive.integrals.sampled.chart import Chart
 from derive.integrals.sampled.far import carried
-from derive.integrals.sampled.free_energies import Sampling, Size, power_of_two
+from derive.integrals.sampled.free_energies import Effort, Sampling, Size, power_of_two
 from derive.integrals.sampled.nodes import Potential, dimension_of
 from derive.integrals.sampled.posterior import Posterior
 from derive.model.scalars import Scalars
+from numeric.approximation import Approximation
 from numeric.arithmetic import Floats
 from numeric.effort import OutOfReach
+from numeric.evaluate import evaluate
 from numeric.sampling.doubles import doubles
-from numeric.sampling.target import GROUPS, BeyondDoubles, sobol
+from numeric.sampling.target import GROUPS, BeyondDoubles, Repeated, sobol
 
 _FINER = 8
 _SCREENED = 2048
+_FOR_A_MEAN = 4096
 
 
 class General(Sampling):
@@ -113,6 +116,22 @@ class General(Sampling):
         with np.errstate(all="ignore"):
             w = {name: own[:, None] for name, own in self._truths(GROUPS, np.random.default_rng(0))[1].items()}
             return float(np.nanmedian(self._probed(w, slack)))
+
+    def mean_of(self, offset: Distance, effort: Effort) -> Approximation:
+        """Of a function of w* alone."""
+        if offset.formula.is_number and offset.closed is not None:
+            return evaluate(offset.formula, 20)
+        if {*self._model.parameters_behind(offset.formula)} - {*self._used, *self._given}:
+            return General(self._model, self._truth, offset).mean_of(offset, effort)
+        rng, work = np.random.default_rng([effort.seed, 5]), power_of_two(effort.factor * _FOR_A_MEAN, 64)
+        count = GROUPS * (work // 16 if self.averaged else 1)
+        with np.errstate(all="ignore"):
+            stars, truth, _ = self._truths(count, rng)
+            potential = Potential(offset, self._given, stars, truth, 64 if self.averaged else 4 * work, rng)
+            values = potential(np.arange(count), {w: own[:, None] for w, own in truth.items()}, {})
+        if not np.isfinite(values).all():
+            raise OutOfReach("the potential at w* overflows doubles")
+        return Repeated(values.reshape(GROUPS, -1).mean(axis=1)).number
 
     def _draws(self, count: int, each: int) -> Columns:
         uniforms = np.random.default_rng(1).random((count * each, self.dimension))

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
 
+import mpmath
 import numpy as np
 import sympy as sp
+from mpmath import mpf
 from numpy.random import Generator
 
 from derive.distance.divergences import Distance, hellinger, relative_entropy
@@ -63,8 +65,9 @@ class Tables:
         counts = set(map(label_count, self._models))
         return counts.pop() if len(counts) == 1 else None
 
-    def _between(self, distance: Callable[[Scalars, None], Distance]) -> Floats:
-        """From each law, a row, to each other: the counts are taken for the parameters of a model."""
+    @cached_property
+    def _pairs(self) -> tuple[Scalars, dict[sp.Symbol, Floats]]:
+        """A model whose parameters are the counts, and their values for each true law and then each other law."""
         classes = self._counted.classes.items()
         atoms = {c: tuple(Atom(sp.Rational(1, len(u) + 1), sp.S(k)) for k in range(len(u) + 1)) for c, u in classes}
         model = Scalars(tuple(Variable(c, Law(own)) for c, own in atoms.items()), (), self._counted.outputs)
@@ -72,6 +75,23 @@ class Tables:
         cells = np.array([np.argwhere(self.table.cells == law)[0] for law in range(size)], dtype=float)
         values = {c: np.tile(own, size) for c, own in zip(model.symbols, cells.T, strict=True)}
         values |= {model.stars[c]: own.repeat(size) for c, own in zip(model.symbols, cells.T, strict=True)}
+        return model, values
+
+    def levelled(self, function: Callable[[Scalars, None], Distance], digits: int) -> tuple[mpf, Floats]:
+        """The mean of a function of two laws at w = w*, and g for what it adds to that elsewhere."""
+        (model, values), size = self._pairs, len(self.table.laws)
+        points = [{c: sp.Integer(int(own[k])) for c, own in values.items()} for k in range(size * size)]
+        found = np.array(values_at(function(model, None).formula, points, digits)).reshape(size, size)
+        if any(map(mpmath.isnan, found.flat)):
+            raise OutOfReach("the potential is undefined between two laws of this tree")
+        own, cells = found.diagonal(), self.table.cells
+        shares = np.bincount(cells.ravel(), np.ravel(math.prod(np.ix_(*(_fair(n - 1) for n in cells.shape)))))
+        with mpmath.workdps(digits):
+            return mpmath.fdot(shares, own) / mpmath.fsum(shares), self._mean((found - own[:, None]).astype(float))
+
+    def _between(self, distance: Callable[[Scalars, None], Distance]) -> Floats:
+        """From each law, a row, to each other."""
+        (model, values), size = self._pairs, len(self.table.laws)
         found = roughly(distance(model, None).formula, values).reshape(size, size)
         np.fill_diagonal(found, 0)
         if np.isnan(found).any():
@@ -167,6 +187,12 @@ class TreeSampling(Sampling):
         found = Angles(min(self._lengths), costs - costs[0], self._annealed).estimate(log_m, effort.factor, rng)
         price = costs[0] and costs[0] * math.exp(log_m)
         return Estimate(Repeated(found.value.values + price, found.value.bias), found.slope)
+
+    def points(self, log_m: float, effort: Effort) -> tuple[float, Floats, Floats]:
+        if not self._are_alike:
+            return super().points(log_m, effort)
+        angles = Angles(min(self._lengths), self._costs(0.0), self._annealed)
+        return log_m, *angles.points(log_m, effort.factor, np.random.default_rng([effort.seed, 3]))
 
     def rises(self, logs: Floats, effort: Effort) -> Floats:
         if self._are_alike or not self._costs(0.5).any():

@@ -9,50 +9,67 @@ from collections.abc import Callable
 import sympy as sp
 
 from derive.algebra.calculus import integral, integral_of, summation
-from derive.algebra.domain import Domain
+from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, logarithm
-from derive.distance.divergences import pair, relative_entropy
+from derive.distance.divergences import Distance, pair, relative_entropy
 from derive.distance.outcomes import Outcome, scenarios
 from derive.distance.subject import Subject
 from derive.integrals.variants.energies import Energy
+from derive.integrals.variants.potentials import Potential
+from derive.model.scalars import Scalars
 from numeric.inert import Integral, Sum
 from numeric.stable import divergence
 
 
-def annealed(subject: Subject) -> Energy:
-    overlap = _over_inputs(subject, _overlap, sp.Mul)
-    discrete = all(law.density is None for scenario in scenarios(subject.scalars) for law in scenario.outcomes())
-    return Energy(subject, -_log(overlap), nonnegative=discrete)
+def annealed(subject: Subject) -> Potential:
+    def written(subject: Subject) -> Energy:
+        laws = (law for scenario in scenarios(subject.scalars) for law in scenario.outcomes())
+        potential = -_log(_mean_overlap(subject.scalars, subject.point).formula)
+        return Energy(subject, potential, nonnegative=all(law.density is None for law in laws))
+
+    return Potential(subject, written, _mean_overlap, overlap=True)
 
 
-def high_temperature(subject: Subject) -> Energy:
-    distance = relative_entropy(subject.scalars, subject.point).formula
-    entropy = (
-        sp.S.Zero if distance == sp.oo else _over_inputs(subject, lambda p, _, domain: _entropy(p, domain), sp.Add)
-    )
-    return Energy(subject, distance, entropy, nonnegative=True, vanishes=True)
+def high_temperature(subject: Subject) -> Potential:
+    def written(subject: Subject) -> Energy:
+        distance = relative_entropy(subject.scalars, subject.point).formula
+        entropy = sp.S.Zero if distance == sp.oo else _mean_entropy(subject.scalars, subject.point).formula
+        return Energy(subject, distance, entropy, nonnegative=True, vanishes=True)
+
+    return Potential(subject, written, relative_entropy, _mean_entropy)
+
+
+def _mean_overlap(model: Scalars, point: Point | None) -> Distance:
+    return _over_inputs(model, point, _overlap, sp.Mul)
+
+
+def _mean_entropy(model: Scalars, point: Point | None) -> Distance:
+    return _over_inputs(model, point, lambda p, _, domain: _entropy(p, domain), sp.Add)
 
 
 def _log(f: sp.Expr) -> sp.Expr:
     """Branch by branch, so that ln 0 is -∞ and a Gaussian's logarithm is a parabola."""
     if isinstance(f, sp.Piecewise):
         return sp.Piecewise(*((_log(value), test) for value, test in f.args))
-    bells = [factor for factor in sp.Mul.make_args(f) if isinstance(factor, sp.exp)]
-    return -sp.oo if f == 0 else sp.Add(*(bell.exp for bell in bells)) + sp.log(f / sp.Mul(*bells))
+    bells, rest = sp.sift(sp.Mul.make_args(f), lambda factor: isinstance(factor, sp.exp), binary=True)
+    return -sp.oo if f == 0 else sp.Add(*(bell.exp for bell in bells)) + sp.log(sp.Mul(*rest))
 
 
 def _over_inputs(
-    subject: Subject, local: Callable[[Outcome, Outcome, Domain], sp.Expr], combine: Callable[..., sp.Expr]
-) -> sp.Expr:
+    model: Scalars, point: Point | None, local: Callable[[Outcome, Outcome, Domain], sp.Expr], combine: type[sp.Expr]
+) -> Distance:
     """The mean over x of a function of each output's laws under w* and w, combined over the outputs."""
-    star, domain = pair(subject.scalars, subject.point)
-    total = sp.S.Zero
-    for scenario in scenarios(subject.scalars):
+    star, domain = pair(model, point)
+    done, left = sp.S.Zero, []
+    for scenario in scenarios(model):
         laws = zip(scenario.outcomes(star), scenario.outcomes(), strict=True)
         f = combine(*(local(p, q, domain + scenario.domain) for p, q in laws))
         mean = None if f.has(sp.Integral, sp.Sum) else scenario.average(f, domain)
-        total += scenario.average_by_quadrature(f, domain) if mean is None else mean
-    return total if total.has(sp.Integral, sp.Sum, divergence) else compact(total, domain)
+        done += 0 if mean is None else mean
+        left += [(scenario, f)] * (mean is None)
+    done = done if left or done.has(sp.Integral, sp.Sum, divergence) else compact(done, domain)
+    total = done + sp.Add(*(scenario.average_by_quadrature(f, domain) for scenario, f in left))
+    return Distance(total, total, ((None, done), *left))
 
 
 def _overlap(p: Outcome, q: Outcome, domain: Domain) -> sp.Expr:

@@ -48,12 +48,21 @@ class Energy:
     def _integrals(self) -> Integrals:
         return Integrals(self.subject.scalars, self.subject.point)
 
+    @property
+    def _varies(self) -> bool:
+        return bool(self.potential.has(*self.subject.scalars.symbols))
+
     @cached_property
     def _problem(self) -> Problem | None:
         if self.potential == sp.oo:
             raise Infinite("the potential is infinite everywhere")
-        if not self.potential.has(*self.subject.scalars.symbols):
+        if not self._varies:
             return None
+        model = self.subject.scalars
+        if any(
+            self.potential.has(star) and not self.potential.has(w) for w, star in model.stars.items() if star.is_Symbol
+        ):
+            raise OutOfReach("quadrature does not average over a part of w* that Q does not use")
         if self.vanishes:
             return self._integrals.problem(self.potential, sp.S.Half)
         return replace(self._integrals.problem(self.potential), centred=False)
@@ -61,7 +70,9 @@ class Energy:
     @cached_property
     def _mean_offset(self) -> sp.Expr:
         mean = self.offset + (0 if self._problem else self.potential)
-        for axis in reversed(self._integrals.problem(mean).average if mean.free_symbols else ()):
+        stars = self.subject.scalars.stars
+        unstarred = mean.xreplace({star: w for w, star in stars.items() if star.is_Symbol})
+        for axis in reversed(self._integrals.problem(unstarred).average if mean.free_symbols else ()):
             atoms = sp.Add(*(mass * mean.xreplace({axis.variable: place}) for place, mass in axis.atoms))
             spread = Integral(axis.density * mean, (axis.variable, axis.low, axis.high)) if axis.density != 0 else 0
             mean = atoms + spread
@@ -77,7 +88,7 @@ class Energy:
         return enclosed(total, digits, m)
 
     def improving(self, m: sp.Expr, policy: Policy) -> Iterator[Approximation]:
-        energy, excess = self._levelled
+        energy, excess = self.levelled
         if not energy._problem:
             yield energy._with_offset(ZERO, m, policy.digits)
             return
@@ -94,11 +105,11 @@ class Energy:
             yield energy._with_offset(number, m, policy.digits)
 
     @cached_property
-    def _levelled(self) -> tuple["Energy", mpf]:
+    def levelled(self) -> tuple["Energy", mpf]:
         """With its value at w* moved into the offset if it seems least there, and the size of what is left at w*."""
         model = self.subject.scalars
         star, domain = pair(model, self.subject.point)
-        if self.vanishes or not self._problem or (level := self.potential.xreplace(star)).has(sp.nan, sp.zoo):
+        if self.vanishes or not self._varies or (level := self.potential.xreplace(star)).has(sp.nan, sp.zoo):
             return self, mpf(0)
         far = domain.samples(6)
         near = [p | {w: (999 * star[w].xreplace(p) + p[w]) / 1000 for w in model.symbols} for p in far]

@@ -5,20 +5,21 @@ from functools import lru_cache
 
 import sympy as sp
 
-from derive.algebra.domain import Domain
+from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import logarithm
-from derive.distance.divergences import relative_entropy
+from derive.distance.divergences import Distance, relative_entropy
 from derive.distance.outcomes import Outcome
 from derive.distance.subject import Subject
 from derive.errors import InputError, Undecided
 from derive.integrals.variants.boltzmann import lattice_mass
 from derive.integrals.variants.energies import Energy
+from derive.integrals.variants.potentials import Potential
 from derive.language.meaning import likely
 from derive.language.syntax import parse
 from derive.model.checks import checked
 from derive.model.elaboration import Elaborated, Entry, placed
 from derive.model.laws import VALUE, Atom, Lattice, Part
-from derive.model.scalars import Variable
+from derive.model.scalars import Scalars, Variable
 from derive.model.source import Line
 from numeric.free_energy import Infinite
 from numeric.stable import divergence
@@ -48,8 +49,8 @@ class OwnLaw:
     def description(self) -> str:
         return "Q is " + ", ".join(f"{line.name} ~ {line.text[:80]}" for line in self.lines.values())
 
-    def energy(self, m: sp.Expr) -> Energy:
-        return _energy(self.subject, self._model(m if self.uses_m else None))
+    def potential(self, m: sp.Expr) -> Potential:
+        return _potential(self.subject, self._model(m if self.uses_m else None))
 
     def _model(self, m: sp.Expr | None) -> Elaborated:
         source = self.subject.model.source
@@ -65,11 +66,15 @@ class OwnLaw:
 
 
 @lru_cache(maxsize=8)
-def _energy(subject: Subject, other: Elaborated) -> Energy:
+def _potential(subject: Subject, other: Elaborated) -> Potential:
     """P and Q are outputs of one model, so that both are seen in the same coordinates and at the same inputs."""
     twins = tuple(Entry(replace(q.line, name=q.line.name + "′"), q.law) for q in other.outputs)
     joint = Subject(replace(subject.model, outputs=subject.model.outputs + twins), subject.truth)
-    model = joint.scalars
+    return Potential(joint, _energy, _relative_entropy)
+
+
+def _relative_entropy(model: Scalars, point: Point | None) -> Distance:
+    """From the first half of the outputs to the second."""
     half = len(model.outputs) // 2
     aligned = (_aligned(p, q) for p, q in zip(model.outputs[:half], model.outputs[half:], strict=True))
     model = replace(model, outputs=tuple(output for both in aligned for output in both))
@@ -79,11 +84,15 @@ def _energy(subject: Subject, other: Elaborated) -> Energy:
         return [p for p, _ in pairs], [q for _, q in pairs]
 
     try:
-        distance = relative_entropy(model, joint.point, paired).formula
+        return relative_entropy(model, point, paired)
     except Undecided as why:
         # What follows the first sentence would be about P.
         raise Undecided(f"D_Q was not found, where ′ marks Q: {str(why).partition('. ')[0]}") from None
-    terms, outputs = distance.atoms(divergence), [y.symbol for y in model.outputs]
+
+
+def _energy(joint: Subject) -> Energy:
+    distance = _relative_entropy(joint.scalars, joint.point).formula
+    terms, outputs = distance.atoms(divergence), [y.symbol for y in joint.scalars.outputs]
     if terms and all(_is_bell(p, outputs) and q.is_Add for p, q in (term.args for term in terms)):
         # Far out in a mixture's heavy tail q/p cannot be resolved, and p ln(p/q) need not go there.
         plain = distance.replace(divergence, lambda p, q: p * (logarithm(p, Domain()) - sp.log(q)))

@@ -41,7 +41,7 @@ class Volumes:
 
     def improving(self, exponent: bool, m: sp.Expr, policy: Policy) -> Iterator[Approximation]:
         if self.problem.average and not (self._closed and len(self.problem.axes) == 1):
-            raise OutOfReach("for this model the volume is computed at one w* only. Give one, with --at")
+            raise OutOfReach("quadrature gives the volume of this model at one w* only")
         direct = self._is_direct(m)
         if direct and (yield from self._ladder(partial(self._directly, exponent, m), policy)):
             return

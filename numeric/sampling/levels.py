@@ -1,0 +1,64 @@
+"""The prior mass below a level of the energy, from points that follow prior × exp(-E).
+
+That mass is Z times the mean of exp(E) over the points below the level. The same points serve nearby levels, whose
+differences give its exponent.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from numeric.arithmetic import Floats
+from numeric.effort import OutOfReach
+from numeric.sampling.moves import Scales, Walk
+from numeric.sampling.target import GROUPS, Repeated, Target, weighed
+
+_TOO_FEW = "too few of the sampled points lie near the surface Δ = ε"
+_FEWEST_VALUES = 100
+_ROUNDS = 32
+
+
+def walked(target: Target, m: float, z: Floats, rng: Generator) -> tuple[Floats, Floats]:
+    """ln of the weights and the energies of many points, along walks from the few that are given."""
+    rounds, twins = _ROUNDS if target.is_final else _ROUNDS // 4, z.reshape(len(z), 2, -1, z.shape[-1]).copy()
+    with np.errstate(all="ignore"):
+        rough, scales, found = target.energy(z, m).reshape(twins.shape[:3]), Scales.initial(twins), []
+        for _ in range(rounds):
+            Walk(target, m, twins, rough, scales, rng).mix(6)
+            energy = rough if target.is_final else target.final(twins.reshape(z.shape), m).mean(axis=0)
+            found.append([rough - energy.reshape(rough.shape), energy.reshape(rough.shape).copy()])
+    # Each twin makes one half of a row.
+    logs, energies = np.moveaxis(np.array(found), 0, -1).reshape(2, len(z), -1)
+    return logs, energies
+
+
+def log_share(logs: Floats, energy: Floats, level: float) -> Repeated:
+    """ln of that mass over Z. Each row has the points of one integral, with ln of their weights."""
+    halves = logs.reshape(len(logs), 2, -1), energy.reshape(len(logs), 2, -1)
+    whole, parts = _log_mean(logs, energy, level), _log_mean(*halves, level)
+    if not np.isfinite(parts).all():
+        raise OutOfReach(_TOO_FEW)
+    # The jackknife, for the bias of a logarithm.
+    correction = whole - parts.mean(axis=1)
+    if abs(correction.mean()) > 0.2:
+        raise OutOfReach(_TOO_FEW)
+    # A part outside the level may be too rare to have had a point.
+    bias = abs(correction.mean()) / 2 + 8 / logs.size
+    return Repeated((whole + correction).reshape(GROUPS, -1).mean(axis=1), bias)
+
+
+def exponent(logs: Floats, energy: Floats, level: float) -> Repeated:
+    """By central differences. The bias is all that a step twice as long changes."""
+    step = 0.4 / math.sqrt(level + 2)
+    if len(np.unique(energy[np.abs(energy / level - 1) < step].round(9))) < _FEWEST_VALUES:
+        raise OutOfReach(_TOO_FEW)
+    a, b, c, d = (log_share(logs, energy, level * math.exp(k * step)) for k in (-2, -1, 1, 2))
+    near, far = (c.values - b.values) / (2 * step), (d.values - a.values) / (4 * step)
+    return Repeated(near, abs((far - near).mean()) + max(b.bias, c.bias) / (2 * step))
+
+
+def _log_mean(logs: Floats, energy: Floats, level: float) -> Floats:
+    with np.errstate(all="ignore"):
+        found: Floats = weighed(np.where(energy <= level, logs + energy, -np.inf))[0] - weighed(logs)[0]
+    return found
