@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from derive.checker.judgement import require_points
@@ -16,6 +17,9 @@ from derive.language.lines import Line
 from derive.language.syntax import Node
 from derive.model import files
 from derive.results import Judgement
+
+_KEYWORDS = dict.fromkeys(("assume", "assuming", "assumption", "suppose", "given"), "assume")
+_KEYWORDS |= {"let": "let", "define": "let", "def": "let", "model": "model"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ def plain_lines(text: str) -> Iterator[Line]:
     """Without comments, and with a formula that runs over several lines in one piece."""
     pending: Line | None = None
     for number, raw in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+        raw = re.sub(r"^\s*%+ *derive *:", "", raw)
         line = re.sub(r"""^((?:[^#"“]|["“][^"”]*["”])*)#.*|^\s*%.*""", r"\1", raw).strip()
         if pending and line and not keyword(line) and not continues(line) and _runs_on(pending.text, line, raw):
             pending = replace(pending, text=f"{pending.text.removesuffix(chr(92))} {line}")
@@ -55,7 +60,11 @@ def steps_of(derivation: Derivation) -> list[Step | Judgement]:
     reader = _Reader(derivation)
     for text in derivation.given:
         reader.declare(_given(text, derivation), derivation.option)
-    reader.read(tex.lines(derivation.text) if derivation.latex else plain_lines(derivation.text))
+    try:
+        lines = tex.lines(derivation.text) if derivation.latex else list(plain_lines(derivation.text))
+    except InputError as error:
+        raise InputError(error.cause, error.hint, reader.place(error.place) if error.place else "") from None
+    reader.read(lines)
     if not reader.steps:
         hint = "Formulas are read from displays, such as equation and align" if derivation.latex else ""
         raise InputError("there is no claim to check", hint, derivation.source)
@@ -88,20 +97,22 @@ class _Reader:
     context: Context = field(default_factory=Context)
     steps: list[Step | Judgement] = field(default_factory=list)
     chain: list[tuple[Line, Chain, Context]] = field(default_factory=list)
+    inferred: list[tuple[int, Definition]] = field(default_factory=list)
+    """The equations that were taken as definitions, each with its line."""
     broken: bool = False
     """Whether the line above could not be read."""
 
     def read(self, lines: Iterable[Line]) -> None:
         for line in lines:
             if not line.unread and keyword(line.text):
-                source = self.derivation.source
-                self.declare(line.text, f"{source}:{line.number}" if source else f"line {line.number}")
+                self._directive(line)
                 continue
             try:
                 if line.unread:
                     raise InputError(line.unread)
                 read = statement(line.text)
             except InputError as error:
+                self._refuse_misspelt(line)
                 self._close()
                 self._unread(line, str(error))
                 self.broken = True
@@ -117,6 +128,29 @@ class _Reader:
             self.chain.append((line, read, self.context))
             self.broken = False
         self._close()
+
+    def place(self, line: int | str) -> str:
+        return f"{self.derivation.source}:{line}" if self.derivation.source else f"line {line}"
+
+    def _directive(self, line: Line) -> None:
+        """A paper's own equation that fails as a definition is only unread. So are the steps that use it."""
+        read = statement(line.text) if line.inferred else None
+        try:
+            self.declare(line.text, self.place(line.number))
+        except InputError as error:
+            if read is None:
+                raise
+            self._close()
+            self._unread(line, error.cause)
+        if isinstance(read, Definition):
+            self.inferred.append((line.number, read))
+
+    def _refuse_misspelt(self, line: Line) -> None:
+        """Passing over `asume x > 0` would refute the true lines after it."""
+        opening = None if line.unread else re.match(r"([A-Za-z]{3,})(?:(:)|\s+[\w(\"])", line.text)
+        if opening and (close := get_close_matches(opening[1].lower(), _KEYWORDS, 1, 0.75)):
+            hint = f"Did you mean `{_KEYWORDS[close[0]]}`?"
+            raise InputError(f"`{opening[1]}{opening[2] or ''}` starts no statement", hint, self.place(line.number))
 
     def _unread(self, line: Line, reason: str) -> None:
         self.steps.append(Judgement("unread", reason, line=line.number, reading=" ".join(line.text.split())[:300]))
@@ -157,5 +191,15 @@ class _Reader:
             for relation, right in read.links:
                 assert left is not None
                 here = context.after(bound.proviso)
-                self.steps.append(Step(line.number, left, relation, right, here, tendency, bound.proviso_text))
+                step = Step(line.number, left, relation, right, here, tendency, bound.proviso_text)
+                self.steps.append(replace(step, mentioned=line.mentioned, inferred=self._inferred(step)))
                 left = right
+
+    def _inferred(self, step: Step) -> tuple[tuple[int, str], ...]:
+        pending, names = [step.left.node, step.right.node], set[str]()
+        while pending:
+            node = pending.pop()
+            names.add(node.text)
+            pending += node.parts
+        live = step.context.definitions
+        return tuple((at, d.name) for at, d in self.inferred if d.name in names and live.get(d.name) == d)

@@ -15,7 +15,7 @@ from derive.checker.reals import implied
 from derive.checker.terms import Approach, Claim, Product, Remainder, Sum, written
 from derive.errors import InputError
 from derive.language import tex
-from derive.language.claims import Assumption, Side, Tendency
+from derive.language.claims import Assumption, Side, Tendency, statement
 from derive.language.syntax import Node
 from derive.results import Judgement
 
@@ -24,7 +24,11 @@ _SIGNS = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "~": r"\sim", "->": r"\to"}
 
 @dataclass(frozen=True)
 class Step:
-    """`proviso` is the text of a `for` clause, which is in the context already."""
+    """`proviso` is the text of a `for` clause, which is in the context already.
+
+    In a paper, `mentioned` holds the conditions that its text has given earlier, and `inferred` the names that its
+    equations have defined, each after its line.
+    """
 
     line: int
     left: Side
@@ -33,6 +37,8 @@ class Step:
     context: Context
     tendency: Tendency | None = None
     proviso: str = ""
+    mentioned: tuple[tuple[int, str], ...] = ()
+    inferred: tuple[tuple[int, str], ...] = ()
 
     def blank(self, reason: str) -> Judgement:
         """The step as it was read, with no verdict yet."""
@@ -48,8 +54,32 @@ class Step:
 
     def verdicts(self) -> Iterator[Judgement]:
         """Ever better ones. Raises `InputError` if the step has no meaning."""
+        for found in self._verdicts():
+            if found.verdict == "refuted" and self.mentioned:
+                yield self._in_view_of_text(found)
+                return
+            yield found
+
+    def _in_view_of_text(self, refuted: Judgement) -> Judgement:
+        """Only the author knows how far a sentence such as "Let x > 0" reaches, so a witness has to meet it."""
+        conditions = ", ".join(dict.fromkeys(fact for _, fact in self.mentioned))
+        try:
+            read = statement(f"assume {conditions}")
+            assert isinstance(read, Assumption)
+            *_, found = replace(self, context=self.context.after(read))._verdicts()
+        except InputError:
+            return refuted
+        if found.verdict == "refuted":
+            return found
+        lines = sorted({line for line, _ in self.mentioned})
+        place = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
+        reason = f"it is {found.verdict} for {conditions}, as on {place}, and otherwise false: {refuted.reason}"
+        return replace(self.blank(reason), suggestion=f"If that is meant here, add `% derive: assume {conditions}`")
+
+    def _verdicts(self) -> Iterator[Judgement]:
         blank = self.blank("")
         claim, facts, taken = self._meaning()
+        taken += [f"{name} as defined on line {line}" for line, name in self.inferred]
         notes = [f"taking {', '.join(taken)}"] if taken else []
         notes += self.context.vocabulary.notes(self.left.node, self.right.node) if self.context.vocabulary else []
         for found in verdicts(claim, facts):

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 class Line:
     """`text` is an `assume`, `let` or `model` line, a claim, or a continuation that starts with a relation.
 
-    Where the source could not be read, `unread` says why and where, and `text` holds the source.
+    Where the source could not be read, `unread` says why and where, and `text` holds the source. A `let` is `inferred`
+    if the user wrote it as an equation. `mentioned` holds conditions that the text has put on a claim's variables
+    earlier on, each with its line: they may or may not still be meant.
     """
 
     number: int
     text: str
     unread: str = ""
+    inferred: bool = False
+    mentioned: tuple[tuple[int, str], ...] = ()

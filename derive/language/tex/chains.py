@@ -1,13 +1,15 @@
 """From the rows of a display to Lines: claims, their conditions, and definitions."""
 
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from derive.language.lines import Line
 from derive.language.tex import plain
 from derive.language.tex import vocabulary as known
 from derive.language.tex.calculus import check_sequences
-from derive.language.tex.conditions import ARROWS, Conditions, approach, chain, read_conditions
+from derive.language.tex.conditions import Conditions, approach, chain, read_conditions
 from derive.language.tex.definitions import Head, define, head, notice_increment
 from derive.language.tex.expressions import Reader, expression
 from derive.language.tex.items import Item, Items, relations, spelling, split
@@ -20,6 +22,8 @@ from derive.language.tex.tokens import Source, Unreadable
 
 _DEFINING = (":=", r"\equiv", "=")
 _DECIMAL = re.compile(r"(-?[0-9]+\.[0-9]+)\.\.\.")
+_NOTHING = Line(0, "")
+Directives = Callable[[Row], tuple[list[Line], bool]]
 
 
 @dataclass
@@ -36,6 +40,10 @@ class _Step:
     """Whether the next step must repeat the side from which it goes on."""
 
     @property
+    def names(self) -> frozenset[str]:
+        return frozenset().union(*(side.names for side in self.sides))
+
+    @property
     def is_asymptotic(self) -> bool:
         return "~" in self.signs or "->" in self.signs or any("order" in side.notes for side in self.sides)
 
@@ -49,23 +57,36 @@ class Chains:
         """The side from which a row that starts with a relation goes on."""
         self._carried, self._setting = Conditions(), Setting()
 
-    def display(self, rows: list[Row], setting: Setting) -> list[Line]:
+    def display(self, rows: list[Row], setting: Setting, before: Directives) -> list[Line]:
+        """`before` carries out the directives that come before a row. It gives their lines, and whether to skip it."""
         self._setting = setting
         for row in rows if self.defining else []:
             notice_increment([item for item in row.items if item.kind != "cell"], self.scope)
-        self.scope.bare, self.scope.called = survey(
-            [item for row in rows for item in (*row.items, row.gap)], self.scope
-        )
-        self.scope.functions |= self.scope.called
+        surveyed = survey([item for row in rows for item in (*row.items, row.gap)], self.scope)
+        self.scope.functions |= surveyed[1]
         chains = list[list[_Step]]()
         for at, row in enumerate(rows):
             if not chains or row.items[0].kind != "relation":
                 chains.append([])
-            if at + 1 < len(rows) and rows[at + 1].items[0].matches("relation", "=>", "<=>"):
+            directives, skipped = before(row)
+            chains[-1] += [_Step(row, line) for line in directives]
+            self.scope.bare, self.scope.called = surveyed
+            if skipped:
+                self._skip(row)
+                chains[-1].append(_Step(row, _NOTHING))
+            elif at + 1 < len(rows) and rows[at + 1].items[0].matches("relation", "=>", "<=>"):
                 chains[-1].append(self._unread(row, _implication(rows[at + 1].items[0])))
             else:
                 chains[-1] += self._row(row)
-        return [line for steps in chains for line in self._lines(steps)]
+        return [line for steps in chains for line in self._lines(steps) if line is not _NOTHING]
+
+    def _skip(self, row: Row) -> None:
+        """The next row may still go on from its last side."""
+        self.last = None
+        self.unsettle(row.items)
+        with suppress(Unreadable):
+            claim = statement(row.items, Reader([], row.items[0], self.scope)).claims[-1]
+            self.last = expression(split(claim, "relation")[-1], claim[0], self.scope)
 
     def unread(self, start: int, end: int, failure: Unreadable) -> Line:
         return Line(self.source.line(start), self.source.excerpt(start, end), str(self.source.error(failure)))
@@ -85,7 +106,7 @@ class Chains:
             for items in self._asides(said):
                 steps += self._claim(row, items, None, Conditions(), aside=True)
         except Unreadable as failure:
-            self._unsettle(row, row.items)
+            self.unsettle(row.items)
             return [*steps, self._unread(row, failure)]
         for items in said.claims:
             self.last = before
@@ -96,7 +117,7 @@ class Chains:
                     with self.scope.binding(*(name for name in given.names if not self.scope.is_defined(name))):
                         steps += self._claim(own, part, before, given)
                 except Unreadable as failure:
-                    self._unsettle(own, part)
+                    self.unsettle(part)
                     steps.append(self._unread(own, failure))
         if len(said.claims) > 1:
             self.last = None
@@ -115,15 +136,17 @@ class Chains:
                 found.append(items)
         return found
 
-    def _unsettle(self, row: Row, items: Items) -> None:
+    def unsettle(self, items: Items) -> None:
         """If an unread row may be a definition, later claims about its name would be judged without it."""
         sides, signs = split(items, "relation"), relations(items)
         for at, sign in enumerate(signs):
             side = sides[at + 1] if sign.text == "=:" or (at and sign.text == r"\equiv") else sides[at]
             found = head(side, self.scope) if at == 0 or side is sides[at + 1] else None
-            if found and self.scope.is_new(found.name) and sign.text not in known.COMPARISONS[1:]:
+            anew = sign.text in (":=", "=:")
+            if found and (anew or self.scope.is_new(found.name)) and sign.text not in known.COMPARISONS[1:]:
+                self.scope.forget(found.name)
                 name = found.family + "_" if found.index else found.name
-                self.scope.unsettled.setdefault(name, self.source.line(row.start))
+                self.scope.unsettled.setdefault(name, self.source.line(items[0].start))
 
     def _claim(
         self, row: Row, items: Items, before: Plain | None, given: Conditions, aside: bool = False
@@ -140,7 +163,8 @@ class Chains:
             parts, signs = parts[:-1], signs[:-1]
         if signs and parts[0] and (found := self._opening_definition(parts, signs[0], given, aside)):
             text, before = define(found, parts[1], signs[0], self.scope, partial=bool(given.facts))
-            steps.append(_Step(row, Line(self.source.line(row.start), text)))
+            steps.append(_Step(row, line := Line(self.source.line(row.start), text, inferred=True)))
+            self.scope.mentioned |= dict.fromkeys(given.names if given.facts else (), (line.number, given.facts))
             parts, signs = [[], *parts[2:]], signs[1:]
         self.last = before
         if signs or parts[0]:
@@ -158,7 +182,7 @@ class Chains:
             if self.last is None:
                 raise items[0].refusal("this row goes on from a formula that was not read")
             text, self.last = define(closing, self.last, items[-1], self.scope)
-            steps.append(_Step(row, Line(self.source.line(row.start), text)))
+            steps.append(_Step(row, Line(self.source.line(row.start), text, inferred=True)))
         return steps
 
     def _digits(self, row: Row, side: Plain, decimal: str, given: Conditions) -> _Step:
@@ -259,7 +283,7 @@ class Chains:
         limit = next(
             (step.given.limit for step in claims if step.given.limit), self._carried.limit if resumed else None
         )
-        lines, joined = list[Line](), False
+        lines, joined, names = list[Line](), False, {name for step in claims for name in step.names}
         for step in steps:
             if step.line:
                 lines.append(step.line)
@@ -268,7 +292,7 @@ class Chains:
             facts = list(dict.fromkeys(facts + step.given.facts))
             limit = step.given.limit or limit
             try:
-                around = self._around(claims)
+                around = self._setting.conditions_on(names, self.scope)
                 text = chain([Plain("") if step.continues and joined else step.sides[0], *step.sides[1:]], step.signs)
                 eventual = (limit or around.limit) and set(step.signs) <= set(known.COMPARISONS[2:])
                 if step.is_asymptotic or (eventual and not step.closed and not any(c.is_asymptotic for c in claims)):
@@ -279,7 +303,8 @@ class Chains:
                     hint = r"Write `\to`, `\sim` or an O( ) term"
                     raise step.row.items[0].refusal("a limit is given, but the relation is an exact one", hint)
                 text += f" for {', '.join(dict.fromkeys(facts + around.facts))}" if facts or around.facts else ""
-                lines.append(Line(self.source.line(step.row.anchor), text.strip()))
+                mentioned = self._mentioned(step, facts + around.facts)
+                lines.append(Line(self.source.line(step.row.anchor), text.strip(), mentioned=mentioned))
                 joined = not step.closed
             except Unreadable as failure:
                 lines.append(self.unread(step.row.start, step.row.end, failure))
@@ -287,41 +312,18 @@ class Chains:
         self._carried = Conditions(facts, limit=limit)
         return lines
 
-    def _around(self, claims: list[_Step]) -> Conditions:
-        """The conditions that the sentence round the display puts on the variables of this chain."""
-        names = {name for step in claims for side in step.sides for name in side.names}
-        found = Conditions()
-        for items in self._setting.conditions:
-            about = survey(items, self.scope)[0]
-            about = about.union(*(self.scope.definitions[name].names for name in about & self.scope.definitions.keys()))
-            if not about & names:
-                continue
-            try:
-                read_conditions(Reader([], items[0], self.scope), items, found)
-            except Unreadable as failure:
-                if not about & names <= self.scope.assumed:
-                    hint = "State it with `% derive: assume`"
-                    raise Unreadable(
-                        f"a condition in the text is not read: {failure.cause}", failure.start, hint
-                    ) from None
-        return found
-
     def _from_prose(self, step: _Step) -> tuple[str, Plain]:
-        near, found = step.row.items[0], {}
-        for items in self._setting.limits:
-            if len(signs := relations(items)) == 1 and signs[0].text in ARROWS:
-                try:
-                    name, point = approach(Reader([], near, self.scope), items, near)
-                except Unreadable:
-                    continue
-                if self.scope.model or any(name in side.names for side in step.sides):
-                    found[name, point.text] = (name, point)
-        if len(found) != 1:
-            what = r"`\sim`" if "~" in step.signs else r"`\to`" if "->" in step.signs else "O( ) or o( )"
-            raise near.refusal(
-                f"{what} needs to know which variable tends to what", r"Add `\quad (x \to 0)` to the row"
-            )
-        return next(iter(found.values()))
+        if found := self._setting.limit_of(step.names, self.scope):
+            return found
+        what = r"`\sim`" if "~" in step.signs else r"`\to`" if "->" in step.signs else "O( ) or o( )"
+        hint = r"Add `\quad (x \to 0)` to the row"
+        raise step.row.items[0].refusal(f"{what} needs to know which variable tends to what", hint)
+
+    def _mentioned(self, step: _Step, facts: list[str]) -> tuple[tuple[int, str], ...]:
+        """Earlier conditions on the variables that no `assume` has settled."""
+        free = step.names - self.scope.assumed
+        earlier = (self.scope.mentioned[name] for name in sorted(free & self.scope.mentioned.keys()))
+        return tuple(dict.fromkeys((line, fact) for line, each in earlier for fact in each if fact not in facts))
 
 
 def _exact_parts(items: list[Item]) -> list[list[Item]]:

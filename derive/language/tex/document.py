@@ -38,6 +38,8 @@ class Display:
     failure: Unreadable | None = None
     sentence: Sentence = field(default_factory=Sentence)
     place: int = 0
+    directives: list[Token] = field(default_factory=list)
+    """Those inside it. Each holds from its own row on."""
 
 
 Piece = Display | Sentence | Token
@@ -61,10 +63,10 @@ def _bare(tokens: list[Token]) -> Iterator[Display | Token]:
             continue
         marks = [at for at, each in enumerate(line) if each.text in ("$", r"\(", r"\)")]
         alone = len(marks) == 2 and marks[0] == 0 and all(each.text in ",.;\\\\" for each in line[marks[1] + 1 :])
-        if line and (alone or not delimited):
-            yield Display(line[1 : marks[1]] if alone else line, line[0])
         if token.text.startswith(DIRECTIVE) and token.end:
             yield token
+        if line and (alone or not delimited):
+            yield Display(line[1 : marks[1]] if alone else line, line[0])
         line, depth = [], 0
 
 
@@ -153,7 +155,6 @@ class _Finder:
         stream = self.stream
         display = Display([], opening, name.startswith("multline"), sentence=self.sentence, place=opening.start)
         self.sentence.text += f"@{display.place} "
-        directives = []
         try:
             if name.rstrip("*") in _WITH_ARGUMENT:
                 stream.optional()
@@ -163,7 +164,7 @@ class _Finder:
                     raise Unreadable("", opening.start)
                 token, rest = stream.take(), stream.pending[-30:]
                 if token.text.startswith(DIRECTIVE):
-                    directives.append(token)
+                    display.directives.append(token)
                     continue
                 if token.text in (r"\begin", r"\end"):
                     count, inner = len(stream.pending), self._name()
@@ -182,7 +183,11 @@ class _Finder:
         except Unreadable:
             shown = rf"\begin{{{name}}}" if name else "$$" if closing == "$$" else r"\["
             display.failure = Unreadable(f"`{shown}` is never closed", opening.start)
-        yield from directives
+        for at, token in enumerate(stream.pending[:-4:-1], 1):
+            if token.text.startswith(DIRECTIVE):
+                yield stream.pending.pop(-at)  # At the end of the display's last line, it is meant for the display.
+            if token.text not in (",", "."):
+                break
         yield display
         ending = "".join(token.text for token in display.tokens[-60:])
         if _FINAL_STOP.search(ending) or len(self.sentence.text) > _LONGEST_SENTENCE:

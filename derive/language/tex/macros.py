@@ -34,6 +34,9 @@ class Macros:
         self._known: dict[str, _Macro] = {}
         self._spent = 0
 
+    def defines(self, name: str) -> bool:
+        return name in self._known
+
     def expand(self, tokens: list[Token]) -> Iterator[Token]:
         """The tokens without definitions and macros. A use that cannot be expanded becomes one FAILED token."""
         stream = Stream(tokens)

@@ -7,14 +7,17 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from derive.language.tex.conditions import ARROWS
+from derive.language.tex.conditions import ARROWS, Conditions, approach, read_conditions
 from derive.language.tex.definitions import head
 from derive.language.tex.document import Display, Sentence
+from derive.language.tex.expressions import Reader
 from derive.language.tex.items import APART, Item, Items, relations, split, trimmed
 from derive.language.tex.layout import layout
 from derive.language.tex.names import lone_name, survey
+from derive.language.tex.plain import Plain
+from derive.language.tex.rows import is_restriction
 from derive.language.tex.scope import Scope
-from derive.language.tex.tokens import Source, Unreadable
+from derive.language.tex.tokens import Source, Stream, Token, Unreadable
 
 _CUE = r"(?:for|if|when|whenever|provided|assuming|assume|suppose|let|fix|where|with|since|because|given)"
 _KIND = r"(?:real|reals|integers?|positive|negative|non ?negative|non ?zero|even|odd|large|small)"
@@ -28,6 +31,7 @@ _DOUBT = re.compile(
     r"\b(?:not|no|nor|fails?|false|except|unless|otherwise|although|unlike|general|even (?:if|for|when)) "
 )
 _PREMISE = re.compile(r"(?:\w+ ){0,2}(?:let|suppose|assume|fix) ")
+_LASTING = re.compile(r"\b(?:let|suppose|assum\w+|fix\w*|throughout|consider|where|with|defin\w+) ")
 _SPECIAL_CASE = re.compile(r"\b(?:if|iff|when|whenever|at|for|unless|case|equality|then|gives|yields) (?:\w+ ){0,2}$")
 _PUT_IN = re.compile(
     r"\b(?:for|at|when|if|with|set|setting|put|putting|taking|choosing) \$(\d+) "
@@ -54,6 +58,32 @@ class Setting:
     conditions: list[Items] = field(default_factory=list)
     meanings: list[Meaning] = field(default_factory=list)
 
+    def conditions_on(self, names: set[str], scope: Scope) -> Conditions:
+        """The conditions that bear on these variables."""
+        found = Conditions()
+        for items in self.conditions:
+            about = survey(items, scope)[0]
+            about = about.union(*(scope.definitions[name].names for name in about & scope.definitions.keys()))
+            if not about & names:
+                continue
+            try:
+                read_conditions(Reader([], items[0], scope), items, found)
+            except Unreadable as failure:
+                if not about & names <= scope.assumed:
+                    cause = f"a condition in the text is not read: {failure.cause}"
+                    raise Unreadable(cause, failure.start, "State it with `% derive: assume`") from None
+        return found
+
+    def limit_of(self, names: frozenset[str], scope: Scope) -> tuple[str, Plain] | None:
+        """The variable and its point, if just one arrow bears on these variables."""
+        found = {}
+        for items in self.limits:
+            with suppress(Unreadable):
+                name, point = approach(Reader([], items[0], scope), items, items[0])
+                if scope.model or name in names:
+                    found[name, point.text] = (name, point)
+        return next(iter(found.values())) if len(found) == 1 else None
+
 
 class Prose:
     def __init__(self, source: Source, scope: Scope) -> None:
@@ -72,10 +102,26 @@ class Prose:
             for meaning in self._definitions(sentence):
                 if self.scope.is_new(meaning.name):
                     self._lasting[meaning.name] = meaning
+            if "@" not in sentence.text or _LASTING.search(sentence.text):
+                self._mention(self._conditions(sentence.text, formulas))
         return self._formulas[sentence]
+
+    def _mention(self, conditions: list[Items]) -> None:
+        """Remember where the text says that variables lie, since a later display may rely on it."""
+        latest = dict[str, tuple[int, list[str]]]()
+        for items in conditions:
+            reader, found = Reader([], items[0], self.scope), Conditions()
+            if relations(items) and not is_restriction([item for item in items if item.kind != "word"], reader):
+                continue
+            with suppress(Unreadable):
+                read_conditions(reader, items, found)
+                for name in found.names if found.facts else ():
+                    latest.setdefault(name, (self.source.line(items[0].start), []))[1].extend(found.facts)
+        self.scope.mentioned |= latest
 
     def setting(self, display: Display) -> Setting:
         sentence = display.sentence
+        self.notice(_asides(display))
         formulas = self.notice(sentence)
         before, _, after = sentence.text.partition(f"@{display.place} ")
         setting = Setting([items for items in formulas if any(sign.text in ARROWS for sign in relations(items))])
@@ -141,6 +187,20 @@ class Prose:
                     found += [Meaning(name, frozenset(), cause.format(name), "Give it a value") for name in names]
                     break
         return found
+
+
+def _asides(display: Display) -> Sentence:
+    """The inline formulas of its \\intertext and its tags."""
+    formulas = list[list[Token]]()
+    for at, token in enumerate(display.tokens):
+        if token.text in (r"\intertext", r"\shortintertext", r"\tag"):
+            stream = Stream(display.tokens[at + 1 : at + 1000])
+            with suppress(Unreadable):
+                stream.accept("*")
+                stream = Stream(stream.argument())
+                while stream:
+                    formulas += [stream.until("$")] if stream.take().text == "$" else []
+    return Sentence("".join(f"${at} " for at in range(len(formulas))), formulas)
 
 
 def _leading(text: str) -> list[str]:

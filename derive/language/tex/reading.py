@@ -1,29 +1,27 @@
 """The two ways in: one formula, or a whole document."""
 
-import re
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
+from math import inf
 
 from derive.errors import InputError
 from derive.language.lines import Line
 from derive.language.tex import directives
 from derive.language.tex.chains import Chains
+from derive.language.tex.comments import DELIMITERS, KEYWORD, Comments, is_skip
 from derive.language.tex.document import Display, Sentence, pieces
-from derive.language.tex.items import Item
 from derive.language.tex.layout import layout
 from derive.language.tex.macros import Macros
 from derive.language.tex.prose import Prose, Setting
 from derive.language.tex.rows import Row, is_assumption, rows
 from derive.language.tex.scope import Scope
-from derive.language.tex.tokens import DIRECTIVE, Source, Token, Unreadable, scan
-from derive.language.tex.vocabulary import VARIANTS
-
-_DELIMITERS = ("$", r"\(", r"\)", r"\[", r"\]")
-_KEYWORD = re.compile(r"\s*(assume|let|model|skip)\b:?(.*)", re.DOTALL | re.IGNORECASE)
+from derive.language.tex.tokens import Source, Token, Unreadable, scan
+from derive.language.tex.vocabulary import RELATIONS, VARIANTS
 
 
 def lines(text: str) -> list[Line]:
-    """One Line for each row of each display, and for each `% derive:` comment."""
+    """One Line for each row of each display, and for each `% derive:` comment. A bad comment is bad input."""
     return _Document(text).lines()
 
 
@@ -55,13 +53,14 @@ class _Document:
         self.scope = Scope(frozenset(name for name, other in VARIANTS.items() if {name, other} <= shapes))
         self.chains = Chains(self.source, self.scope, defining=defining)
         self.prose = Prose(self.source, self.scope)
+        self.comments = Comments(self.source, self.scope, self.macros, self.tokens)
 
     def formula(self) -> str:
         if self.failure:
             raise self.failure
         text = self.source.text
-        if (match := _KEYWORD.fullmatch(text)) and match[1] in ("assume", "let"):
-            return self._command(match[1], match[2], match.start(2)).removeprefix("assume ")
+        if (match := KEYWORD.fullmatch(text)) and match[1] in ("assume", "let"):
+            return self.comments.command(match[1], match[2], match.start(2)).removeprefix("assume ")
         if directives.is_plain(text, self.scope, by_default=False):
             return directives.respelt(text, self.scope)
         displays = [piece for piece in pieces(self.tokens) if isinstance(piece, Display)]
@@ -77,7 +76,9 @@ class _Document:
         for row in found[1:]:
             if row.items[0].kind != "relation":
                 raise row.items[0].refusal("a second formula starts here", "Give one at a time, or use a file")
-        read = self.chains.display([Row([item for row in found for item in row.items])], Setting())
+        read = self.chains.display(
+            [Row([item for row in found for item in row.items])], Setting(), lambda _: ([], False)
+        )
         for line in read:
             if line.unread:
                 raise InputError(line.unread)
@@ -89,76 +90,54 @@ class _Document:
         found, skip = list[Line](), False
         for piece in pieces(self.tokens):
             if isinstance(piece, Token):
-                skipping = piece.text.removeprefix(DIRECTIVE).lower().split()[:1] in (["skip"], ["skip,"], ["skip:"])
-                found += [] if skipping else [self._directive(piece)]
-                skip |= skipping
+                found += self.comments.lines(piece)
+                skip |= is_skip(piece)
             elif isinstance(piece, Sentence):
                 self.prose.notice(piece)
-            elif skip:
-                skip, self.chains.last = False, None
             else:
-                found += self._display(piece)
+                found += self._display(piece, skip)
+                skip = False
         if self.failure:
             found.append(self.chains.unread(self.failure.start, len(self.source.text), self.failure))
         return found
 
-    def _display(self, display: Display) -> list[Line]:
+    def _display(self, display: Display, skip: bool) -> list[Line]:
+        waiting = deque(display.directives)
+
+        def before(last_line: float) -> tuple[list[Line], bool]:
+            due = list[Token]()
+            while waiting and self.source.line(waiting[0].start) <= last_line:
+                due.append(waiting.popleft())
+            return [line for token in due for line in self.comments.lines(token)], skip or any(map(is_skip, due))
+
         try:
             if display.failure:
                 raise display.failure
             found = rows(layout(display.tokens), one_formula=display.one_formula)
         except Unreadable as failure:
             self.chains.last = None
+            self._unsettle(display.tokens)
             end = max(token.end for token in (display.opening, *display.tokens))
-            return [self.chains.unread(display.opening.start, end, failure)]
-        return self.chains.display(found, self.prose.setting(display))
+            return [self.chains.unread(display.opening.start, end, failure)] * (not skip) + before(inf)[0]
+        read = self.chains.display(found, self.prose.setting(display), lambda row: before(self.source.line(row.end)))
+        return read + before(inf)[0]
 
-    def _directive(self, token: Token) -> Line:
-        text = token.text.removeprefix(DIRECTIVE)
-        try:
-            if not (match := _KEYWORD.fullmatch(text)):
-                raise Unreadable("`% derive:` is followed by assume, let, model or skip", token.start)
-            start = token.end - len(text) + match.start(2)
-            return Line(self.source.line(token.start), self._command(match[1].lower(), match[2], start))
-        except Unreadable as failure:
-            return self.chains.unread(token.start, token.end, failure)
-
-    def _command(self, keyword: str, text: str, start: int) -> str:
-        if keyword == "model":
-            self.scope.model = True
-            return f"model {text.strip()}"
-        text = re.split(r"(?<!\\)[%#]", text)[0]
-        if directives.is_plain(text, self.scope, by_default=True):
-            if keyword == "let":
-                return directives.plain_definition(text, start, self.scope)
-            return f"assume {directives.plain_assumption(text, self.scope)}"
-        tokens = [token for token in self.macros.expand(scan(text, start)) if token.text not in _DELIMITERS]
-        items, near = layout(_with_words(tokens)), Item("end", "", start, start)
-        if keyword == "let":
-            return directives.definition(items, near, self.scope)
-        return f"assume {directives.assumption(items, near, self.scope)}"
+    def _unsettle(self, tokens: list[Token]) -> None:
+        """Even of a display that cannot be laid out, the start of each row shows what it may define."""
+        row: list[Token] | None = []
+        for token in tokens:
+            row = [] if token.text == "\\\\" else row
+            if row is not None and token.text not in ("&", "\\\\"):
+                row.append(token)
+                if token.text in RELATIONS:
+                    with suppress(Unreadable):
+                        self.chains.unsettle(layout(row))
+                    row = None
 
 
 def _undelimited(tokens: list[Token]) -> list[Token]:
     """Without the $ $ or \\[ \\] round the whole."""
     tokens = [token for token in tokens if token.text != "\n"]
-    while len(tokens) > 1 and tokens[0].text in _DELIMITERS and tokens[-1].text in _DELIMITERS:
+    while len(tokens) > 1 and tokens[0].text in DELIMITERS and tokens[-1].text in DELIMITERS:
         tokens = tokens[1:-1]
     return tokens
-
-
-def _with_words(tokens: list[Token]) -> list[Token]:
-    """In a comment, words such as `integer` are typed without \\text."""
-    result, at = list[Token](), 0
-    while at < len(tokens):
-        stop = at + 1
-        while stop < len(tokens) and tokens[stop - 1].text.isalpha() and tokens[stop].text.isalpha():
-            if tokens[stop].spaced:
-                break
-            stop += 1
-        run = tokens[at:stop]
-        if "".join(token.text for token in run) in directives.WORDS:
-            run = [*(run[0]._replace(text=text) for text in (r"\text", "{")), *run, run[-1]._replace(text="}")]
-        result += run
-        at = stop
-    return result

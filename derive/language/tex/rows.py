@@ -104,6 +104,8 @@ def statement(items: Items, reader: Reader) -> Statement:
                 _condition(inner, said, reader)
             continue
         if said.claims and _is_remark(part):
+            if word in ("since", "because") and is_restriction(part[1:], reader):
+                said.conditions.append(part[1:])
             if word in _REASONS:
                 break
             continue
@@ -205,6 +207,15 @@ def _is_condition(items: Items, reader: Reader) -> bool:
         hint = r"Put `\text{for}` before a condition, or give a claim a row of its own"
         raise items[0].refusal("this inequality may be a condition or a second claim", hint)
     return False
+
+
+def is_restriction(items: Items, reader: Reader) -> bool:
+    """Whether it does no more than say where some variables lie."""
+    try:
+        found = clauses(items, reader) if relations(items) else []
+        return bool(found) and all(_is_condition(clause, reader) for clause in found)
+    except Unreadable:
+        return False
 
 
 def is_assumption(items: Items, scope: Scope) -> bool:

@@ -34,6 +34,8 @@ class Scope:
     """The variables of the claims so far."""
     unsettled: dict[str, int] = field(default_factory=dict)
     """Names that seem to have a meaning which was not read, each with the line that gives it."""
+    mentioned: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
+    """The latest conditions that the prose or a definition has put on each variable, with their line."""
     model: bool = False
     bare: set[str] = field(default_factory=set)
     """Names that stand somewhere in the present display with no bracket after them, and so are not functions."""
@@ -56,6 +58,10 @@ class Scope:
         self.unsettled.pop(definition.name, None)
         if definition.indexed or (len(definition.parameters) == 1 and definition.parameters[0] in INDICES):
             self.sequences[family] = definition
+
+    def forget(self, name: str) -> None:
+        self.definitions.pop(name, None)
+        self.sequences = {family: found for family, found in self.sequences.items() if found.name != name}
 
     def function(self, name: str) -> Definition | None:
         found = self.definitions.get(name)

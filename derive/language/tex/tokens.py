@@ -16,9 +16,10 @@ FAILED = "%failed:"
 _TOKEN = re.compile(
     r"(?P<hidden>\\begin\{(?P<env>verbatim\*?|Verbatim|lstlisting|minted|comment)\}(?s:.*?)(?:\\end\{(?P=env)\}|\Z)"
     r"|\\verb\*?(?P<mark>[^\sa-zA-Z*])[^\n]{0,500}?(?P=mark)|\\(?:url|href)\{[^}\n]{0,500}\})"
-    r"|%+[ \t]*(?i:derive)[ \t]*:(?P<directive>[^\n]*)"
+    r"|%+[^\S\n]*(?i:derive)(?:[^\S\n]*:|[^\S\n]+(?=assume\b|let\b[^\n]*=|skip[^\S\n]*$))(?P<directive>[^\n]*)"
     r"|(?P<blank>%[^\n]*|[^\S\n]+|[\u200b-\u200f\u2060\ufeff\u00ad])"
-    r"|\\[a-zA-Z]+|\\[^\n]|\n|."
+    r"|\\[a-zA-Z]+|\\[^\n]|\n|.",
+    re.MULTILINE,
 )
 
 
