@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,7 +12,7 @@ from derive.checker.meaning import Context
 from derive.checker.steps import Step
 from derive.checker.vocabulary import ModelVocabulary
 from derive.errors import InputError
-from derive.language import tex
+from derive.language import limits, tex
 from derive.language.claims import Assumption, Chain, Definition, ModelLine, Side, continues, keyword, statement
 from derive.language.lines import Line
 from derive.language.syntax import Node
@@ -31,6 +32,14 @@ class Derivation:
     source: str = ""
     given: tuple[str, ...] = ()
     option: str = "assume"
+
+    def beside(self, name: str) -> str:
+        """The text of a file of macros, or nothing. A macro that is then missing is named where it is used."""
+        path = Path(self.source).parent / name
+        with suppress(OSError, ValueError):
+            if self.source and path.is_file() and path.stat().st_size <= limits.FILE_BYTES:
+                return files.decoded(path.read_bytes(), name)
+        return ""
 
 
 def plain_lines(text: str) -> Iterator[Line]:
@@ -58,10 +67,15 @@ def _runs_on(above: str, line: str, raw: str) -> bool:
 def steps_of(derivation: Derivation) -> list[Step | Judgement]:
     """A line that cannot be read is a Judgement already. A bad `assume`, `let` or `model` is bad input."""
     reader = _Reader(derivation)
-    for text in derivation.given:
-        reader.declare(_given(text, derivation), derivation.option)
+    given = [_given(text, derivation) for text in derivation.given]
+    for text in given:
+        reader.declare(text, derivation.option)
     try:
-        lines = tex.lines(derivation.text) if derivation.latex else list(plain_lines(derivation.text))
+        lines = (
+            tex.lines(derivation.text, given, derivation.beside)
+            if derivation.latex
+            else list(plain_lines(derivation.text))
+        )
     except InputError as error:
         raise InputError(error.cause, error.hint, reader.place(error.place) if error.place else "") from None
     reader.read(lines)

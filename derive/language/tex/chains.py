@@ -21,6 +21,7 @@ from derive.language.tex.scope import Scope
 from derive.language.tex.tokens import Source, Unreadable
 
 _DEFINING = (":=", r"\equiv", "=")
+_MONOMIAL = re.compile(r"-?(?:log\(\w+\)|\w+(?:\^[0-9]+)?(?:[*/]\w+(?:\^[0-9]+)?)?)")
 _DECIMAL = re.compile(r"(-?[0-9]+\.[0-9]+)\.\.\.")
 _NOTHING = Line(0, "")
 Directives = Callable[[Row], tuple[list[Line], bool]]
@@ -252,7 +253,13 @@ class Chains:
                 raise items[0].refusal(f"an integral over `{name}` without limits is read only as a definite one", hint)
             if name in known.INDICES:
                 check_sequences(whole, items[0], name)
+        if self._setting.posited:
+            fact = chain(sides, signs)
+            self.scope.mentioned |= dict.fromkeys(whole.names, (self.source.line(row.start), [fact]))
+            hint = f"Mark it `% derive: skip`. If later lines rely on it, add `% derive: assume {fact[:100]}`"
+            raise items[0].refusal("the text makes this a condition, and not a claim", hint)
         self._check_meant(sides, items[0], given)
+        self._check_implicit(sides, items[0])
         for meaning in self._setting.meanings:
             bears = meaning.name in whole.names and (not meaning.others or meaning.others & whole.names)
             if bears and not self.scope.is_declared(meaning.name):
@@ -272,6 +279,15 @@ class Chains:
         if unknown and all(first.text not in side.names for side in sides[1:]):
             hint = "Define it with `% derive: let`, or make the formula a `% derive: assume`"
             raise item.refusal(f"nothing says what `{first.text}` is", hint)
+
+    def _check_implicit(self, sides: list[Plain], item: Item) -> None:
+        """σ² = p(1 - p) and βF = -ln Z say what a new name is. As identities they would be absurd."""
+        left, right = sides[0].names, frozenset().union(*(side.names for side in sides[1:]))
+        absurd = item.text in _DEFINING and right and not left & right and _MONOMIAL.fullmatch(sides[0].text)
+        new = [name for name in sorted(left - right) if self.scope.is_new(name) and not self.scope.model]
+        if new and ((absurd and self.defining) or item.text == ":="):
+            self.scope.unsettled |= dict.fromkeys(new, self.source.line(item.start))
+            raise item.refusal(f"this seems to define `{new[-1]}`, but not by itself", "Use `% derive: let`")
 
     def _lines(self, steps: list[_Step]) -> list[Line]:
         """A condition holds from its row on, and one that only the last row has holds for the whole chain."""
@@ -296,9 +312,9 @@ class Chains:
                 text = chain([Plain("") if step.continues and joined else step.sides[0], *step.sides[1:]], step.signs)
                 eventual = (limit or around.limit) and set(step.signs) <= set(known.COMPARISONS[2:])
                 if step.is_asymptotic or (eventual and not step.closed and not any(c.is_asymptotic for c in claims)):
-                    limit = limit or around.limit or self._from_prose(step)
-                    check_sequences(plain.built("", plain.ATOM, step.sides), step.row.items[0], limit[0])
-                    text += f" as {limit[0]} -> {limit[1].text}"
+                    if limit := limit or around.limit or self._from_prose(step):
+                        check_sequences(plain.built("", plain.ATOM, step.sides), step.row.items[0], limit[0])
+                        text += f" as {limit[0]} -> {limit[1].text}"
                 elif step.given.limit and not any(each.is_asymptotic for each in claims):
                     hint = r"Write `\to`, `\sim` or an O( ) term"
                     raise step.row.items[0].refusal("a limit is given, but the relation is an exact one", hint)
@@ -312,9 +328,13 @@ class Chains:
         self._carried = Conditions(facts, limit=limit)
         return lines
 
-    def _from_prose(self, step: _Step) -> tuple[str, Plain]:
-        if found := self._setting.limit_of(step.names, self.scope):
-            return found
+    def _from_prose(self, step: _Step) -> tuple[str, Plain] | None:
+        """None leaves it to an `assume x -> 0`, or to the order of the terms."""
+        found = self._setting.limits_of(step.names, self.scope)
+        if len(found) == 1:
+            return found[0]
+        if not found and (self.scope.tending or not {"~", "->"}.intersection(step.signs)):
+            return None
         what = r"`\sim`" if "~" in step.signs else r"`\to`" if "->" in step.signs else "O( ) or o( )"
         hint = r"Add `\quad (x \to 0)` to the row"
         raise step.row.items[0].refusal(f"{what} needs to know which variable tends to what", hint)

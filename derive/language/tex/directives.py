@@ -67,6 +67,7 @@ def _names(text: str, scope: Scope) -> set[str]:
 def plain_assumption(text: str, scope: Scope) -> str:
     text = respelt(text, scope)
     names = _names(text, scope)
+    scope.tending |= "->" in text or "→" in text
     scope.assumed |= names - {"e", "pi"} if names - {"e", "pi"} else names
     return text
 
@@ -93,8 +94,11 @@ def assumption(items: Items, near: Item, scope: Scope) -> str:
     items = [item for item in items if item.kind != "gap"]
     with scope.binding("i"):
         read_conditions(Reader([], near, scope), items, found)
-    if found.limit or not found.facts:
-        raise near.refusal("an assumption is an inequality or a range", r"A limit goes in its row: `\quad (x \to 0)`")
+    if found.limit:
+        scope.tending = True
+        found.facts.append(f"{found.limit[0]} -> {found.limit[1].text}")
+    if not found.facts:
+        raise near.refusal("an assumption is an inequality, a range or a limit")
     scope.assumed |= {name for name in found.names if not scope.is_defined(name)}
     return ", ".join(found.facts)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -9,9 +10,10 @@ from derive.language.tex.tokens import DIRECTIVE, FAILED, Stream, Token, Unreada
 from derive.language.tex.vocabulary import words
 
 _DISPLAYS = words(
-    "equation align gather multline eqnarray flalign alignat displaymath dmath IEEEeqnarray xalignat empheq"
+    "equation align gather multline eqnarray flalign alignat displaymath dmath IEEEeqnarray xalignat empheq numcases"
 )
 _WITH_ARGUMENT = ("alignat", "xalignat", "IEEEeqnarray", "empheq")
+_ONLY_MATHS = {"\\" + name for name in words("frac sqrt int sum lim ln log exp le leq ge geq be beq bea beqa beqn")}
 _PAIRS = {r"\[": r"\]", r"\(": r"\)"}
 _ABBREVIATION = re.compile(r"\b(?:eqs?|refs?|sec|fig|cf|e|g|i) $")
 _FINAL_STOP = re.compile(r"(?<!\\right)\.(?:\\[,;]|\\[a-z]+(?![a-z])(?:\{[^{}]*\})?|\s)*$")
@@ -26,6 +28,7 @@ class Sentence:
     text: str = ""
     formulas: list[list[Token]] = field(default_factory=list)
     previous: "Sentence | None" = None
+    following: "Sentence | None" = None
 
 
 @dataclass
@@ -48,9 +51,15 @@ Piece = Display | Sentence | Token
 def pieces(tokens: list[Token]) -> list[Piece]:
     """Displays, directives and sentences with formulas. In a text with no display, each line of mathematics is one."""
     found = list(_Finder(tokens).pieces())
-    if any(isinstance(piece, Display) for piece in found) or any(token.text == r"\documentclass" for token in tokens):
+    displays = any(isinstance(piece, Display) and not _is_loose(piece.opening) for piece in found)
+    if displays or any(token.text == r"\documentclass" for token in tokens):
         return found
     return list(_bare(tokens))
+
+
+def _is_loose(token: Token) -> bool:
+    """Whether it shows, among prose, that a display has begun which was not seen."""
+    return token.text in _ONLY_MATHS or token.text.startswith(FAILED)
 
 
 def _bare(tokens: list[Token]) -> Iterator[Display | Token]:
@@ -74,6 +83,7 @@ class _Finder:
     def __init__(self, tokens: list[Token]) -> None:
         self.stream = Stream(tokens)
         self.sentence, self.last = Sentence(), self.stream.last
+        self.reported: Sentence | None = None
         self.in_body = not any(token.text == r"\documentclass" for token in tokens)
 
     def pieces(self) -> Iterator[Piece]:
@@ -100,7 +110,12 @@ class _Finder:
                 yield from self._display(token, r"\]")
             elif token.text in ("$", r"\("):
                 self._inline(_PAIRS.get(token.text, "$"))
-            elif not token.text.startswith(FAILED):
+            elif token.text == r"\ensuremath":
+                with suppress(Unreadable):
+                    stream.argument()
+            elif _is_loose(token):
+                yield from self._loose(token)
+            else:
                 yield from self._prose(token)
 
     def _name(self) -> str:
@@ -127,7 +142,7 @@ class _Finder:
         if self.sentence.formulas:
             yield self.sentence
         if self.sentence.text:
-            self.sentence = Sentence(previous=self.sentence)
+            self.sentence.following = self.sentence = Sentence(previous=self.sentence)
 
     def _inline(self, closing: str) -> None:
         """An inline formula ends with its paragraph at the latest, so a stray $ hides no display."""
@@ -144,6 +159,14 @@ class _Finder:
             if opens or text in (r"\[", r"\(") or text.startswith(DIRECTIVE):
                 return
 
+    def _loose(self, token: Token) -> Iterator[Piece]:
+        """Once for each sentence, so that a formula in a display of an unknown kind does not pass for checked."""
+        if self.in_body and self.reported is not self.sentence:
+            self.reported = self.sentence
+            cause = f"`{token.text}` stands outside any display that is known"
+            cause = token.text.removeprefix(FAILED) if token.text.startswith(FAILED) else cause
+            yield Display([], token, failure=Unreadable(cause, token.start, "Define its macro or environment here"))
+
     def _included(self, command: Token) -> Iterator[Piece]:
         """Another file of the text, whose displays must not pass for checked."""
         ahead = "".join(token.text for token in self.stream.pending[:-200:-1])
@@ -155,6 +178,8 @@ class _Finder:
         stream = self.stream
         display = Display([], opening, name.startswith("multline"), sentence=self.sentence, place=opening.start)
         self.sentence.text += f"@{display.place} "
+        if name == "numcases":
+            display.failure = Unreadable("`numcases` is not read", opening.start, "Use `cases`")
         try:
             if name.rstrip("*") in _WITH_ARGUMENT:
                 stream.optional()

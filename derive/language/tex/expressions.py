@@ -160,6 +160,7 @@ class Reader(Cursor):
 
     def _number(self) -> Plain:
         first, text = self.peek(), ""
+        before = self.items[self.at - 1] if self.at else first
         while True:
             item = self.peek()
             if (item.kind == "digit" and (not text or item.space == TOUCHING or self._groups_digits())) or (
@@ -176,6 +177,8 @@ class Reader(Cursor):
             raise first.refusal(f"`{text[:20]}e` may start a power of ten, or be a multiple of e", hint)
         if item.kind == "frac" and all(spelling(part).isdigit() for part in item.parts) and ahead[1].kind != "script":
             raise first.refusal("a number before a fraction may be a mixed number or a product", r"Write + or `\cdot`")
+        if before.kind == "letter" and before.end == first.start and not item.matches("script", "^"):
+            raise first.refusal("a number straight after a letter may be a subscript", r"Write `_` or `\cdot`")
         return Plain("0" * text.startswith(".") + text)
 
     def _groups_digits(self) -> bool:

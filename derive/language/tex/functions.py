@@ -30,7 +30,10 @@ _INVERTIBLE = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _BY_LETTER = {("Gamma", 1): "gamma", ("zeta", 1): "zeta", ("B", 2): "beta", ("Beta", 2): "beta"}
 _BY_LETTER |= {(name, 1): name for name in ("digamma", "loggamma", "harmonic", "lambertw")}
 _BY_LETTER |= {(name, 2): name for name in ("polygamma", "besseli", "besselj", "besselk")}
-_WITHOUT_BACKSLASH = re.compile(r"(?:arc)?(?:sin|cos|tan)h?|exp|log|sqrt|erfc?|lim|^(?:ln|max|min|abs)")
+_COMMANDS = {*(name for name in known.GREEK if len(name) > 3), *known.words("frac binom infty cdot times left right")}
+_WITHOUT_BACKSLASH = re.compile(
+    "|".join(sorted(_COMMANDS)) + r"|(?:arc)?(?:sin|cos|tan)h?|exp|log|sqrt|erfc?|lim|ln|max|min|abs|(?:sum|int|prod)$"
+)
 _FOR_INCREMENT = r"Define the increment, as in `\Delta x := ...`, or write `\cdot` for a product"
 _USE_BRACKETS = "Put the argument in brackets"
 
@@ -96,7 +99,8 @@ def _unbracketed(reader: Reader, function: Item) -> Plain:
             raise item.refusal(unclear, _USE_BRACKETS)
         factors.append(reader.factor())
     value = plain.product([("*", factor) for factor in factors])
-    if _is_cut_short(known.FUNCTIONS[function.text], value, reader.peek()):
+    # After a minus, as in exp -β(x + y), authors mean the rest of the term.
+    if (negative and item.starts_value) or _is_cut_short(known.FUNCTIONS[function.text], value, item):
         raise reader.peek().refusal(unclear, _USE_BRACKETS)
     return plain.negative(value) if negative else value
 
@@ -293,6 +297,8 @@ def _variable(reader: Reader, name: Name, text: str) -> Plain:
         return Plain(text)
     if name.primes and scope.is_defined(name.unprimed(scope) or ""):
         raise item.refusal(f"a prime on `{name.stem}` does not say which variable", r"Write `\frac{d}{dx}`")
+    if name.primes > 1:
+        raise item.refusal(f"`{name.stem}` seems to be differentiated, but is not defined", "Use `% derive: let`")
     if scope.model and name.stem == "J" and name.below:
         raise item.refusal("a subscript on J may count from 0 or from 1", "Write `J[0,1]`, which counts from 0")
     if text == "i":

@@ -122,6 +122,9 @@ class _Layout:
         elif text == "&":
             self._add("cell")
         elif text == "\\\\":
+            if command := _doubled(self.token, stream):
+                self._add("bad", f"the backslash before `{command}` is doubled")
+                return True
             stream.accept("*")
             if size := _DIMENSION.match("".join(token.text for token in stream.pending[:-12:-1])):
                 stream.take()
@@ -325,6 +328,18 @@ class _Layout:
                 inner._step()
         self._splice(inner.items)
         self.space = max(self.space, inner.space)
+
+
+def _doubled(token: Token, stream: Stream) -> str:
+    """The command whose name comes straight after \\\\, as it does in text that was quoted once too often."""
+    name, end = "", token.end
+    for each in stream.pending[:-12:-1]:
+        if not each.text.isalpha() or each.start != end:
+            break
+        name, end = name + each.text, each.end
+    tables = (known.LETTERS, known.RELATIONS, known.OPERATORS, known.SYNONYMS, known.UPRIGHT, known.SIGNS)
+    is_known = name in (*known.FUNCTIONS, "frac", "sqrt", "left") or any("\\" + name in table for table in tables)
+    return name if is_known else ""
 
 
 def _is_limit(items: Items) -> bool:

@@ -1,15 +1,19 @@
 """The document's own macros: their definitions are recorded, and their uses expanded, as TeX would."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from derive.errors import InputError
 from derive.language.tex import packages
-from derive.language.tex.tokens import FAILED, Stream, Token, Unreadable, scan
+from derive.language.tex.tokens import DIRECTIVE, FAILED, Stream, Token, Unreadable, scan
 from derive.language.tex.vocabulary import words
 
 _MOST_IN_ONE_USE = 20_000
 _MOST_IN_ALL = 2_000_000
+_MOST_FILES = 50
+_LOADING = {r"\input": ".tex", r"\usepackage": ".sty", r"\RequirePackage": ".sty"}
 _COMMANDS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand")
 _OF_TWO = (r"\frac", r"\tfrac", r"\dfrac", r"\binom", r"\tbinom", r"\dbinom")
 # Tests that TeX closes with \fi. Other commands that start with "if", such as \iff and \ifthenelse, have none.
@@ -30,7 +34,10 @@ class _Macro:
 
 
 class Macros:
-    def __init__(self) -> None:
+    """`files` gives the text of a file that the preamble loads, or nothing if it is not the author's own."""
+
+    def __init__(self, files: Callable[[str], str] | None = None) -> None:
+        self._files, self._loaded = files, set[str]()
         self._known: dict[str, _Macro] = {}
         self._spent = 0
 
@@ -68,8 +75,11 @@ class Macros:
     def _step(self, token: Token, stream: Stream) -> tuple[list[Token], list[Token]]:
         """What a command leaves: tokens that are finished, and tokens to read again."""
         name = token.text
+        if name in _LOADING and self._files:
+            self._load(name, "".join(each.text for each in stream.pending[:-200:-1]), self._files)
         if name in (r"\begin", r"\end") and stream.peek() == "{":
             ahead = "".join(each.text for each in stream.pending[:-40:-1])
+            self._files = None if ahead.startswith("{document}") else self._files
             if (key := name + ahead[: ahead.find("}") + 1]) in self._known:
                 stream.argument()
                 name = key
@@ -84,6 +94,19 @@ class Macros:
         if name in _OF_TWO or (name == r"\sqrt" and stream.peek() in self._known):
             return [token], self._braced(stream, 1 if name == r"\sqrt" else 2)
         return ([], []) if self._define(name, stream) else ([token], [])
+
+    def _load(self, command: str, ahead: str, files: Callable[[str], str]) -> None:
+        """Only the file's macros are kept."""
+        match = re.match(r"(?:\[[^]]*\])?\{([^{}]*)\}|([\w./-]+)\n", ahead)
+        for stem in (match[1] or match[2] or "").split(",") if match else ():
+            name = stem if stem.endswith((".tex", ".sty")) else stem + _LOADING[command]
+            if name in self._loaded or len(self._loaded) >= _MOST_FILES or not (text := files(name)):
+                continue
+            self._loaded.add(name)
+            with suppress(Unreadable):
+                for token in self.expand(scan(text)):
+                    if token.text.startswith(DIRECTIVE):
+                        raise InputError(f"the `% derive:` comments of `{name}` are not read", "Move them to this file")
 
     def _braced(self, stream: Stream, count: int) -> list[Token]:
         """Arguments with a macro among them in braces, since in \\frac\\a\\b each macro is one whole argument."""

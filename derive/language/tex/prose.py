@@ -25,13 +25,19 @@ _FILLER = r"(?:all|any|every|each|that|be|is|are|an?|fixed|arbitrary|numbers?|su
 _ATOM = rf"(?:(?:{_KIND}|{_FILLER}) )*\$\d+ (?:(?:(?:be|is|are|an?) )*(?:{_KIND} )+(?:numbers? |enough )?)?"
 _JOINT = r"(?:, and |, |and |or |with |such that )"
 _PHRASE = re.compile(rf"\b{_CUE} {_ATOM}(?:{_JOINT}{_ATOM})*")
-_TRAILING = re.compile(rf"(?:, )?(?:(?:which |that )?(?:holds|is valid|is true|valid) )?({_PHRASE.pattern})")
+_TRAILING = re.compile(rf"(?:, )?(?:(?:which |that |this )?(?:holds|is valid|is true|valid) )?({_PHRASE.pattern})")
 _BREAK = re.compile(r"; |\b(?:but|while|whereas|however) ")
 _DOUBT = re.compile(
     r"\b(?:not|no|nor|fails?|false|except|unless|otherwise|although|unlike|general|even (?:if|for|when)) "
 )
 _PREMISE = re.compile(r"(?:\w+ ){0,2}(?:let|suppose|assume|fix) ")
 _LASTING = re.compile(r"\b(?:let|suppose|assum\w+|fix\w*|throughout|consider|where|with|defin\w+) ")
+_EXPLAINS = re.compile(r"(?:here|where|this (?:holds|is valid|is true|requires|needs)) ")
+_POSITED = re.compile(
+    r"\b(?:suppose|assume|assuming|provided|if|iff|when|whenever|unless|such|satisfying|subject to|solves?"
+    r"|(?:solutions?|roots?) (?:of|to)|(?:under|to|with) the (?:condition|constraint|assumption)s?) "
+    r"(?:now |further |also )?(?:that )?(?:: )?$"
+)
 _SPECIAL_CASE = re.compile(r"\b(?:if|iff|when|whenever|at|for|unless|case|equality|then|gives|yields) (?:\w+ ){0,2}$")
 _PUT_IN = re.compile(
     r"\b(?:for|at|when|if|with|set|setting|put|putting|taking|choosing) \$(\d+) "
@@ -52,11 +58,15 @@ class Meaning:
 
 @dataclass
 class Setting:
-    """`limits` are the arrows of a display's sentence, for expansions that do not give their own."""
+    """`limits` are the arrows of a display's sentence, for expansions that do not give their own.
+
+    The display is `posited` if the words before it make it a premise, or an equation to be solved.
+    """
 
     limits: list[Items] = field(default_factory=list)
     conditions: list[Items] = field(default_factory=list)
     meanings: list[Meaning] = field(default_factory=list)
+    posited: bool = False
 
     def conditions_on(self, names: set[str], scope: Scope) -> Conditions:
         """The conditions that bear on these variables."""
@@ -74,15 +84,15 @@ class Setting:
                     raise Unreadable(cause, failure.start, "State it with `% derive: assume`") from None
         return found
 
-    def limit_of(self, names: frozenset[str], scope: Scope) -> tuple[str, Plain] | None:
-        """The variable and its point, if just one arrow bears on these variables."""
+    def limits_of(self, names: frozenset[str], scope: Scope) -> list[tuple[str, Plain]]:
+        """The variable and the point of each arrow that bears on these variables."""
         found = {}
         for items in self.limits:
             with suppress(Unreadable):
                 name, point = approach(Reader([], items[0], scope), items, items[0])
                 if scope.model or name in names:
                     found[name, point.text] = (name, point)
-        return next(iter(found.values())) if len(found) == 1 else None
+        return list(found.values())
 
 
 class Prose:
@@ -125,6 +135,9 @@ class Prose:
         formulas = self.notice(sentence)
         before, _, after = sentence.text.partition(f"@{display.place} ")
         setting = Setting([items for items in formulas if any(sign.text in ARROWS for sign in relations(items))])
+        setting.posited = _POSITED.search(before[-80:]) is not None
+        if not after and (later := sentence.following) and _EXPLAINS.match(later.text):
+            self.notice(later)
         trailing = _TRAILING.match(after)
         phrases = _leading(before) + ([trailing[1]] if trailing else [])
         setting.conditions = [each for phrase in phrases for each in self._conditions(phrase, formulas)]
@@ -139,10 +152,13 @@ class Prose:
 
     def _conditions(self, phrase: str, formulas: list[list[Item]]) -> list[Items]:
         """Those parts of a phrase such as `for integers $n$ and $x > 0$` that restrict a variable."""
-        found = list[list[Item]]()
+        found, shared = list[list[Item]](), list[str]()
         for joint, atom in re.findall(rf"({_JOINT})?({_ATOM})", phrase.replace("non ", "non")):
             items = formulas[int(re.sub(r"\D", "", atom))]
             kinds, signs = re.findall(rf"\b{_KIND}\b", atom), relations(items)
+            # In `for positive $a$ and $b$`, the word is for both.
+            kinds = kinds or (shared if joint in (", ", "and ", ", and ") and lone_name(items, self.scope) else [])
+            shared = kinds if not re.search(_KIND, atom.partition("$")[2]) else []
             listed = len(signs) == 1 and any(item.matches("sign", ",") for item in items)
             if not items or not (signs or kinds) or any(sign.text in (*ARROWS, "~", ":=", r"\equiv") for sign in signs):
                 continue

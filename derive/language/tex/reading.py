@@ -1,7 +1,8 @@
 """The two ways in: one formula, or a whole document."""
 
+import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from math import inf
 
@@ -19,21 +20,23 @@ from derive.language.tex.scope import Scope
 from derive.language.tex.tokens import Source, Token, Unreadable, scan
 from derive.language.tex.vocabulary import RELATIONS, VARIANTS
 
+_ESCAPED = re.compile(r"[\f\v][a-z]+|(?:\t(?:heta|imes|au|anh?|frac|ext|o|ilde)|\r(?:ho|ight|m)|\neq)(?![a-z])")
 
-def lines(text: str) -> list[Line]:
-    """One Line for each row of each display, and for each `% derive:` comment. A bad comment is bad input."""
-    return _Document(text).lines()
+
+def lines(text: str, assumptions: Iterable[str] = (), files: Callable[[str], str] | None = None) -> list[Line]:
+    """One Line for each row of each display, and for each `% derive:` comment. A bad comment is bad input.
+
+    `files` gives the text of a file of macros that the preamble names, or nothing.
+    """
+    return _Document(text, assumptions, files).lines()
 
 
 def formula(text: str, assumptions: Iterable[str] = ()) -> str:
     """One claim or assumption. `assumptions`, in the plain language, say which names are variables or functions."""
-    document = _Document(text, defining=False)
-    for each in assumptions:
-        with suppress(Unreadable):
-            if each.startswith("let "):
-                directives.plain_definition(each[4:], 0, document.scope)
-            else:
-                directives.plain_assumption(each.removeprefix("assume "), document.scope)
+    if lost := _ESCAPED.search(text):
+        command = repr(lost[0])[1:-1].replace("x0c", "f").replace("x0b", "v")
+        raise InputError(f"`{command}` has lost its backslash to an escape", 'In Python, write a raw string: r"..."')
+    document = _Document(text, assumptions, defining=False)
     try:
         return document.formula()
     except Unreadable as failure:
@@ -41,8 +44,10 @@ def formula(text: str, assumptions: Iterable[str] = ()) -> str:
 
 
 class _Document:
-    def __init__(self, text: str, *, defining: bool = True) -> None:
-        self.source, self.macros = Source(text), Macros()
+    def __init__(
+        self, text: str, assumptions: Iterable[str], files: Callable[[str], str] | None = None, *, defining: bool = True
+    ) -> None:
+        self.source, self.macros = Source(text), Macros(files if r"\documentclass" in text else None)
         self.tokens, self.failure = list[Token](), None
         try:
             for token in self.macros.expand(scan(self.source.text)):
@@ -54,6 +59,14 @@ class _Document:
         self.chains = Chains(self.source, self.scope, defining=defining)
         self.prose = Prose(self.source, self.scope)
         self.comments = Comments(self.source, self.scope, self.macros, self.tokens)
+        for each in assumptions:
+            with suppress(Unreadable):
+                if each.startswith("let "):
+                    directives.plain_definition(each[4:], 0, self.scope)
+                elif each.startswith("model "):
+                    self.scope.model = True
+                else:
+                    directives.plain_assumption(each.removeprefix("assume "), self.scope)
 
     def formula(self) -> str:
         if self.failure:

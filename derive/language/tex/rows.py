@@ -180,7 +180,11 @@ def _is_remark(items: Items) -> bool:
     said = [item.text.lower() for item in items if item.kind == "word"]
     if not said:
         return spelling(items) in ("*", "**", r"\star")
-    prose = items[0].kind == "word" and len(items[0].text) > 2 and _opener(items) not in _CONNECTIVES
+    prose = (
+        items[0].kind == "word"
+        and (len(items[0].text) > 2 or items[0].text[1:].isupper())
+        and _opener(items) not in _CONNECTIVES
+    )
     return prose and not relations(items) and not _QUALIFIERS.intersection(said)
 
 

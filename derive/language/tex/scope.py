@@ -37,6 +37,8 @@ class Scope:
     mentioned: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
     """The latest conditions that the prose or a definition has put on each variable, with their line."""
     model: bool = False
+    tending: bool = False
+    """Whether an assumption says what tends where."""
     bare: set[str] = field(default_factory=set)
     """Names that stand somewhere in the present display with no bracket after them, and so are not functions."""
     called: set[str] = field(default_factory=set)
