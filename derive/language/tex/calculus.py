@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from derive.language.tex import conditions, plain
-from derive.language.tex.items import TOUCHING, Item, Items, relations, runs, spelling, split
+from derive.language.tex.items import APART, TOUCHING, Item, Items, relations, runs, spelling, split
 from derive.language.tex.names import Cursor, lone_name, number_set, read_name, starts_name
 from derive.language.tex.plain import INFINITY, ONE, ZERO, Plain
 
@@ -92,7 +92,8 @@ def _operand(reader: Reader, item: Item, names: list[str]) -> Plain:
         factors = reader.factors()
     reader.closed += [(name, item) for name in names]
     sign, last, first = factors[-1]
-    if item.text == r"\prod" and factors[1:] and not last.names & set(names) and (sign or first.kind == "command"):
+    apart = sign or first.kind == "command" or first.space == APART
+    if item.text == r"\prod" and factors[1:] and not last.names & set(names) and apart:
         raise first.refusal(r"it is unclear whether `\prod` reaches this factor", "Put brackets round what it acts on")
     return plain.product([(sign, value) for sign, value, _ in factors])
 

@@ -35,6 +35,7 @@ _WITHOUT_BACKSLASH = re.compile(
     "|".join(sorted(_COMMANDS)) + r"|(?:arc)?(?:sin|cos|tan)h?|exp|log|sqrt|erfc?|lim|ln|max|min|abs|(?:sum|int|prod)$"
 )
 _FOR_INCREMENT = r"Define the increment, as in `\Delta x := ...`, or write `\cdot` for a product"
+_COEFFICIENTS = known.words("beta omega lambda kappa k n m")
 _USE_BRACKETS = "Put the argument in brackets"
 
 
@@ -106,13 +107,15 @@ def _unbracketed(reader: Reader, function: Item) -> Plain:
 
 
 def _is_cut_short(function: str, argument: Plain, following: Item) -> bool:
-    """Whether the rule would end the argument at a constant where no author does: ln 1/δ, ln 2cosh x, cos π/4."""
-    divided = following.matches("sign", "/")
+    """Whether the rule would end the argument where no author does: ln 1/δ, ln 2cosh x, cos π/4, tanh β(h + m)."""
+    divided, close = following.matches("sign", "/"), following.space != APART
+    bracket = following.is_bracket and close
     if function == "log" and argument.text == "2":
-        return following.matches("function", "cosh", "sinh") and following.space != APART
-    if function in ("sin", "cos", "tan", "cot") and not argument.names:
-        return (divided and "pi" in argument.text) or (following.is_bracket and following.space != APART)
-    return function == "log" and argument.text == "1" and divided
+        return following.matches("function", "cosh", "sinh") and close
+    if function == "log":
+        return (argument.text == "1" and divided) or (argument.text == "1/2" and bracket)
+    is_coefficient = function == "exp" or argument.names <= _COEFFICIENTS
+    return (bracket and is_coefficient) or (divided and not argument.names and "pi" in argument.text)
 
 
 def _starts_call(reader: Reader) -> bool:
