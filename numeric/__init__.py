@@ -12,6 +12,7 @@ Nothing here knows of models or derivations. From the ground up:
 - `free_energy`: -ln ∫dw exp(-m U(w)), at one true point or averaged, by nesting those. It assumes the least.
 - `landscape`, `knees`, `program`, `monomials`, `laplace`: the same in one dimension, from a map made once for every m.
 - `rulers`, `zeros`, `terrain`, `mapping`, `products`, `sides`, `cubature`: and in several, by product rules.
+- `exchangeable`: and in several that can change places, by one rule for all of them.
 - `precision`: which of these to try, and with how many digits.
 
 These modules serve `derive` and are not a public interface.

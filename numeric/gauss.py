@@ -115,6 +115,19 @@ def peaked(weight: Weight, n: int, kind: type[Arithmetic], bits: int) -> Rule:
         return _rule(arithmetic, x, w * arithmetic.apply("exp", power) / _power(arithmetic, size, weight.alpha))
 
 
+def of_measure(arithmetic: Arithmetic, x: Numbers, w: Numbers, n: int) -> Rule:
+    """For the masses w at the points x, which must be far more than n, by Stieltjes's method. The weight is left in."""
+    before, p, norms, a = 0 * x, 0 * x + 1, [arithmetic.constant(1)[0]], []
+    for _ in range(n):
+        masses = w * p * p
+        norm, mean = arithmetic.centres(np.array([masses.sum(), masses.dot(x) / masses.sum()], dtype=object))
+        before, p = p, arithmetic.centres((x - mean) * p - before * (norm / norms[-1]))
+        norms.append(norm)
+        a.append(mean)
+    b = np.array(norms[1:], dtype=object) / np.array(norms[:-1], dtype=object)
+    return _rule(arithmetic, *_from_recurrence(arithmetic, np.array(a, dtype=object), b, False))
+
+
 def _power(arithmetic: Arithmetic, x: Numbers, exponent: Fraction) -> Numbers:
     if exponent.denominator == 1:
         result: Numbers = x ** int(exponent)

@@ -10,6 +10,7 @@ Each is found by quadrature where that reaches, and by sampling where it does no
 """
 
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -29,6 +30,7 @@ from derive.integrals.problems import Integrals, TooManyDimensions
 from derive.integrals.sampled.bounds import GUIDED, ModelBounds, TreeBounds, log_of_size
 from derive.integrals.sampled.free_energies import Effort
 from derive.integrals.smoothing import smoothed_rule
+from derive.integrals.units import Alike
 from derive.model.scalars import Scalars
 from numeric.approximation import Approximation
 from numeric.effort import Budget, OutOfReach
@@ -39,6 +41,7 @@ from numeric.precision import Policy, free_energy, improving
 from numeric.stable import surprisal
 
 _FEWEST_AFFORDED = 4
+_MOST_KEPT = 500
 
 
 class Quantities:
@@ -64,6 +67,11 @@ class Quantities:
     @cached_property
     def sampled(self) -> ModelBounds | TreeBounds:
         return TreeBounds(self.subject.symmetry) if self.subject.symmetry else ModelBounds(*self._setting)
+
+    @cached_property
+    def _alike(self) -> Alike | None:
+        tree = self.subject.symmetry
+        return Alike(tree) if tree and len(tree.units) > 1 else None
 
     @cached_property
     def lower(self) -> Problem:
@@ -99,7 +107,7 @@ class Quantities:
             raise NotApplicable("(6) needs the law of the outputs, and this model gives only a potential")
         elif quantity == "annealed" and self._may_exceed_one:
             raise NotApplicable("(1 − Δ)^m needs Δ ≤ 1, which this potential is not known to obey")
-        elif policy.sample or self.dimension is None:
+        elif policy.sample or (self.dimension is None and not self._alike):
             yield self._by_sampling(quantity, m, policy)
         else:
             yield from self._either_way(quantity, m, policy)
@@ -116,13 +124,33 @@ class Quantities:
             try:
                 yield self._by_sampling(quantity, m, policy)
             except (Undecided, OutOfReach) as also:
-                raise OutOfReach(f"{why}; {also}") from None
+                raise (also if self.dimension is None else OutOfReach(f"{why}; {also}")) from None
 
     def _by_quadrature(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
+        if self._alike and self.dimension is None:
+            yield from self._of_units(self._alike, quantity, m, policy)
+            return
+        if self._alike:
+            with suppress(Undecided, OutOfReach):
+                *_, found = self._of_units(self._alike, quantity, m, policy)
+                if found.number.reaches(policy.digits):
+                    yield found
+                    return
         if quantity == "upper":
             yield from self._upper_bound(m, policy)
             return
         for energy in self._energies(self._annealed if quantity == "annealed" else self.lower, m, policy):
+            yield Found(energy.slope if quantity == "slope" else energy.value)
+
+    def _of_units(self, alike: Alike, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
+        def energy_at(size: sp.Expr, digits: int) -> FreeEnergy:
+            *_, energy = alike.energies("lower", size, replace(policy, digits=digits))
+            return energy
+
+        if quantity == "upper" and (count := self.sampled.labels) and self.sampled.is_rule:
+            yield _of_rule(energy_at, m, count, policy.digits + policy.owed)
+            return
+        for energy in alike.energies(quantity, m, policy):
             yield Found(energy.slope if quantity == "slope" else energy.value)
 
     def _by_sampling(self, quantity: str, m: sp.Expr, policy: Policy) -> Found:
@@ -170,6 +198,9 @@ class Quantities:
         budget, digits = Budget(), self._affordable.get(policy, policy.digits)
         for energy in improving(problem, m, replace(policy, digits=digits), constants, budget):
             yield energy
+        if len(self._kept) >= _MOST_KEPT:
+            # A long ladder never comes back to a value, and the garbage collector would go over them all each time.
+            self._kept.clear()
         self._kept[key] = policy, energy
         if not policy.owed and budget.spent > 1e6 * policy.work and digits > _FEWEST_AFFORDED:
             self._affordable[policy] = max(digits - 3, _FEWEST_AFFORDED)
