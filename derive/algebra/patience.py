@@ -9,8 +9,8 @@ from typing import TypeVar
 from derive.errors import Undecided
 
 T = TypeVar("T")
-_STARTING = threading.RLock()
-"""Until a new thread runs, Python 3.11 gives it its parent's identity, so it would take the parent's interruption."""
+UNINTERRUPTED = threading.RLock()
+"""No turn ends while this is held. It is for code with destructors, which would swallow the interruption."""
 
 
 def attempt(call: Callable[[], T], seconds: float) -> T | None:
@@ -35,14 +35,15 @@ def in_time(call: Callable[[], T], seconds: float) -> T:
         while (left := end - time.process_time()) > 0:
             if finished.wait(left + 0.01):
                 return
-        with _STARTING, lock:
+        with UNINTERRUPTED, lock:
             if not finished.is_set():
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_TimeUp))
 
     timer = threading.Thread(target=interrupt, daemon=True)
     try:
         try:
-            with _STARTING:
+            # Until a new thread runs, Python 3.11 gives it its parent's identity, and so the parent's interruption.
+            with UNINTERRUPTED:
                 timer.start()
             return call()
         finally:

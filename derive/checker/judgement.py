@@ -11,18 +11,21 @@ from derive.checker.balls import ball, decimal, holds
 from derive.checker.closing import Closed, closed_claim, is_infinite
 from derive.checker.conditions import Exists, NonZero, compared, conjuncts
 from derive.checker.domains import inhabited, same_domain
+from derive.checker.extremes import failing_end
 from derive.checker.facts import Facts, in_order
+from derive.checker.induction import by_induction
 from derive.checker.operators import outermost
 from derive.checker.proofs import by_first_integers, by_trials, relation_shown
 from derive.checker.reals import implied, impossible
 from derive.checker.repairs import repair
 from derive.checker.search import Search
+from derive.checker.subdivision import changes_sign
 from derive.checker.terms import Claim, Operator, Remainder, written
 from derive.checker.trials import Trial, is_finite
 from derive.errors import InputError
 from derive.results import Judgement
 
-_QUICK, _LONG = 1.5, 10.0
+_QUICK, _LONG = 1.5, 6.0
 """Seconds of processor time for a proof, before and after the thorough search."""
 
 
@@ -83,8 +86,10 @@ class _Case:
         if witness := search.witness or search.thorough():
             yield (refuted := self._refuted(witness))
             yield replace(refuted, suggestion=repair(search, witness))
-        elif found := self._never_equal():
+        elif found := self._never_equal() or self._crossing():
             yield found
+        elif reason := attempt(lambda: failing_end(self.closed.claim, search.region, self.closed.where), _LONG):
+            yield Judgement("refuted", "; ".join([*self.closed.reasons, reason]))
         else:
             yield (best := self._short_of_proof(searched=True))
             yield self.proof(_LONG) or best
@@ -104,7 +109,8 @@ class _Case:
         if not reason and (every := attempt(lambda: by_trials(search), seconds)):
             return Judgement("proved", "; ".join([*closed.reasons, every]))
         if not reason and not self.partial and not search.trials.costly:
-            reason = attempt(lambda: by_first_integers(closed.claim, self.inside, seconds / 2), seconds)
+            reason = attempt(lambda: by_induction(closed.claim, self.inside, 2 * seconds), 2 * seconds)
+            reason = reason or attempt(lambda: by_first_integers(closed.claim, self.inside, seconds / 2), seconds)
         if not (reason := reason or self.partial):
             return None
         if not attempt(lambda: same_domain(self.claim, closed, self.facts, converge), 2 * seconds):
@@ -130,8 +136,19 @@ class _Case:
             there = self.inside.also(claim.left.needs, claim.right.needs)
             if claim.relation != "!=" and implied(holding.negated(), there):
                 reason = "the opposite follows from the ranges of its functions, though the sides are very close"
-                return Judgement("refuted", reason, self._named(trial))
+                return Judgement("refuted", self._place(trial) + reason, self._named(trial))
         return None
+
+    def _crossing(self) -> Judgement | None:
+        """Sides that must not meet, and do so at a point that has no formula."""
+        claim, doubt = self.closed.claim, self.search.doubt
+        if doubt is None or claim.relation != "!=" or self.search.trials.costly or self.search.region.fixed:
+            return None
+        gap, there = claim.left.value - claim.right.value, self.inside.also(claim.left.needs, claim.right.needs)
+        if not any(changes_sign(gap, x, doubt.point, there) for x in self.search.region.free):
+            return None
+        place = self._place(doubt).removeprefix("at ")
+        return Judgement("refuted", f"within 1e-30 of {place}the sides are continuous and cross, so they meet")
 
     def _named(self, trial: Trial) -> dict[str, sp.Expr]:
         return {symbol.name: trial.point[symbol] for symbol in in_order(trial.point)}
@@ -175,14 +192,16 @@ class _Case:
 
 
 def _brief(value: sp.Expr) -> str:
-
-    return text if len(text := written(value)) < 50 else f"{decimal(ball(value, bits=256), 30)}..."
+    if len(text := written(value)) < 50:
+        return text
+    digits, e, exponent = decimal(ball(value, bits=256), 30).partition("e")
+    return digits + "..." * (len(digits) > 20) + e + exponent
 
 
 def _both_values(trial: Trial) -> str:
     left, right = decimal(trial.left), decimal(trial.right)
     if trial.gap == 0:
-        return f"both sides are {left}"
+        return f"both sides are {'0' if left.startswith('0 ±') else left}"
     close = left == right and is_finite(trial.left)
     difference = f", and left - right = {decimal(trial.gap, 4)}" if close else ""
     return f"the left side is {left} and the right side is {right}{difference}"

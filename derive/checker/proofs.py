@@ -12,7 +12,7 @@ from derive.checker.conditions import NonNegative, Zero, branches, compared
 from derive.checker.facts import Facts, in_order
 from derive.checker.identities import ALGEBRA
 from derive.checker.inequalities import POLYNOMIALS
-from derive.checker.reals import impossible
+from derive.checker.reals import functions_bounded, impossible
 from derive.checker.search import Search
 from derive.checker.signs import shown
 from derive.checker.terms import Claim, Term, written
@@ -30,6 +30,8 @@ def relation_shown(claim: Claim, facts: Facts, seconds: float) -> str | None:
         return ALGEBRA if 0 in ALLOWED[claim.relation] else None
     condition = compared(left, claim.relation, right)
     reason = shown(condition, there, seconds)
+    if reason and "real polynomials" in reason and (names := functions_bounded(condition, there)):
+        reason += f", given the standard bounds on {' and '.join(names)}"
     if reason and reason.startswith(("it is ", "it has", "its ", "each of its", "interval", "for ", "taking")):
         # These speak of "it", the difference.
         order = "right - left" if claim.relation[0] == "<" else "left - right"

@@ -11,6 +11,7 @@ from itertools import combinations
 import sympy as sp
 from flint import ctx, fmpq, fmpz
 
+from derive.algebra.patience import UNINTERRUPTED
 from derive.checker.balls import ball
 from derive.checker.conditions import (
     AllOf,
@@ -184,8 +185,9 @@ class _Problem:
             p = self._term(sp.pi) if " p" in _LEMMAS[name] else "0.0"
             self._assert(f"(let ((y {y}) (u {u}) (p {p})) (and {_LEMMAS[name]}))")
             self.calls.append(call)
-        elif name == "polygamma" and call.args[0].is_Integer and call.args[0] > 0:
-            self._assert(f"(=> (> {u} 0) ({'>' if call.args[0] % 2 else '<'} {y} 0))")
+        elif name == "polygamma" and call.args[0].is_Integer and 0 <= call.args[0] < 20:
+            low, high = map(self._term, _polygamma_bounds(*call.args))
+            self._assert(f"(=> (> {u} 0) (< {low} {y} {high}))")
         elif name == "binomial":
             self._assert(f"(=> (<= 0 {u} {self._term(call.args[0])}) (>= {y} 1))")
         elif name in ("besseli", "besselk"):
@@ -213,12 +215,25 @@ class _Problem:
             self._assert(f"(= (+ (* {y} {y}) (* {z} {z})) 1)")
 
 
+def _polygamma_bounds(n: sp.Integer, x: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """For x > 0 the function lies between consecutive partial sums of its asymptotic series."""
+    first = sp.factorial(n - 1) / x**n if n else -sp.log(x)
+    near = first + sp.factorial(n) / (2 * x ** (n + 1))
+    far = near + sp.factorial(n + 1) / (12 * x ** (n + 2))
+    return (near, far) if n % 2 else (-far, -near)
+
+
 @lru_cache(maxsize=4096)
 def _solve(facts: Facts, effort: int, whole: bool) -> dict[sp.Symbol, sp.Rational] | bool:
     """False if no point meets the facts, True if that is unknown, and otherwise a point that may."""
+    problem = _Problem(facts.conditions)
+    with UNINTERRUPTED:
+        return _solved(problem, effort, whole)
+
+
+def _solved(problem: _Problem, effort: int, whole: bool) -> dict[sp.Symbol, sp.Rational] | bool:
     import z3
 
-    problem = _Problem(facts.conditions)
     integers = [f"(assert (is_int {name}))" for name in problem.whole] if whole else []
     solver = z3.Solver() if integers else z3.Tactic("qfnra-nlsat").solver()
     # Some of the solver's steps do not count their effort, so there is a time limit too.
@@ -252,6 +267,12 @@ def impossible(facts: Facts, effort: int = 1) -> bool:
 
 def implied(condition: Condition, facts: Facts, effort: int = 1) -> bool:
     return condition in facts.conditions or impossible(facts.also(condition.negated()), effort)
+
+
+def functions_bounded(condition: Condition, facts: Facts) -> list[str]:
+    """The functions whose lemmas a proof of the condition may have used."""
+    calls = (call for each in (condition, *facts.conditions) for call in each.atoms(sp.Function) if call.free_symbols)
+    return sorted({type(call).__name__ for call in calls} & {*_LEMMAS, "polygamma", "binomial", "besseli", "besselk"})
 
 
 def proposal(facts: Facts, effort: int = 1) -> dict[sp.Symbol, sp.Rational] | None:

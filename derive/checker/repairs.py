@@ -11,10 +11,10 @@ from flint import arb, ctx
 from derive.algebra.patience import attempt
 from derive.checker.balls import ball, holds
 from derive.checker.closing import Closed, closed_claim, plain_needs
-from derive.checker.conditions import Condition, NonNegative, Positive, Whole, all_of, conjuncts
+from derive.checker.conditions import Condition, NonNegative, NonZero, Positive, Whole, Zero, all_of, conjuncts
 from derive.checker.domains import same_domain
 from derive.checker.facts import Facts, in_order
-from derive.checker.points import Exact, samples
+from derive.checker.points import Exact, probes, samples
 from derive.checker.proofs import relation_shown
 from derive.checker.search import Search
 from derive.checker.terms import Claim, Operator, Term, written
@@ -75,12 +75,16 @@ def _changes(claim: Claim, facts: Facts) -> Iterator[Repair]:
 
 
 def _other_sides(left: sp.Expr, right: sp.Expr, points: list[Exact]) -> Iterator[tuple[str, sp.Expr]]:
+    if right.is_Rational and left.is_number:
+        if (value := _constant(left, points)) is not None:
+            yield "with another right side", value
+        return
     if (factor := _constant(left / right, points)) is not None and factor != 0:
         times = "the sign of the right side changed" if factor == -1 else f"the right side times {written(factor)}"
         yield f"with {times}", factor * right
     for term in _terms(right) if right.free_symbols else ():
         if (factor := _constant(1 + (left - right) / term, points)) is not None:
-            change = {-1: "with the other sign", 0: "left out"}.get(factor, f"times {written(factor)}")
+            change = {-1: "changed in sign", 0: "left out"}.get(factor, f"times {written(factor)}")
             yield f"with the term {written(term)} on the right {change}", sp.expand_mul(right + (factor - 1) * term)
     if (offset := _constant(left - right, points)) is not None:
         yield f"with {written(offset)} added to the right side", right + offset
@@ -133,7 +137,7 @@ def _constant(e: sp.Expr, points: list[Exact]) -> sp.Expr | None:
                 return sp.sqrt(found) * unit * (1 if value > 0 else -1)
         for power, unit in ((p, u) for p in (1, 2) for u in _UNITS[:3]):
             if found := _fraction((power * value).exp() / ball(unit), most):
-                return sp.log(found * unit) / power
+                return sp.log(found * unit) / power if value > 0 else -sp.log(1 / (found * unit)) / power
     return None
 
 
@@ -145,22 +149,41 @@ def _fraction(value: arb, most: int) -> sp.Rational | None:
 
 
 def _restrictions(search: Search, witness: Trial) -> Iterator[Repair]:
+    for point in () if search.trials.costly else probes(search.facts, search.region.symbols, 24):
+        search.trial(point)
     claim, seen = search.claim, search.agreeing
     symbols = [x for x in in_order(claim.symbols) if x in search.region.free][:4]
     needs = (plain_needs(claim.left), plain_needs(claim.right), *_closed_needs(search.closed))
     lost = [c for c in conjuncts(all_of(*needs)) if c.free_symbols and holds(c, witness.point) is False]
     options: list[Condition] = [*lost, all_of(*lost), all_of(*needs[:2])]
+    options += [NonZero(x) for x in symbols if witness.point[x] == 0 and witness.outcome == "fails"]
     options += [kind(x) for x in symbols for kind in (NonNegative, Positive)]
     options += [kind(a - b) for a, b in permutations(symbols, 2) for kind in (NonNegative, Positive)]
     options += [all_of(*map(Positive, symbols))]
+    if witness.outcome == "lopsided":
+        options += [Whole(x) for x in symbols if not witness.point[x].is_integer]
+    natural = set(options)
     for x in symbols:
         options += [kind(e) for e in (x - 1, 1 - x, x + 1, -x) for kind in (NonNegative, Positive)]
         options += [all_of(Positive(1 - x), Positive(1 + x)), all_of(Positive(x), Positive(1 - x))]
     failed = [t for t in search.tried.values() if t.outcome == "fails"]
     for option in dict.fromkeys(options):
         apart = not any(holds(option, trial.point) for trial in (witness, *failed))
-        if apart and not option.has(Whole) and (any(holds(option, t.point) for t in seen) or len(seen) < 8):
+        kept = sum(bool(holds(option, trial.point)) for trial in seen)
+        # A cut at 1 that throws away much of where the claim holds would be true, but no help.
+        enough = kept > 0 if option in natural else 4 * kept >= 3 * len(seen)
+        if apart and (isinstance(option, Whole) or not option.has(Whole)) and (enough or len(seen) < 8):
+            option = _without_idle_edge(option, search)
             yield f"if {written(option)} is assumed", claim, search.facts.also(option)
+
+
+def _without_idle_edge(option: Condition, search: Search) -> Condition:
+    """x > 0 for x ≥ 0, unless the claim holds at x = 0."""
+    if not isinstance(option, NonNegative):
+        return option
+    edge = samples(search.facts.also(Zero(option.expression)), search.region.symbols, 1)
+    idle = edge and search.trial(edge[0]).outcome not in ("holds", "level")
+    return Positive(option.expression) if idle else option
 
 
 def _closed_needs(closed: Closed) -> list[Condition]:

@@ -13,6 +13,7 @@ from derive.checker import candidates
 from derive.checker.balls import BITS, holds, sign
 from derive.checker.closing import Closed
 from derive.checker.domains import on_curves
+from derive.checker.extremes import far_points
 from derive.checker.facts import Facts
 from derive.checker.points import STYLES, Exact, Region, probes
 from derive.checker.terms import Claim
@@ -78,7 +79,9 @@ class Search:
         for trial in [t for t in self.tried.values() if t.outcome in ("level", "unknown")][:2]:
             self._through([dict(trial.point)], 20, most=8 * BITS[-1])
         scales = "the edges of the range, and scales from 1e-100 to 1e100"
-        self._through(region.points(STYLES, 900, seed=1), 8, scales)
+        self._through(region.points(STYLES, 900, seed=1), 4, scales)
+        if not self.trials.costly:
+            self._through(far_points(region), 2, "a few points as far out as 1e50000")
         ordered = "every ordering of the variables" if len(region.free) <= 4 else "several patterns of signs"
         self._through(candidates.orderings(region), 4, ordered)
         self._through(candidates.lattice(region), 3, "the small integers")

@@ -6,8 +6,11 @@ from functools import reduce
 import sympy as sp
 from flint import arb, ctx
 
-from derive.checker.balls import Values
-from derive.checker.slopes import KINKS, STEPS, derivative
+from derive.checker.balls import Values, ball, holds, sign_at
+from derive.checker.conditions import all_of
+from derive.checker.facts import Facts
+from derive.checker.slopes import KINKS, STEPS, derivative, smooth
+from derive.checker.terms import Point
 from derive.errors import Undecided
 from numeric.rigorous import intervals
 from numeric.rigorous.intervals import EVERYTHING, INFINITY, Interval, around, between
@@ -74,6 +77,17 @@ def _middle(span: Interval) -> arb:
     if low > 0 and high > 16 * low:
         return (low * high).sqrt().mid()
     return ((low + high) / 2).mid()
+
+
+def changes_sign(e: sp.Expr, x: sp.Symbol, point: Point, facts: Facts) -> bool:
+    """Whether e is proved to have a zero that meets the facts, within 1e-30 of the point along x."""
+    if x.is_integer:
+        return False
+    ends = [{**point, x: point[x] + side * sp.Rational(1, 10**30)} for side in (-1, 1)]
+    with ctx.workprec(256):
+        span = ball(x, ends[0], 256).union(ball(x, ends[1], 256))
+    continuous = holds(all_of(*facts.conditions, smooth(e, x)), {**point, x: span})
+    return bool(continuous) and {sign_at(e, end) for end in ends} == {-1, 1}
 
 
 class Subdivision:
