@@ -237,6 +237,9 @@ def _serve(pipe: IO[bytes], replies: IO[bytes], module: str = __name__) -> NoRet
     requests: queue.Queue[bytes] = queue.Queue()
     sys.setrecursionlimit(20_000)
     sys.set_int_max_str_digits(0)
+    if not os.environ.get("DERIVE_DEBUG"):
+        # The end of a short turn may land in a destructor, which is no news to the user.
+        sys.unraisablehook = lambda _: None
     # Algebra makes millions of small objects and few cycles.
     gc.set_threshold(50_000, 20)
     threading.stack_size(128 << 20)

@@ -32,12 +32,13 @@ def in_time(call: Callable[[], T], seconds: float) -> T:
 
     def interrupt() -> None:
         # Processor time, so that a busy machine gives the same answers as a quiet one.
-        while (left := end - time.process_time()) > 0:
-            if finished.wait(left + 0.01):
-                return
-        with UNINTERRUPTED, lock:
-            if not finished.is_set():
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_TimeUp))
+        due = end
+        while not finished.wait(max(due - time.process_time(), 0) + 0.01):
+            with UNINTERRUPTED, lock:
+                if time.process_time() >= due and not finished.is_set():
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_TimeUp))
+                    # A destructor may swallow it, so it is sent again.
+                    due = time.process_time() + 0.5
 
     timer = threading.Thread(target=interrupt, daemon=True)
     try:
@@ -55,3 +56,5 @@ def in_time(call: Callable[[], T], seconds: float) -> T:
                 time.sleep(0)
     except _TimeUp:
         raise Undecided("it takes too long to find") from None
+    finally:
+        finished.set()

@@ -18,11 +18,16 @@ from derive.checker.reals import implied
 
 def roots(expression: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
     """Candidates for the zeros of the expression in x. Nothing rests on their being right, or all."""
+    return list(_roots(expression, x))
+
+
+@lru_cache(maxsize=1024)
+def _roots(expression: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, ...]:
     found: list[sp.Expr] = []
     for factor in sp.Mul.make_args(attempt(lambda: factored(expression), 1) or expression):
         if x in factor.free_symbols and not isinstance(factor, sp.exp):
             found += _solved(factor.as_base_exp()[0] if factor.is_Pow else factor, sp.S.Zero, x)
-    return [root for root in dict.fromkeys(found) if not root.has(sp.I, sp.zoo, sp.nan, sp.oo, -sp.oo)]
+    return tuple(root for root in dict.fromkeys(found) if not root.has(sp.I, sp.zoo, sp.nan, sp.oo, -sp.oo))
 
 
 def _solved(e: sp.Expr, value: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:

@@ -68,6 +68,11 @@ def _within(region: Region, point: Exact) -> Iterator[Exact]:
         yield found
 
 
+def origins(region: Region) -> Iterator[Exact]:
+    for value in (sp.S.Zero, sp.S.One):
+        yield from _within(region, dict.fromkeys(region.free, value))
+
+
 def orderings(region: Region) -> Iterator[Exact]:
     """A point for each order and each pattern of signs of the variables."""
     free = region.free

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import sympy as sp
 
-from derive.checker.conditions import Condition, NonNegative, Positive, Whole, Zero, all_of, conjuncts
+from derive.checker.conditions import TRUE, Condition, NonNegative, NonZero, Positive, Whole, Zero, all_of, conjuncts
 
 
 def declared(symbol: sp.Symbol) -> list[Condition]:
@@ -61,14 +61,20 @@ class Facts:
         for condition in self.conditions:
             if isinstance(condition, Zero):
                 for symbol in sorted(in_order(condition.free_symbols), key=lambda s: not s.is_integer)[::-1]:
-                    if (value := _root(condition.expression, symbol)) is not None:
-                        others = Facts(c for c in self.conditions if c != condition)
+                    if (root := _root(condition.expression, symbol)) is not None:
+                        value, defined = root
+                        others = Facts(c for c in self.conditions if c != condition).also(defined)
                         later, rest = others.replaced({symbol: value}).solved
                         return {symbol: value.xreplace(later), **later}, rest
         return {}, self
 
 
-def _root(expression: sp.Expr, symbol: sp.Symbol) -> sp.Expr | None:
+def _root(expression: sp.Expr, symbol: sp.Symbol) -> tuple[sp.Expr, Condition] | None:
+    """With what else the equation says. It may be linear in the reciprocal, as 1/p + 1/q = 1 is."""
     rest, term = expression.as_independent(symbol, as_Add=True)
     slope, factor = term.as_independent(symbol, as_Add=False)
-    return -rest / slope if factor == symbol and (slope.is_Rational or slope.is_Symbol) and slope.is_nonzero else None
+    if not ((slope.is_Rational or slope.is_Symbol) and slope.is_nonzero):
+        return None
+    if factor == 1 / symbol and rest.free_symbols:
+        return -slope / rest, NonZero(rest)
+    return (-rest / slope, TRUE) if factor == symbol else None

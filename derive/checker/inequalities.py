@@ -10,6 +10,7 @@ from itertools import product
 
 import sympy as sp
 from flint import arb, ctx
+from sympy.utilities.iterables import uniq
 
 from derive.algebra.patience import attempt
 from derive.checker.anchors import bounds, roots, turning_points
@@ -244,11 +245,14 @@ class Inequalities:
         points = samples(facts, f.free_symbols, 12)
         slopes = [sign_at(slope, point, 128) for point in points]
         others = [*in_order(f.free_symbols - {x}), sp.S.Zero, sp.S.One]
-        inner = roots(slope, x) if {-1, 1} <= set(slopes) else []
-        if {-1, 1} <= set(slopes) and f.free_symbols == {x}:
-            inner += turning_points(slope, x, *_constant_ends(x, facts))
-        ends = [*(lows or [-sp.oo]), *(highs or [sp.oo])]
-        for anchor in dict.fromkeys([*ends, *others, *inner]):
+
+        def candidates() -> Iterator[sp.Expr]:
+            yield from (*(lows or [-sp.oo]), *(highs or [sp.oo]), *others)
+            if {-1, 1} <= set(slopes):
+                yield from roots(slope, x)
+                yield from turning_points(slope, x, *_constant_ends(x, facts)) if f.free_symbols == {x} else ()
+
+        for anchor in uniq(candidates()):
             sides = [sign(ball(x - anchor, p)) if not anchor.is_infinite else -int(sp.sign(anchor)) for p in points]
             if all(not rise or rise == side or side == 0 for rise, side in zip(slopes, sides, strict=True)):
                 yield anchor

@@ -1,7 +1,8 @@
 """The verdict on one claim: a look for a counterexample, a proof, a thorough search, and a longer try at a proof."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import sympy as sp
 
@@ -99,8 +100,8 @@ class _Case:
         if search.doubt or not search.agreeing:
             return None
         converge, reason = False, by_trials(search) if not closed.claim.symbols else None
-        if not reason and not self.partial:
-            reason = attempt(lambda: relation_shown(closed.claim, self.inside, seconds), 2 * seconds)
+        for method in () if self.partial else self._methods():
+            reason = reason or attempt(partial(method, closed.claim, self.inside, seconds), 2 * seconds)
         if not reason and search.trials.costly and seconds == _QUICK:
             from derive.checker.calculus import related
 
@@ -109,14 +110,19 @@ class _Case:
         if not reason and (every := attempt(lambda: by_trials(search), seconds)):
             return Judgement("proved", "; ".join([*closed.reasons, every]))
         if not reason and not self.partial and not search.trials.costly:
-            reason = attempt(lambda: by_induction(closed.claim, self.inside, 2 * seconds), 2 * seconds)
-            reason = reason or attempt(lambda: by_first_integers(closed.claim, self.inside, seconds / 2), seconds)
+            reason = attempt(lambda: by_first_integers(closed.claim, self.inside, seconds / 2), seconds)
         if not (reason := reason or self.partial):
             return None
-        if not attempt(lambda: same_domain(self.claim, closed, self.facts, converge), 2 * seconds):
+        if not attempt(lambda: same_domain(self.claim, closed, self.facts, converge), 2 * _LONG):
             self.partial = reason
             return None
         return Judgement("proved", "; ".join([*closed.reasons, reason]))
+
+    def _methods(self) -> tuple[Callable[[Claim, Facts, float], str | None], ...]:
+        """Calculus does little with factorials, so induction goes first where there are any."""
+        claim = self.closed.claim
+        factorials = any(side.value.has(sp.factorial, sp.binomial) for side in (claim.left, claim.right))
+        return (by_induction, relation_shown) if factorials else (relation_shown, by_induction)
 
     def _require_values(self) -> None:
         claim, outcomes = self.closed.claim, {trial.outcome for trial in self.search.tried.values()}

@@ -279,6 +279,8 @@ def factored(expression: sp.Expr) -> sp.Expr:
     def hold(e: sp.Expr) -> sp.Expr:
         if e.is_Add or e.is_Mul or (e.is_Pow and e.exp.is_Integer):
             return e.func(*map(hold, e.args))
+        if isinstance(e, sp.exp) and (parts := e.exp.as_coeff_Mul())[0].is_Integer and 1 < abs(parts[0]) <= 8:
+            return hold(sp.exp(parts[1] * sp.sign(parts[0]))) ** abs(parts[0])
         return e if e.is_Rational or e.is_Symbol else held.setdefault(e, sp.Dummy())
 
     return sp.factor(hold(expression)).xreplace({dummy: e for e, dummy in held.items()})

@@ -211,6 +211,9 @@ class _Problem:
             self._assert(alike(f"(- {y} {z})", f"(- {u} {v})" if kinds <= set(_RISING) else f"(- {v} {u})"))
             if kinds == {"exp"} and a.args[0] == -b.args[0]:
                 self._assert(f"(= (* {y} {z}) 1)")
+            for ratio, high, low in ((a.args[0] / b.args[0], y, z), (b.args[0] / a.args[0], z, y)):
+                if kinds == {"exp"} and ratio in (2, 3, 4):
+                    self._assert(f"(= {high} {_repeated(low, int(ratio))})")
         elif u == v and kinds == {"sin", "cos"}:
             self._assert(f"(= (+ (* {y} {y}) (* {z} {z})) 1)")
 

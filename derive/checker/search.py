@@ -55,6 +55,8 @@ class Search:
         count = 3 if self.trials.costly else 16 + 8 * min(len(self.region.free), 4)
         inside = self.facts.also(self.closed.where)
         self._through(self._points(inside, count), 6)
+        if not self.trials.costly:
+            self._through((p for p in candidates.origins(self.region) if holds(self.closed.where, p)), 1)
         if inside != self.facts:
             self._through((p for p in self._points(self.facts, 24) if holds(self.closed.where, p) is False), 1.5)
         if not self.agreeing and not self.trials.costly:
