@@ -381,6 +381,7 @@ def _monotonic(x: sp.Symbol, anchor: sp.Expr, slope: sp.Expr, told: list[tuple[i
     name, start, reason = written(x), told[0][1], max((reason for _, _, reason in told), key=len)
     place = f"as {name} -> {written(anchor)}" if anchor.is_infinite else f"at {name} = {written(anchor)}"
     value = "0" if not ball(start).is_finite() and start.expand() == 0 else _brief(start, "nonnegative")
+    value = "nonnegative" if start.has(*KINKS) else value
     if slope == 0 or reason in ("it is 0", "the two sides are equal"):
         return f"it is {value} {place}, and its derivative in {name} is 0"
     way = "is negative before that and positive after" if len(told) == 2 else f"is {'>=' if told[0][0] > 0 else '<='} 0"

@@ -70,14 +70,14 @@ def _changes(claim: Claim, facts: Facts) -> Iterator[Repair]:
     points = samples(facts.also(claim.left.needs, claim.right.needs), claim.symbols, 3)
     for words, value in _other_sides(left, right, points):
         text = written(value)
-        words = f"{words}, which makes it {text}" if len(text) < 120 else words
+        words = f"{words}, which makes it {text}" if len(text) < 120 and not value.is_Rational else words
         yield words, replace(claim, right=Term(value, claim.right.needs)), facts
 
 
 def _other_sides(left: sp.Expr, right: sp.Expr, points: list[Exact]) -> Iterator[tuple[str, sp.Expr]]:
     if right.is_Rational and left.is_number:
         if (value := _constant(left, points)) is not None:
-            yield "with another right side", value
+            yield f"with {written(value)} on the right", value
         return
     if (factor := _constant(left / right, points)) is not None and factor != 0:
         times = "the sign of the right side changed" if factor == -1 else f"the right side times {written(factor)}"

@@ -10,11 +10,13 @@ import sympy as sp
 from derive.checker import quantities
 from derive.checker.conditions import TRUE, Condition, all_of, needs_of
 from derive.checker.interpreter import Interpreter
-from derive.checker.terms import Term, written
+from derive.checker.terms import Operator, Term, written
 from derive.distance.subject import Question, Subject, subject_of
+from derive.distance.symmetry import ANGLE
 from derive.errors import InputError, Undecided
 from derive.language.syntax import Node
 from derive.language.tex.vocabulary import GREEK_CHARACTERS
+from derive.model.laws import Sphere
 from derive.model.source import Source
 
 _QUANTITIES = {"Delta": "Delta", "D": "D_Q", "D_Q": "D_Q", "D_P": "D_Q", "J": "J", "d": "d", "gamma": "gamma"}
@@ -67,8 +69,13 @@ class ModelVocabulary:
                 value = quantities.d(self._subject) if name == "d" else value
             except Undecided:
                 continue
-            if value is not None and len(text := written(value)) < 120:
+            if value is not None and len(text := written(value)) < 120 and not value.has(Operator):
                 found.append(f"the model has {name} = {text}")
+        known = _coordinates(self._subject)
+        starred = {name for node in nodes for name in node.names() if name.endswith("_star")}
+        foreign = sorted(name for name in starred if not any(_spelt(name) == own.partition("[")[0] for own in known))
+        if found and foreign and not self._subject.symmetry:
+            found.append(f"{foreign[0]} is not one of its names, which are {', '.join(known)[:100]}")
         return found
 
     def _quantity(self, node: Node) -> str | None:
@@ -78,6 +85,8 @@ class ModelVocabulary:
         return None if declared or not (node.kind == "name" or (node.kind == "call" and name in _FUNCTIONS)) else name
 
     def meaning(self, node: Node, interpreter: Interpreter) -> Term | None:
+        if (node.kind, node.text) == ("call", "dot") and (overlap := self._overlap(node)) is not None:
+            return Term(self._placed(overlap, interpreter), TRUE)
         index: list[int] = []
         if node.kind == "index":
             node, values = node.parts[0], [interpreter.term(part).value for part in node.parts[1:]]
@@ -90,6 +99,15 @@ class ModelVocabulary:
         except Undecided as reason:
             raise InputError(f"the model's {node.text} is not available: {reason}") from None
         return self._of_name(node.text, index, interpreter) if node.kind == "name" else None
+
+    def _overlap(self, node: Node) -> sp.Expr | None:
+        """w·w* by the angle between them, if w is the one parameter and lies on a sphere."""
+        prior, tree = self._subject.model.prior, self._subject.symmetry
+        if not tree or len(tree.units) != 1 or len(prior) != 1 or not isinstance(prior[0].law, Sphere):
+            return None
+        name = _spelt(prior[0].line.name)
+        pair = sorted(_spelt(part.text) for part in node.parts if part.kind == "name") == [name, f"{name}_star"]
+        return prior[0].law.radius**2 * sp.cos(ANGLE) if pair and len(node.parts) == 2 else None
 
     def _of_name(self, name: str, index: list[int], interpreter: Interpreter) -> Term | None:
         model, known = self._subject.model, _coordinates(self._subject)

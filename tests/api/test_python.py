@@ -13,7 +13,7 @@ import sympy as sp
 import sympy.stats
 
 import derive
-from derive.api import commands, model
+from derive.api import checking, commands, model
 
 ROOT = Path(__file__).parents[2]
 
@@ -117,12 +117,13 @@ def test_results_are_typeset_and_users_text_stays_text():
     assert not re.search(r"<script|\$x\$|\[a\]", page)
 
 
-@pytest.mark.parametrize("module", [commands, model])
+@pytest.mark.parametrize("module", [checking, commands, model])
 def test_docstring_examples(module):
     failed, tried = doctest.testmod(module)
     assert tried > 0 == failed
 
 
-def test_the_manuals_python_examples():
-    failed, tried = doctest.testfile(str(ROOT / "docs" / "python.md"), module_relative=False, encoding="utf-8")
+@pytest.mark.parametrize("page", [p.name for p in sorted((ROOT / "docs").glob("*.md")) if "```pycon" in p.read_text()])
+def test_the_manuals_python_examples(page):
+    failed, tried = doctest.testfile(str(ROOT / "docs" / page), module_relative=False, encoding="utf-8")
     assert tried > 0 == failed

@@ -69,6 +69,16 @@ def test_claims_about_a_model_beside_the_file(tmp_path):
     assert found == ["proved", "proved", "proved", "proved", "refuted", "proved", "refuted"]
 
 
+def test_the_perceptrons_distance_is_the_angle_over_pi():
+    text = "model perceptron\nDelta = acos(dot(w, w_star))/pi\nDelta = (1 - dot(w, w_star))/2\nd = N - 1"
+    assert verdicts(text) == [(2, "proved"), (3, "refuted"), (4, "proved")]
+
+
+def test_a_name_that_the_model_lacks_is_pointed_out():
+    (step,) = derive.check(claim="Delta = 1 - exp(-(mu - mu_star)^2/8)", assume="model gaussian-mean").steps
+    assert "mu_star is not one of its names" in step.reason
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

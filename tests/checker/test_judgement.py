@@ -80,7 +80,7 @@ def test_a_claim_is_refuted_where_no_witness_can_be_written(claim, assume, told)
         ("sqrt(x^2) = x", "", "if x >= 0 is assumed"),
         ("integrate(exp(-a*x), (x, 0, oo)) = 1/a", "", "if a > 0 is assumed"),
         ("log(1 + x) >= x", "x > 0", "with <= in place of >="),
-        ("1/3 + 1/6 = 5/9", "", "makes it 1/2"),
+        ("1/3 + 1/6 = 5/9", "", "with 1/2 on the right"),
     ],
 )
 def test_a_simple_slip_is_named(claim, assume, repair):
