@@ -30,6 +30,7 @@ from derive.errors import InputError
 T = TypeVar("T")
 _START = "import sys; sys.path[:] = sys.argv[2:]; from derive.worker import serve; serve(sys.argv[1])"
 _PR_SET_PDEATHSIG = 1
+DIED = "the worker process died, perhaps for want of memory"
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _spawned(module: str) -> subprocess.Popen[bytes]:
 class _Worker:
     def __init__(self, start: Callable[[], subprocess.Popen[bytes] | _Fork]) -> None:
         self.replies: queue.Queue[bytes | OSError | None] = queue.Queue()
-        self.owner = os.getpid()
+        self.owner, self.last_user = os.getpid(), 0
         started = threading.Event()
         threading.Thread(target=self._listen, args=(start, started), daemon=True).start()
         started.wait()
@@ -158,6 +159,8 @@ def _load(module: str) -> None:
 
 def _acquire(module: str) -> _Worker:
     with _lock:
+        # A thread gets its own worker back, with the models that it has set up.
+        _idle.sort(key=lambda worker: worker.last_user == threading.get_ident())
         while _idle:
             worker = _idle.pop()
             if worker.owner == os.getpid() and worker.process.poll() is None:
@@ -167,6 +170,7 @@ def _acquire(module: str) -> _Worker:
 
 def _release(worker: _Worker) -> None:
     with _lock:
+        worker.last_user = threading.get_ident()
         _idle.append(worker)
 
 
@@ -177,8 +181,13 @@ def shut_down() -> None:
             _idle.pop().kill()
 
 
-def call(job: Callable[..., Iterator[T]], *args: object, seconds: float | None = None) -> Outcome[T]:
-    """Run a generator of ever fuller results in the worker, for at most `seconds`."""
+def call(
+    job: Callable[..., Iterator[T]],
+    *args: object,
+    seconds: float | None = None,
+    stop: Callable[[], bool] = lambda: False,
+) -> Outcome[T]:
+    """Run a generator of ever fuller results in the worker, for at most `seconds`, or until `stop` says so."""
     deadline = None if seconds is None else time.monotonic() + seconds
     request = pickle.dumps((job, args))
     worker, latest, reusable = _acquire(job.__module__), None, False
@@ -188,7 +197,7 @@ def call(job: Callable[..., Iterator[T]], *args: object, seconds: float | None =
             _send(worker.process.stdin, request)
         timed_out, fault = False, ""
         while True:
-            if deadline is not None and time.monotonic() >= deadline:
+            if stop() or (deadline is not None and time.monotonic() >= deadline):
                 timed_out = True
                 break
             try:
@@ -197,7 +206,7 @@ def call(job: Callable[..., Iterator[T]], *args: object, seconds: float | None =
             except queue.Empty:
                 continue
             if not isinstance(message, bytes):
-                fault = "the worker process died, perhaps for want of memory"
+                fault = DIED
                 break
             if message[:1] == b"Y":
                 latest = message

@@ -79,6 +79,14 @@ class Session:
     def bounds(
         self, m: Any, only: Iterable[str] | str | None, policy: Policy, tempering: Any, q: Entries | str | None
     ) -> Bounds:
+        sizes, wanted, policy, choices = self.request(m, only, policy, tempering, q)
+        args = (sizes, wanted, policy, self._limit is not None, choices)
+        return _table(*self._call(jobs.bounds, self.question, *args), sizes, wanted, policy.digits)
+
+    def request(
+        self, m: Any, only: Iterable[str] | str | None, policy: Policy, tempering: Any, q: Entries | str | None
+    ) -> tuple[tuple[sp.Expr, ...], tuple[str, ...], Policy, Choices]:
+        """The options of `bounds`, read and checked."""
         choices = Choices(q=tuple(_assigned(q, self._place("q")).items()), q_place=self._place("q"))
         sizes, wanted, policy = self._sizes(m), self._wanted(only), self._policy(policy)
         if tempering is not None:
@@ -90,8 +98,7 @@ class Session:
         wanted = tuple(dict.fromkeys([*wanted, *terms, *implied]))
         if "upper_q" in wanted and not choices.q:
             raise InputError("upper_q needs a law Q", 'Give one, as in --q "y=Normal(w, 2)"', self._place("only"))
-        args = (sizes, wanted, policy, self._limit is not None, choices)
-        return _table(*self._call(jobs.bounds, self.question, *args), sizes, wanted, policy.digits)
+        return sizes, wanted, policy, choices
 
     def verify(self, claim_d: Any, arithmetic: str, derived: Dimension | None = None) -> Verification:
         arithmetic, why_none = self._arithmetic(arithmetic), ""

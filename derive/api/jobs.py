@@ -102,7 +102,12 @@ def bounds(
     timed: bool,
     choices: Choices = _USUAL,
 ) -> Iterator[Bounds]:
-    evaluator = _evaluator(question, choices)
+    return tabulated(_evaluator(question, choices), sizes, wanted, policy, timed)
+
+
+def tabulated(
+    evaluator: Evaluator, sizes: tuple[sp.Expr, ...], wanted: tuple[str, ...], policy: Policy, timed: bool
+) -> Iterator[Bounds]:
     work = math.inf if timed or _dimension_of_integrals(evaluator.quantities) < 3 else _WORK_FOR_A_VALUE
     return table(evaluator, sizes, wanted, replace(policy, work=work))
 
