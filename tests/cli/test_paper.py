@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.cli.test_commands import derive
 
 
@@ -22,3 +24,14 @@ def test_a_misspelt_key_is_refused_with_a_hint():
     done = derive("paper", "perceptrom")
     assert (done.returncode, done.stdout) == (2, "")
     assert "perceptron" in done.stderr
+
+
+def test_json_holds_each_relation_with_its_method():
+    done = derive("paper", "noise-free-label", "kl-hellinger", "--json")
+    first, second = json.loads(done.stdout, parse_float=pytest.fail, parse_int=pytest.fail)["claims"]
+    assert done.returncode == 0
+    assert (first["key"], first["verdict"], first["basis"]) == ("kl-hellinger", "holds", "tested")
+    assert (second["verdict"], second["basis"]) == ("slip", "tested")
+    evidence = [item for statement in second["statements"] for item in statement["evidence"]]
+    assert {item["method"] for item in evidence} == {"checker", "enumeration"}
+    assert all("not proved" in item["reason"] for item in evidence if item["verdict"] == "supported")

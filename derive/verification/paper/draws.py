@@ -39,14 +39,21 @@ _LAWS: dict[str, Callable[[random.Random, int], Law]] = {
     "deterministic": _deterministic,
     "partly zero": _partly_zero,
     "label noise": _deterministic,
+    "many labels": _deterministic,
 }
-FAMILIES = tuple(_LAWS)
+FAMILIES = ("positive", "deterministic", "partly zero", "label noise")
+"""Those that a general statement is tested on."""
 
 
 def drawn(family: str, seed: int) -> Case:
-    """Two to four rules, up to three inputs, two or three outputs, and up to three examples."""
+    """Two to four rules, up to three inputs, two or three outputs, and up to three examples.
+
+    With `many labels` there are four to six rules and outputs, and one input.
+    """
     rng = random.Random(f"{family} {seed}")
     rules, outputs = rng.randint(2, 4), 2 if family == "label noise" else rng.randint(2, 3)
+    if family == "many labels":
+        rules, outputs = rng.randint(4, 6), rng.randint(4, 6)
     inputs = rng.randint(1, 6 // outputs)
 
     def table(law: Callable[[random.Random, int], Law]) -> Table:
@@ -87,6 +94,11 @@ def rare_dissent(name: str, prior: str, chance: str) -> FiniteModel:
 def all_but_one(size: int) -> FiniteModel:
     laws = tuple((_law(*(int(y != w) for y in range(size))),) for w in range(size))
     return FiniteModel(f"w uniform on {size} values, and y uniform on the others", _law(*[1] * size), _law(1), laws)
+
+
+def revealing(size: int) -> FiniteModel:
+    laws = tuple((_law(*(int(y == w) for y in range(size))),) for w in range(size))
+    return FiniteModel(f"w uniform on {size} values, and y = w", _law(*[1] * size), _law(1), laws)
 
 
 def bit_table(*inputs: str) -> FiniteModel:

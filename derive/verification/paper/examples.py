@@ -1,7 +1,6 @@
 """Quantities of examples that no model file can state: wide committees, endless blocks, and a limit of m → ∞."""
 
 import math
-from collections.abc import Callable
 from functools import cache
 from itertools import cycle, islice
 
@@ -9,10 +8,10 @@ import numpy as np
 from flint import arb, arb_poly, fmpq
 
 from derive.checker.balls import Value
-from derive.verification.paper.relations import Names
+from derive.verification.paper.relations import Names, meanings
 
 _SEARCH_ERROR = 1e-5
-"""Relative, for what is searched for in doubles. A peak's place is good to the square root of the rounding."""
+"""Relative, for a place that is searched for in doubles. The height of a peak is good to its square."""
 
 
 @cache
@@ -25,7 +24,7 @@ def _spectrum(h: int) -> tuple[arb, ...]:
 
 
 def committee(h: Value, *angles: Value) -> Value:
-    """Δ of a committee of h units, which take the angles in turn. It is (1 − the noise stability of the majority)/2."""
+    """Δ of a committee of h units, which take the angles in turn, from the Fourier spectrum of the majority."""
     symmetric = arb_poly([1])
     for i, angle in enumerate(angles):
         symmetric *= arb_poly([1, 1 - 2 * angle / arb.pi()]) ** len(range(i, int(h), len(angles)))
@@ -40,7 +39,7 @@ def overturned(h: Value, k: Value) -> Value:
 
 
 def by_flips(h: Value, *angles: Value) -> Value:
-    """The committee's Δ again, as Σ Pr(k units flip) × the chance that k flips overturn the vote."""
+    """A committee's Δ, as Σ Pr(k units flip) × the chance that k flips overturn the vote."""
     chances = [angle / arb.pi() for angle in islice(cycle(angles), int(h))]
     flips = math.prod((arb_poly([1 - p, p]) for p in chances), start=arb_poly([1]))
     return sum(chance * overturned(h, fmpq(k)) for k, chance in enumerate(flips.coeffs()))
@@ -75,8 +74,36 @@ class _Hump:
         return self.load(brentq(lambda angle: self.slope(angle) - float(level), self.top, end, xtol=1e-14))
 
 
-def _on_hump(quantity: Callable[..., float]) -> Callable[..., Value]:
-    return lambda h, *rest: quantity(_Hump(h), *rest) * arb(1, _SEARCH_ERROR)
+_hump = cache(_Hump)
+
+
+def _searched(value: float) -> Value:
+    return value * arb(1, _SEARCH_ERROR)
+
+
+def peak(h: Value) -> Value:
+    """The greatest slope/(N − h) of a committee's F, at the saddle point for large N/h."""
+    return _hump(h).slope(_hump(h).top) * arb(1, _SEARCH_ERROR**2)
+
+
+def peak_load(h: Value) -> Value:
+    """The α at which slope/(N − h) is greatest."""
+    return _searched(_hump(h).load(_hump(h).top))
+
+
+def rises_past(h: Value, level: Value) -> Value:
+    """The α at which slope/(N − h) rises past the level."""
+    return _searched(_hump(h).crossing(level, 1.5))
+
+
+def falls_past(h: Value, level: Value) -> Value:
+    """The α at which slope/(N − h) falls back past the level."""
+    return _searched(_hump(h).crossing(level, 1e-6))
+
+
+def power(base: Value, exponent: Value) -> Value:
+    """base^exponent, for an exponent of any size."""
+    return arb(base) ** exponent
 
 
 def blocks(m: Value) -> Value:
@@ -93,7 +120,7 @@ def blocks(m: Value) -> Value:
 
 @cache
 def zero_cell(cells: Value) -> Value:
-    """The limit of m ε_m for the perceptron with N = 3, sampled with an error of four standard errors.
+    """The limit of m ε_m for the perceptron with N = 3, from this many version spaces, to four standard errors.
 
     Magnified by m, the boundaries near w* are a Poisson process of lines, and Δ is the mean number of them that cut a
     segment. The version space is the cell about w*, so m ε_m is the mean distance from w* to a point of it.
@@ -112,16 +139,27 @@ def zero_cell(cells: Value) -> Value:
     return arb(float(sample.mean()), 4 * float(sample.std()) / math.sqrt(len(sample)))
 
 
-NAMES: Names = {
-    # Unlike ^, it takes an exponent of any size.
-    "power": lambda base, exponent: arb(base) ** exponent,
-    "committee": committee,
-    "overturned": overturned,
-    "by_flips": by_flips,
-    "peak": _on_hump(lambda hump: hump.slope(hump.top)),
-    "peak_load": _on_hump(lambda hump: hump.load(hump.top)),
-    "rises_past": _on_hump(lambda hump, level: hump.crossing(level, 1.5)),
-    "falls_past": _on_hump(lambda hump, level: hump.crossing(level, 1e-6)),
-    "blocks": blocks,
-    "zero_cell": zero_cell,
-}
+def wishart(m: Value, size: Value) -> Value:
+    """½⟨ln det(1 + XᵀX)⟩ for a Gaussian X with m rows and `size` columns, by de Bruijn's density of the eigenvalues."""
+    from scipy.integrate import quad
+    from scipy.special import betainc, gammainc, gammaln
+
+    n = int(min(m, size))
+    shapes = (int(abs(m - size)) + 1) / 2 + np.arange(n)
+    skew = np.zeros((n + n % 2, n + n % 2))
+    skew[:n, :n] = 2 * betainc(shapes[:, None], shapes, 0.5) - 1
+    skew[:n, n:], skew[n:, :n] = 1, -1
+    inverse = np.linalg.inv(skew)[:, :n]
+
+    def weighted(x: float) -> float:
+        densities = np.exp((shapes - 1) * math.log(x / 2) - x / 2 - gammaln(shapes)) / 2
+        signs = np.append(1 - 2 * gammainc(shapes, x / 2), [1] * (n % 2))
+        return math.log1p(x) * float(signs @ inverse @ densities) / 2
+
+    value, error = quad(weighted, 0, np.inf, epsabs=0, epsrel=1e-12)
+    return arb(value, error + 1e-15 * np.linalg.cond(skew) * abs(value))
+
+
+_OF_COMMITTEES = (committee, overturned, by_flips, peak, peak_load, rises_past, falls_past)
+NAMES: Names = {function.__name__: function for function in (*_OF_COMMITTEES, power, blocks, zero_cell, wishart)}
+MEANINGS = meanings(NAMES)

@@ -14,7 +14,7 @@ from itertools import combinations_with_replacement, product
 from flint import arb, fmpq
 
 from derive.checker.balls import Value
-from derive.verification.paper.relations import Names
+from derive.verification.paper.relations import Names, meanings
 
 Law = tuple[fmpq, ...]
 Table = tuple[tuple[Law, ...], ...]
@@ -155,12 +155,15 @@ class Enumerated:
         return tuple(tuple(tuple(change(law)) for law in rule) for rule in self._p)
 
     def m(self) -> Value:
+        """The number of examples, drawn with the model."""
         return fmpq(self._case.m)
 
     def λ(self) -> Value:
+        """A positive power, drawn with the model."""
         return self._case.tempering
 
     def δ(self) -> Value:
+        """A share in (0, 1], drawn with the model."""
         return self._case.smoothing
 
     def η(self) -> Value:
@@ -168,12 +171,15 @@ class Enumerated:
         return min(self._p[0][0])
 
     def labels(self) -> Value:
+        """The number of outputs."""
         return fmpq(len(self._outputs))
 
     def rules(self) -> Value:
+        """The number of rules, which are numbered from 1."""
         return fmpq(len(self._prior))
 
     def prior(self, w: Value) -> Value:
+        """The prior mass of a rule."""
         return self._prior[int(w) - 1]
 
     def least_ratio(self) -> Value:
@@ -182,11 +188,11 @@ class Enumerated:
         return min(b / a for pairs in laws for a, b in pairs if a != 0)
 
     def information(self, m: Value) -> Value:
-        """(3)."""
+        """I_m of (3)."""
         return self._log_ratio(m, self._p, self._p, fmpq(1))
 
     def information_at(self, *inputs: Value) -> Value:
-        """(3) at these inputs, with no average over them."""
+        """I_m at these inputs, with no average over them."""
         total = fmpq(0)
         for labels in product(self._outputs, repeat=len(inputs)):
             likelihoods = self._likelihoods(self._p, tuple(zip((int(x) - 1 for x in inputs), labels, strict=True)))
@@ -195,11 +201,11 @@ class Enumerated:
         return total
 
     def gain(self, m: Value) -> Value:
-        """(1) for the prediction (2), averaged over the prior."""
+        """ΔI_m, which is (1) for the prediction (2), averaged over the prior."""
         return self._entropic_error(m, lambda posterior, x: self._mixture(posterior, self._p, x))
 
     def rival(self, m: Value) -> Value:
-        """The same for another prediction: (2) with the share δ of its weight moved from P to Q."""
+        """The error (1) of another prediction, which moves the share δ of (2) from P to a random Q."""
 
         def predicted(posterior: list[fmpq], x: int) -> list[fmpq]:
             own, other = (self._mixture(posterior, table, x) for table in (self._p, self._q))
@@ -213,7 +219,7 @@ class Enumerated:
         return self._log_ratio(m, factors, factors, fmpq(1))
 
     def by_odds(self, m: Value) -> Value:
-        """The same with exp(−βE) = P(y)/P(0). For a coin, βE = −(number of ones) logit(w)."""
+        """The Boltzmann form of I_m with exp(−βE) = P(y)/P(0). For a coin, βE = −(number of ones) logit(w)."""
         factors = self._each_law(lambda law: (p / law[0] for p in law))
         return self._log_ratio(m, factors, factors, fmpq(1))
 
@@ -227,22 +233,24 @@ class Enumerated:
         return -_log(sum(chance * _mean(self._prior, each.__getitem__) for chance, each in self._taught_by(m, star)))
 
     def free_quenched(self, m: Value, star: Value) -> Value:
+        """The middle of (4), with βE = −ln likelihood."""
         return sum(-chance * _log(_mean(self._prior, each.__getitem__)) for chance, each in self._taught_by(m, star))
 
     def free_high_temperature(self, m: Value, star: Value) -> Value:
+        """The right of (4), with βE = −ln likelihood."""
         data = self._taught_by(m, star)
         return -_log(_mean(self._prior, lambda w: arb(sum(chance * _log(each[w]) for chance, each in data)).exp()))
 
     def energy(self, m: Value, star: Value) -> Value:
-        """⟨βE(w*)⟩."""
+        """⟨βE(w*)⟩, with βE = −ln likelihood."""
         return sum(-chance * _log(each[int(star) - 1]) for chance, each in self._taught_by(m, star))
 
     def with_q(self, m: Value) -> Value:
-        """The right of (5)."""
+        """The right of (5), for the model's Q."""
         return self._log_ratio(m, self._p, self._q, fmpq(1))
 
     def upper_q(self, m: Value) -> Value:
-        """(6)."""
+        """The right of (6). Q is drawn with a random model, and is otherwise P unless it is named."""
         return self._free_energy(lambda star, w: arb(-m * self._divergence(self._q, star, w)).exp())
 
     def divergence(self, star: Value, w: Value) -> Value:
@@ -255,6 +263,7 @@ class Enumerated:
         return self._divergence(table, int(star) - 1, int(w) - 1)
 
     def hellinger(self, star: Value, w: Value) -> Value:
+        """The mean squared Hellinger distance."""
         return self._distance(int(star) - 1, int(w) - 1)
 
     def ratio(self, star: Value, w: Value) -> Value:
@@ -267,21 +276,26 @@ class Enumerated:
         return self._disagreement(int(star) - 1, int(w) - 1)
 
     def lower(self, m: Value) -> Value:
-        """The last form in (9), for any real m."""
+        """−∫dw* ln ∫dw exp(−mΔ), the last form in (9)."""
         return self._free_energy(lambda star, w: arb(-m * self._distance(star, w)).exp())
 
     def lower_at(self, m: Value, star: Value) -> Value:
+        """−ln ∫dw exp(−mΔ), at one w*."""
         return -_log(_mean(self._prior, lambda w: arb(-m * self._distance(int(star) - 1, w)).exp()))
 
     def volume(self, radius: Value, star: Value) -> Value:
-        """V_ε(w*), without any rule that the balls cannot place."""
+        """V_ε(w*) at ε = radius.
+
+        A rule that the balls cannot place is left out.
+        """
         return _mean(self._prior, lambda w: int(self._distance(int(star) - 1, w) <= radius))
 
     def annealed(self, m: Value) -> Value:
+        """−∫dw* ln ∫dw (1 − Δ)^m, the third form in (9)."""
         return self._free_energy(lambda star, w: math.prod([1 - self._distance(star, w)] * int(m)))
 
     def tempered(self, m: Value, power: Value) -> Value:
-        """(8), with 0⁰ = 1."""
+        """J_m of (8) at λ = power, with 0⁰ = 1."""
         return self._log_ratio(m, self._p, self._p, power)
 
     def tempering_loss(self, m: Value, power: Value) -> Value:
@@ -296,7 +310,7 @@ class Enumerated:
         return self._over_data(m, given)
 
     def gibbs(self, m: Value) -> Value:
-        """(12)."""
+        """ε_m of (12)."""
         return self._between_draws(m, self._distance)
 
     def root_variance(self, m: Value) -> Value:
@@ -316,3 +330,4 @@ class Enumerated:
 IN_THE_PAPER = {"information": "I", "lower": "F", "lower_at": "F_at", "tempered": "J", "hellinger": "Δ", "labels": "K"}
 NAMES = {IN_THE_PAPER.get(name, name): name for name in vars(Enumerated) if name[0] != "_" and name != "names"}
 """The method behind each name."""
+MEANINGS = meanings({name: getattr(Enumerated, method) for name, method in NAMES.items()})

@@ -35,6 +35,33 @@ from numeric.precision import Policy
 _FEWEST_CASES = 10
 
 
+def _by_name(*lines: str) -> dict[str, str]:
+    return {re.split("[(:]", line)[0]: line for line in lines}
+
+
+_DERIVED = _by_name(
+    "bounded_ratio: 1 if P_w/P_w* is bounded, and 0 if not.",
+    "constant: The limit of F(m) − d ln m.",
+    "information_constant: The limit of I_m − d ln m.",
+    "wide_d: d in the limit h → ∞.",
+    "wide_γ: γ in the limit h → ∞.",
+    "wide_Δ(θ): Δ in the limit h → ∞, at the mean angle θ.",
+    "wide_crossover: The mean angle below which γ = 1 again.",
+)
+_COMPUTED = _by_name(
+    "slope(m): dF/d ln m.",
+    "upper(m): The right of (6), with Q = P, or with the best δ where that is infinite.",
+    "upper_hellinger(m): The right of (7), which is F(m c) + 3c/m.",
+    "hellinger_remainder(m): The term 3c/m in (7).",
+    "upper_ratio(m): The upper bound for a bounded ratio.",
+    "free_high_temperature(m): The right of (4), with βE = −ln likelihood.",
+    "volume_exponent(m): d ln V_ε/d ln ε at ε = 1/m.",
+    "gibbs_replica(m): The replica-symmetric ε at α = m/N.",
+    "lower_growth: The growth of the lower bound in ln m, as `derive verify` measures it.",
+    "upper_growth: The growth of the upper bound in ln m, as `derive verify` measures it.",
+)
+
+
 def decided(evidence: Evidence, definitions: tuple[str, ...]) -> Judgement:
     try:
         return evidence.method.judge(evidence.relation, definitions)
@@ -43,10 +70,9 @@ def decided(evidence: Evidence, definitions: tuple[str, ...]) -> Judgement:
 
 
 def _numerically(outcome: Outcome) -> Judgement:
-    found = f"the {'value is' if len(outcome.sides) == 1 else 'sides are'} {outcome}"
     if outcome.holds is None:
-        return Judgement("undecided", f"{found}, which cannot tell")
-    return Judgement("supported" if outcome.holds else "refuted", found)
+        return Judgement("undecided", f"{outcome}, which cannot tell")
+    return Judgement("supported" if outcome.holds else "refuted", str(outcome))
 
 
 @dataclass(frozen=True)
@@ -67,6 +93,7 @@ class Evaluation(Method):
     """A formula with no free symbol, which may use the names in `examples`."""
 
     name = "evaluation"
+    meanings = examples.MEANINGS
 
     def judge(self, relation: str, definitions: tuple[str, ...]) -> Judgement:
         return _numerically(Relation(relation, definitions, examples.NAMES).decided(examples.NAMES))
@@ -108,6 +135,7 @@ class Symbolic(Method):
     """
 
     name = "symbolic half"
+    meanings = _DERIVED
     model: Example
     sizes: tuple[str, ...] = ()
     assume: str = ""
@@ -177,6 +205,7 @@ class Numeric(Method):
     """The quantities of `derive bounds` as functions of m, and the growths that `derive verify` measures."""
 
     name = "numeric half"
+    meanings = finite.MEANINGS | _COMPUTED
     model: Example
     digits: int = 14
     q: str = ""
@@ -206,6 +235,7 @@ class Finite(Method):
     """Enumeration on one model."""
 
     name = "enumeration"
+    meanings = finite.MEANINGS
     model: FiniteModel
 
     @property
@@ -229,6 +259,7 @@ class Random(Method):
     """Enumeration on `count` seeded models of each family, or on those of them that meet the relation `given`."""
 
     name = "enumeration"
+    meanings = finite.MEANINGS
     families: tuple[str, ...] = FAMILIES
     given: str = ""
     count: int = 100
@@ -250,9 +281,9 @@ class Random(Method):
         for case, names in self._cases(definitions):
             outcome = tested.decided(names)
             if outcome.holds is False:
-                return Judgement("refuted", f"the sides are {outcome} {_described(case)}")
+                return Judgement("refuted", f"{outcome} {_described(case)}")
             if outcome.holds is None:
-                doubt = doubt or f"the sides are {outcome}, which cannot tell, {_described(case)}"
+                doubt = doubt or f"{outcome}, which cannot tell, {_described(case)}"
             passed += 1
         if doubt or passed < _FEWEST_CASES:
             return Judgement("undecided", doubt or f"only {passed} of the models meet the condition")

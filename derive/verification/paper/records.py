@@ -1,6 +1,7 @@
 """A claim of the paper as data, and the verdict that follows from the evidence on it."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
@@ -20,6 +21,11 @@ class Method:
     def setting(self) -> str:
         """The model or the assumptions that a relation is about."""
         return ""
+
+    @property
+    def meanings(self) -> Mapping[str, str]:
+        """A line on each name that it brings."""
+        return {}
 
     def judge(self, relation: str, definitions: tuple[str, ...]) -> Judgement:
         raise NotImplementedError
@@ -99,12 +105,31 @@ class Claim:
         true = self._amendment if self._amendment and self.verdict != "holds" else self.statements[0]
         return "proved" if self.exhaustive and true.finding == "proved" else "tested"
 
+    def explained(self, evidence: Iterable[Evidence]) -> list[str]:
+        """A line on each name that these relations use, directly or through a definition."""
+        defined = {_words(line)[1]: line.removeprefix("let ") for line in self.definitions}
+        lines: dict[str, str] = {}
+        for item in evidence:
+            names = _words(f"{item.relation} {getattr(item.method, 'given', '')}")
+            for name in names:
+                if name in defined:
+                    lines.setdefault(name, defined[name])
+                    head, _, body = defined[name].partition("=")
+                    names += [word for word in _words(body) if word not in (*names, *_words(head))]
+                elif name in item.method.meanings:
+                    lines.setdefault(name, item.method.meanings[name])
+        return list(lines.values())
+
     def judged(self, judge: Callable[[Evidence, tuple[str, ...]], Judgement]) -> "Claim":
         def of(statement: Statement) -> Statement:
             found = (replace(item, judgement=judge(item, self.definitions)) for item in statement.evidence)
             return replace(statement, evidence=tuple(found))
 
         return replace(self, statements=tuple(map(of, self.statements)))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text)
 
 
 def _statement(role: Role) -> Callable[..., Statement]:

@@ -1,8 +1,10 @@
 """Relations between numbers, in the checker's language, with further names that a model gives meaning to.
 
-One relation is added: `x ≈ 0.625` says that x rounds to those digits, and `x ≈ 0.625 ± 0.002` gives the tolerance.
+One relation is added: `x ≈ 0.625` says that x rounds to those digits, wherever within its error it lies.
+`x ≈ 0.625 ± 0.002`, which is for sampled and rough values, says that the two intervals meet.
 """
 
+import inspect
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -28,11 +30,11 @@ from numeric.evaluate import evaluate
 
 Names = Mapping[str, Callable[..., Value]]
 BITS = 256
-_INTEGRAL_DIGITS = 26
+_DIGITS, _INTEGRAL_DIGITS = 13, 26
 _NARROW, _NOTHING = 1e-8, 1e-30
 """Sides that overlap count as equal only if their errors are this small, beside their size or outright."""
-_WIDEST = 5
-"""A value agrees with a decimal only if its error is at most this many times the tolerance."""
+_WIDEST = 3
+"""Meeting an interval counts only for a value whose error is at most this many times as wide."""
 
 
 class Outcome(NamedTuple):
@@ -40,14 +42,28 @@ class Outcome(NamedTuple):
 
     holds: bool | None
     sides: tuple[Value, ...]
+    digits: int = _DIGITS
 
     def __str__(self) -> str:
-        return ", ".join(map(_written, self.sides))
+        *first, last = (_written(side, self.digits) for side in self.sides)
+        return f"the sides are {', '.join(first)} and {last}" if first else f"the value is {last}"
 
 
-def _written(value: Value) -> str:
+def _written(value: Value, digits: int) -> str:
     rough = isinstance(value, arb) and value.is_finite() and value.rad() > 1e-5 * abs(value.mid()) > _NOTHING
-    return f"{decimal(value.mid(), 6)} ± {decimal(value.rad(), 2)}" if rough else decimal(value, 13)
+    return f"{decimal(value.mid(), 6)} ± {decimal(value.rad(), 2)}" if rough else decimal(value, digits)
+
+
+def meanings(names: Names) -> dict[str, str]:
+    """A line on each name, from its function's parameters and the first paragraph of its docstring."""
+
+    def line(name: str, function: Callable[..., Value]) -> str:
+        given = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+        arguments = ", ".join("w*" if p.name == "star" else p.name + "…" * (p.kind is p.VAR_POSITIONAL) for p in given)
+        text = " ".join((function.__doc__ or "").partition("\n\n")[0].split())
+        return f"{name}({arguments}): {text}" if given else f"{name}: {text}"
+
+    return {name: line(name, function) for name, function in names.items()}
 
 
 def ball_of(number: Approximation) -> arb:
@@ -108,7 +124,7 @@ class Relation:
         with ctx.workprec(BITS):
             sides = tuple(map(_Values(names, {}).of, self._sides))
             if self._decimal:
-                return Outcome(_agrees(arb(sides[0]), self._decimal), sides)
+                return Outcome(_agrees(arb(sides[0]), self._decimal), sides, max(_DIGITS, len(self._decimal)))
             links = [_compared(a, sign, b) for sign, (a, b) in zip(self._signs, pairwise(sides), strict=True)]
         return Outcome(False if False in links else None if None in links else True, sides)
 
@@ -119,7 +135,8 @@ def _agrees(value: arb, text: str) -> bool | None:
     centre, tolerance = (fmpq(*Fraction(x).as_integer_ratio()) for x in (digits, given or half_unit))
     if abs(value - centre) > tolerance:
         return False
-    return True if value.is_finite() and value.rad() <= _WIDEST * tolerance else None
+    close = value.is_finite() and value.rad() <= _WIDEST * tolerance if given else abs(value - centre) <= tolerance
+    return True if close else None
 
 
 def _compared(left: Value, sign: str, right: Value) -> bool | None:

@@ -12,9 +12,10 @@ from derive.verification.paper.claims.shared import (
     VALUE,
     G,
     numeric,
+    one_parameter,
 )
-from derive.verification.paper.draws import coins, rare_dissent
-from derive.verification.paper.methods import Checker, Example, Finite, Random, Symbolic
+from derive.verification.paper.draws import coins, rare_dissent, revealing
+from derive.verification.paper.methods import Checker, Example, Finite, Numeric, Random, Symbolic
 from derive.verification.paper.records import claim, condition, correction, further, says, values
 
 _RULED_OUT = Random(("deterministic", "partly zero"), "least_ratio = 0")
@@ -102,8 +103,9 @@ CLAIMS = (
             ),
         ),
         values(
-            "For the Gaussian mean, (6) is I_m + (N/2) ms/(1 + ms), here with N = s = 1.",
+            "For the Gaussian mean, (6) is I_m + (N/2) ms/(1 + ms), where s is the prior's variance.",
             GAUSSIAN("upper(10) = I(10) + (10/11)/2", "upper(10) ≈ 1.653493090945"),
+            Numeric(one_parameter("Normal(0, 2)", "Normal(w, 1)"))("upper(10) = I(10) + (40/41)/2"),
         ),
         let=("normal(y) = exp(-y^2/2)/sqrt(2*pi)",),
     ),
@@ -162,23 +164,29 @@ CLAIMS = (
         "(7)",
         says(
             "I_m ≤ −∫dw* ln ∫dw exp(−m c(m) Δ + o(1)), with c(m) = O(ln m).",
-            Finite(rare_dissent("a rule of prior mass 1e-12 that differs with chance 1e-6", "1e-12", "1e-6"))(
-                "I(2) <= F(2*c(2, K))"
-            ),
+            Checker("t > 0")("limit(log(K) - revealed_F(K, t), K, oo) <= 1"),
         ),
         condition(
-            "There must be K < ∞ outputs, as the paper says, and at a finite m the o(1) cannot be dropped. It is "
-            "−3c/m, with c = G(1/(K m⁴)) = 8 ln m + 2 ln K − 2 + o(1).",
+            "There must be K < ∞ outputs, as the paper says. If y = w is uniform on K values, then I_m = ln K, and no "
+            "c will do for every K.",
             ANY("I(m) <= F(m*c(m, K)) + 3*c(m, K)/m"),
+            Finite(revealing(12))("I(2) = log(K)", "F(5) = revealed_F(K, 5)"),
+        ),
+        further(
+            "The o(1) in the exponent is −3c/m, with c = G(1/(K m⁴)) = 8 ln m + 2 ln K − 2 + o(1). At a finite m it "
+            "cannot be dropped.",
+            Finite(rare_dissent("a rule of prior mass 1e-12 that differs with chance 1e-6", "1e-12", "1e-6"))(
+                "I(2) > F(2*c(2, K))"
+            ),
             Checker("K >= 2")("c(m, K) = 8*log(m) + 2*log(K) - 2 + o(1) as m -> oo", "limit(3*c(m, K)/m, m, oo) = 0"),
         ),
         values(
-            "For K = 2, the o(1) is over a nat until m = 100.",
+            "For K = 2, the o(1) is still over a nat at m = 100.",
             VALUE("c(10, 2) ≈ 18.061601645", "c(100, 2) ≈ 36.2327797667", "c(1000, 2) ≈ 54.6484138775"),
             THRESHOLD("hellinger_remainder(10) ≈ 5.418480494", "hellinger_remainder(100) ≈ 1.086983393"),
             THRESHOLD("hellinger_remainder(1000) ≈ 0.1639452416"),
         ),
-        let=(G, "c(m, K) = G(1/(K*m^4))"),
+        let=(G, "c(m, K) = G(1/(K*m^4))", "revealed_F(K, t) = -log(1/K + (1 - 1/K)*exp(-t))"),
     ),
     claim(
         "bounded-ratio",
@@ -218,7 +226,7 @@ CLAIMS = (
     claim(
         "negative-tempering",
         "(8), λ ≤ 0",
-        says("J_m(λ) is defined for every λ, and is at most I_m.", ANY("-oo < J(m, -λ) <= I(m)")),
+        says("(8) gives λ no range, so J_m(λ) is a number, at most I_m, for λ ≤ 0 too.", ANY("-oo < J(m, -λ) <= I(m)")),
         condition(
             "It is finite for λ < 0 only if no data can rule a rule out. Then J_m(0) = 0 and J_m(λ) < 0 for λ < 0.",
             Random(given="0 < least_ratio < 1")("-oo < J(m, -λ) < J(m, 0) = 0"),

@@ -1,5 +1,7 @@
 """Equations (10) and (11): the dimension d, and its value for particular rules."""
 
+from dataclasses import replace
+
 from derive.verification.paper.claims.shared import (
     ALGEBRA,
     ANY,
@@ -9,6 +11,7 @@ from derive.verification.paper.claims.shared import (
     THRESHOLD,
     VALUE,
     numeric,
+    one_parameter,
 )
 from derive.verification.paper.methods import Checker, Example, Numeric, Symbolic
 from derive.verification.paper.records import claim, condition, correction, further, says, values
@@ -18,12 +21,12 @@ _PRODUCT = Example(
     at="a=1/2, b=1/2",
     text='[prior]\na = "Uniform(0, 1)"\nb = "Uniform(0, 1)"\n[output]\ny = "Normal(a*b, 1)"',
 )
-_THIN_PRIOR = Example(
-    "y ~ Normal(w, 1) with w ~ Beta(2, 1)", at="w=0", text='[prior]\nw = "Beta(2, 1)"\n[output]\ny = "Normal(w, 1)"'
-)
-_UNITS = "integer(h), integer(N/h), h >= 3, N >= 2*h"
+_THIN_PRIOR, _STEEP_PRIOR = (one_parameter(prior, "Normal(w, 1)", "w=0") for prior in ("Beta(2, 1)", "Beta(1/2, 1)"))
+_FLAT_TWIN = one_parameter("Uniform(-1, 2)", "Normal(w^2*(w - 1), 1)", "w=1")
+_CROSS = replace(_PRODUCT, at="a=0, b=0")
+_UNITS = "integer(h), integer(N/h), h >= 2, N >= 2*h"
 _PERCEPTRON = Symbolic(Example("perceptron"), ("N",), "integer(N), N >= 2")
-_COMMITTEE = Symbolic(Example("tree-committee"), ("N", "h"), _UNITS)
+_COMMITTEE = Symbolic(Example("tree-committee"), ("N", "h"), f"{_UNITS}, integer((h - 1)/2)")
 _PARITY = Symbolic(Example("tree-parity"), ("N", "h"), _UNITS)
 
 CLAIMS = (
@@ -45,13 +48,18 @@ CLAIMS = (
             numeric("gaussian-mean", at="w=0")("volume_exponent(1e30) ≈ 0.500000", "lower_growth ≈ 0.500000"),
         ),
         further(
-            "The bounds match in ratio only: their gap grows like d ln ln m. F/ln m has an error of order 1/ln m, and "
-            "the slope dF/d ln m converges far faster.",
+            "The bounds match in ratio only: the gap between (7) and (9) grows like d ln ln m. F/ln m usually has an "
+            "error of order 1/ln m, and the slope dF/d ln m converges far faster.",
             THRESHOLD(
                 "(upper_hellinger(1e100) - F(1e100) - upper_hellinger(1e10) + F(1e10))/log(10) ≈ 1.00",
                 "(F(1e6)/log(1e6) - 1)*log(1e6) ≈ -0.6931",
                 "slope(1e6) ≈ 1.00000",
             ),
+        ),
+        further(
+            "At a singular point F can have a term in ln ln m. Then F/ln m has an error of order (ln ln m)/ln m, and "
+            "the slope one of order 1/ln m.",
+            Numeric(_CROSS, 4)("(slope(1e30) - 1/2)*log(1e30) ≈ -1.0"),
         ),
         values(
             "The threshold has d = 1. The two upper bounds are (7), and (6) with the best δ.",
@@ -88,8 +96,8 @@ CLAIMS = (
         "exchange",
         "footnote 19",
         says(
-            "If V_ε(w*) ≥ ε^c(w*) for all ε < ε₀, and c is integrable, the limit and the average commute. For then the "
-            "ratio in (10) is at most c(w*) + 1/ln m, and convergence is dominated.",
+            "If V_ε(w*) ≥ ε^c(w*) for all ε < ε₀, and c is integrable, the limit and the average commute. (The "
+            "ratio in (10) is then at most c(w*) + 1/ln m, so convergence is dominated.)",
             ANY("F_at(10^m, 1) <= 1 - log(volume(10^-m, 1))"),
             Checker("m > 1, c > 0")("(1 - log((1/m)^c))/log(m) = c + 1/log(m)"),
         ),
@@ -103,7 +111,7 @@ CLAIMS = (
         "limit-of-gain",
         "before (11)",
         says(
-            "(11) holds whenever lim m I_m exists.",
+            "The limit on which (11) rests is lim m I_m.",
             ALGEBRA("limit(m*(harmonic(m + 1) - 1), m, oo) = 1"),
             THRESHOLD("1e6*I(1e6) ≈ 1.000"),
         ),
@@ -128,6 +136,11 @@ CLAIMS = (
             THRESHOLD("1e12*gain(1e12) ≈ 1.000000"),
             GAUSSIAN("1e12*gain(1e12) ≈ 0.500000"),
             numeric("uniform-pareto")("1e12*gain(1e12) ≈ 1.000000"),
+        ),
+        further(
+            "Its limit is d only if I_m ≃ d ln m. The blocks of `growth` have d = 0, and a lower bound that "
+            "gains about 0.7/m.",
+            VALUE("1e4*(blocks(10100) - blocks(9900))/200 ≈ 0.7"),
         ),
         values(
             "The table's formulas against enumeration; its d from F; and the swing of m ΔI_m at q = 0.01.",
@@ -157,18 +170,22 @@ CLAIMS = (
         "regular",
         "after (11)",
         says(
-            "A smooth model with N parameters has a quadratic Δ, and d = N/2.",
+            "A smooth model with N parameters has a quadratic Δ and, under a well behaved prior, d = N/2.",
             Symbolic(_PRODUCT)("d = 2/2"),
-            Symbolic(_THIN_PRIOR)("d = 1/2"),
+            *(Symbolic(model)("d = 1/2") for model in (_THIN_PRIOR, _STEEP_PRIOR, _FLAT_TWIN)),
         ),
         condition(
-            "C, which is the Fisher matrix over 8, must be positive definite, and the prior's density positive at w*. "
-            "Redundant parameters do not count.",
+            "C, which is the Fisher matrix over 8, must be positive definite, and the prior's density positive and "
+            "bounded, at every zero of Δ and not only at w*. Redundant parameters do not count.",
             Symbolic(Example("linear-regression"), ("N",))("d = N/2"),
             Symbolic(Example("mean-and-scale"))("d = 2/2"),
             Symbolic(Example("bernoulli"), assume="0 < p < 1")("Δ(p + u, p) = u^2/(8*p*(1 - p)) + O(u^3) as u -> 0"),
         ),
-        values("Two parameters of which only the product counts.", Numeric(_PRODUCT, 8)("slope(1e6) ≈ 0.50002")),
+        values(
+            "The slope where only a product counts, and where Δ has a second, flatter zero.",
+            Numeric(_PRODUCT, 8)("slope(1e6) ≈ 0.50002"),
+            Numeric(_FLAT_TWIN, 8)("slope(1e30) ≈ 0.25000"),
+        ),
     ),
     claim(
         "perceptron",

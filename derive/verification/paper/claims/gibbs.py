@@ -43,8 +43,8 @@ CLAIMS = (
         ),
         further(
             "The sharp form is ε_m ≤ ΔI_{m+1}/(2 ln 2), from m = 0 on, and a table of bits gives equality. It holds "
-            "for three labels too, but not with noise.",
-            DETERMINISTIC("gibbs(m - 1) <= gain(m)/(2*log(2))"),
+            "for any number of labels, but not with noise.",
+            Random(("deterministic", "many labels"))("gibbs(m - 1) <= gain(m)/(2*log(2))"),
             Checker("0 < p <= 1/2")("2*p*(1 - p) <= entropy(p)/(2*log(2))"),
             THREE_BITS("gibbs(0) = gain(1)/(2*log(2))", "gibbs(3) = gain(4)/(2*log(2))"),
             Finite(coins("0.001", "0.5", prior="0.9"))("gibbs(0) > gain(1)/(2*log(2))"),
@@ -99,19 +99,18 @@ CLAIMS = (
         ),
         condition(
             "It is the limit N → ∞, and not the constant at a finite d. It is computed here for the perceptron alone, "
-            "assuming replica symmetry.",
-            numeric("perceptron", "N=10", 24)("1e12*gibbs_replica(1e13) ≈ 0.62"),
+            "assuming replica symmetry, and is 0.624658.",
+            numeric("perceptron", "N=10", 24)("1e12*gibbs_replica(1e13) ≈ 0.624658192138565"),
         ),
         values(
-            "The constant in three ways; then the limit of m ε_m/d at d = 1, and by simulation at d = 2.",
-            numeric("perceptron", "N=10", 24)("1e12*gibbs_replica(1e13) ≈ 0.624658192138565"),
+            "The constant in two more ways; then the limit of m ε_m/d at d = 1, and by simulation at d = 2.",
             VALUE(
                 "c ≈ 2.26397985357628641970",
                 "sqrt(2)/c ≈ 0.62465819213856450149",
                 "1/(sqrt(pi)*integrate(-H(t)*log(H(t)), (t, -oo, oo))) ≈ 0.62465819213856450149",
             ),
             _CIRCLE("1e12*gibbs(1e12) ≈ 0.666667"),
-            VALUE("zero_cell(100000)/2 ≈ 0.650 ± 0.002"),
+            VALUE("zero_cell(100000)/2 ≈ 0.652 ± 0.002"),
         ),
         let=("H(t) = erfc(t/sqrt(2))/2", "c = integrate(exp(-t^2)/(sqrt(2*pi)*H(t)), (t, -oo, oo))"),
     ),

@@ -23,4 +23,9 @@ def numeric(name: str, constants: str = "", digits: int = 14, q: str = "", at: s
     return Numeric(Example(name, constants, at), digits, q)
 
 
+def one_parameter(prior: str, output: str, at: str = "") -> Example:
+    """A model whose parameter is called w."""
+    return Example(f"y ~ {output} with w ~ {prior}", at=at, text=f'[prior]\nw = "{prior}"\n[output]\ny = "{output}"')
+
+
 THRESHOLD, GAUSSIAN, TWO_COINS = numeric("threshold", digits=12), numeric("gaussian-mean"), numeric("two-coins")

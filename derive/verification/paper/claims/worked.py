@@ -1,6 +1,6 @@
 """Worked examples. These are not in the paper: they put numbers to its bounds, its committee and its replica value."""
 
-from derive.verification.paper.claims.shared import THREE_BITS, THRESHOLD, VALUE, numeric
+from derive.verification.paper.claims.shared import THREE_BITS, THRESHOLD, VALUE, numeric, one_parameter
 from derive.verification.paper.methods import Example, Numeric, Random, Symbolic
 from derive.verification.paper.records import Evidence, claim, further, says, values
 
@@ -20,6 +20,8 @@ def _exact(method: Numeric, information: str, gibbs: str, *sizes: int) -> tuple[
     )
 
 
+_G_OF_GAMMA = "g(a) = a + loggamma(a) + (1 - a)*digamma(a)"
+_PLANE = Numeric(one_parameter("Normal(0, 2, size=2)", "Normal(w, 1)"))
 _WIDE = numeric("tree-committee", "N=10100, h=101", 2)
 _WIDENED = numeric("uniform-location", q="y=Uniform(theta - 1/(2*m), theta + 1 + 1/(2*m))")
 
@@ -121,14 +123,14 @@ CLAIMS = (
                     rows="""
                     101   1.854  11.9  8.3  16.6
                     301   1.922  15.5  7.8  29.9
-                    1001  1.960  20.4  7.7  55.2
+                    1001  1.959  20.4  7.7  55.2
                     3001  1.977  26.2  7.7  95.8
                     """,
                 ),
             ),
         ),
         values(
-            "Sampled with unequal angles. With two weights in a unit, the peak is only 0.94 N.",
+            "Sampled with unequal angles. With two weights in a unit, the slope at α = 10 is only 0.94 N.",
             _WIDE("slope(20*9999)/9999 ≈ 1.695 ± 0.002", "slope(100*9999)/9999 ≈ 1.071 ± 0.002"),
             numeric("tree-committee", "N=1010, h=101", 2)("slope(10*909)/909 ≈ 1.842 ± 0.002"),
             numeric("tree-committee", "N=202, h=101", 2)("slope(1010)/101 ≈ 1.882 ± 0.002", "slope(1010)/202 ≈ 0.94"),
@@ -169,6 +171,7 @@ CLAIMS = (
         ),
         values(
             "Their d, and I_10.",
+            Symbolic(Example("perceptron", "N=2"))("d = 1"),
             Symbolic(Example("uniform-location"))("d = 1"),
             THRESHOLD("I(10) ≈ 2.019877344877"),
             numeric("perceptron", "N=2")("I(10) ≈ 2.622115434528"),
@@ -180,10 +183,22 @@ CLAIMS = (
         says(
             "So have models with conjugate priors, in the digamma and the beta function.",
             _exact(numeric("gaussian-mean"), "log(1 + {m})/2", "1 - (1 + 1/(2*(1 + {m})))^(-1/2)", 10),
-            _exact(numeric("bernoulli"), "coin_I({m})", "coin_gibbs({m})", 10),
-            numeric("poisson")("I(1) - count_I(1) ≈ 0 ± 1e-10", "gibbs(1) - count_gibbs(1) ≈ 0 ± 1e-10"),
+            _exact(numeric("bernoulli"), "coin_I({m}, 1, 1)", "coin_gibbs({m}, 1, 1)", 10),
+            numeric("poisson")("I(1) - count_I(1, 2, 1) ≈ 0 ± 1e-10", "gibbs(1) - count_gibbs(1, 2, 1) ≈ 0 ± 1e-10"),
             _exact(numeric("exponential"), "wait_I(2, 2 + {m})", "wait_gibbs(2 + {m})", 10),
             _exact(numeric("uniform-pareto"), "log(1 + {m}/2)", "1/(2*(2 + {m}) + 1)", 10),
+        ),
+        further(
+            "The formulas hold under other priors of those families.",
+            _exact(_PLANE, "(2/2)*log(1 + 4*{m})", "1 - (1 + 4/(2*(1 + 4*{m})))^(-2/2)", 7),
+            _exact(numeric("bernoulli-beta", "a=2, b=3/2"), "coin_I({m}, 2, 3/2)", "coin_gibbs({m}, 2, 3/2)", 7),
+            Numeric(one_parameter("Gamma(3, 1/4)", "Poisson(w)"))(
+                "I(3) - count_I(3, 3, 4) ≈ 0 ± 1e-10", "gibbs(3) - count_gibbs(3, 3, 4) ≈ 0 ± 1e-10"
+            ),
+            _exact(
+                Numeric(one_parameter("Gamma(7/2, 3)", "Exponential(w)")), "wait_I(7/2, 21/2)", "wait_gibbs(21/2)", 7
+            ),
+            _exact(numeric("uniform-pareto", "a=5"), "log(1 + {m}/5)", "1/(2*(5 + {m}) + 1)", 7),
         ),
         values(
             "I_10, ε_10 and d.",
@@ -199,15 +214,18 @@ CLAIMS = (
             ),
         ),
         let=(
-            "r(m, k) = beta(1 + k, 1 + m - k)",
-            "coin_I(m) = -summation(binomial(m, k)*r(m, k)*log(r(m, k)), (k, 0, m)) - m*(digamma(3) - digamma(2))",
+            "r(m, k, a, b) = beta(a + k, b + m - k)/beta(a, b)",
+            "heads(m, k, a, b) = binomial(m, k)*r(m, k, a, b)",
+            "noise(a, b) = digamma(a + b + 1) - (a*digamma(a + 1) + b*digamma(b + 1))/(a + b)",
+            "coin_I(m, a, b) = -summation(heads(m, k, a, b)*log(r(m, k, a, b)), (k, 0, m)) - m*noise(a, b)",
             "roots(u, v) = (beta(u + 1/2, v)^2 + beta(u, v + 1/2)^2)/beta(u, v)^2",
-            "coin_gibbs(m) = 1 - summation(binomial(m, k)*r(m, k)*roots(1 + k, 1 + m - k), (k, 0, m))",
-            "g(a) = a + loggamma(a) + (1 - a)*digamma(a)",
-            "counts(m, k) = (k + 1)*m^k/(1 + m)^(k + 2)",
-            "count_I(m) = log(1 + m) + g(2) - summation(counts(m, k)*g(2 + k), (k, 0, 60))",
+            "coin_gibbs(m, a, b) = 1 - summation(heads(m, k, a, b)*roots(a + k, b + m - k), (k, 0, m))",
+            _G_OF_GAMMA,
+            "counts(m, k, a, b) = binomial(a + k - 1, k)*b^a*m^k/(b + m)^(a + k)",
+            "count_I(m, a, b) = log(1 + m/b) + g(a) - summation(counts(m, k, a, b)*g(a + k), (k, 0, 60))",
             "root(u, v, y) = v^u*gamma(u + y/2)/(gamma(u)*(v + 1/2)^(u + y/2))",
-            "count_gibbs(m) = 1 - summation(counts(m, k)*root(2 + k, 1 + m, y)^2/factorial(y), (y, 0, 70), (k, 0, 45))",
+            "overlap(u, v) = summation(root(u, v, y)^2/factorial(y), (y, 0, 70))",
+            "count_gibbs(m, a, b) = 1 - summation(counts(m, k, a, b)*overlap(a + k, b + m), (k, 0, 45))",
             "wait_I(a, A) = loggamma(a) - loggamma(A) + A*digamma(A) - a*digamma(a) - (A - a)",
             "wait_gibbs(A) = 1 - gamma(A + 1/2)^2/(A*gamma(A)^2)",
         ),
@@ -222,6 +240,7 @@ CLAIMS = (
             numeric("linear-regression", "N=10")("I(1) ≈ 1.157601793449", "I(3) ≈ 3.335456266249"),
             numeric("linear-regression", "N=3")("I(10) ≈ 3.335456266249"),
             numeric("linear-regression", "N=2")("I(10) ≈ 2.270360202556"),
+            VALUE("wishart(10, 2) ≈ 2.2703602026", "wishart(10, 3) ≈ 3.3354562662"),
         ),
         values("Its Gibbs error is simulated.", numeric("linear-regression", "N=3", 2)("gibbs(10) ≈ 0.0785 ± 0.0001")),
     ),
@@ -248,7 +267,12 @@ CLAIMS = (
             numeric("bernoulli-beta")("excess(1e4) ≈ -0.269025"),
             numeric("bernoulli-beta")("(excess(1e4) - excess(1e30))/(excess(1e6) - excess(1e30)) ≈ 10.0 ± 0.1"),
         ),
-        let=("excess(m) = I(m) - log(m)/2",),
+        values(
+            "The constants of the Poisson and the exponential rate, under Gamma(a, b) with a = 2 and b = 1.",
+            VALUE("g(2) - digamma(2)/2 - log(2*pi*exp(1))/2 ≈ -0.053115035852"),
+            VALUE("g(2) - digamma(2) - log(2*pi*exp(1))/2 ≈ -0.264507203402"),
+        ),
+        let=("excess(m) = I(m) - log(m)/2", _G_OF_GAMMA),
     ),
     claim(
         "moving-support",
