@@ -1,5 +1,6 @@
 """`paper`: the audit, with each relation decided in the worker so that one that fails or hangs costs only itself."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 
@@ -15,14 +16,18 @@ _SECONDS_FOR_A_RELATION = 60.0
 
 
 def chosen(keys: Iterable[str]) -> tuple[Claim, ...]:
-    """The claims with these keys, in the paper's order, or all of them."""
-    wanted, known = [key.lower() for key in keys], [claim.key for claim in CLAIMS]
+    """The claims with these keys or at these equations, in the paper's order, or all of them."""
+    wanted, known = [key.lower().strip("()") for key in keys], [claim.key for claim in CLAIMS]
     for key in wanted:
-        if key not in known:
-            raise InputError(
-                f"there is no claim `{key[:40]}`", likely(key, known) or f"The claims are {', '.join(known)}"
-            )
-    return tuple(claim for claim in CLAIMS if claim.key in wanted or not wanted)
+        if not any(key in _handles(claim) for claim in CLAIMS):
+            hint = likely(key, known) or f"Give an equation from 1 to 12, or one of {', '.join(known)}"
+            raise InputError(f"there is no claim `{key[:40]}`", hint)
+    return tuple(claim for claim in CLAIMS if not wanted or not _handles(claim).isdisjoint(wanted))
+
+
+def _handles(claim: Claim) -> set[str]:
+    numbers = [int(number) for number in re.findall(r"\((\d+)\)", claim.place)]
+    return {claim.key, *map(str, range(numbers[0], numbers[-1] + 1) if numbers else ())}
 
 
 def _judged(evidence: Evidence, definitions: tuple[str, ...]) -> Iterator[Judgement]:

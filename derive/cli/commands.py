@@ -165,7 +165,7 @@ def check(
 @app.command()
 def paper(
     keys: Annotated[
-        list[str] | None, typer.Argument(metavar="[KEY]...", help="Only these claims, with all their evidence.")
+        list[str] | None, typer.Argument(metavar="[KEY]...", help="Only these claims or equations, with all evidence.")
     ] = None,
     time_limit: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop then, and print what there is.")

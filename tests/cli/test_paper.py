@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from derive.api.paper import chosen
+from derive.errors import InputError
 from tests.cli.test_commands import derive
 
 
@@ -20,10 +22,11 @@ def test_out_of_time_every_claim_is_still_listed_and_none_is_decided():
     assert "time limit" in claims[-1]["statements"][0]["evidence"][0]["reason"]
 
 
-def test_a_misspelt_key_is_refused_with_a_hint():
-    done = derive("paper", "perceptrom")
-    assert (done.returncode, done.stdout) == (2, "")
-    assert "perceptron" in done.stderr
+def test_claims_are_chosen_by_key_or_equation_and_a_misspelt_key_gets_a_hint():
+    assert [claim.key for claim in chosen(["(4)", "Parity", "2"])] == ["information", "free-energy", "parity"]
+    assert all(chosen([str(equation)]) for equation in range(1, 13))
+    with pytest.raises(InputError, match="perceptron"):
+        chosen(["perceptrom"])
 
 
 def test_json_holds_each_relation_with_its_method():
