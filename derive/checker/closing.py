@@ -8,7 +8,7 @@ from derive.algebra.patience import attempt
 from derive.checker.conditions import FALSE, TRUE, Condition, Exists, all_of, conjuncts
 from derive.checker.facts import Facts
 from derive.checker.operators import outermost, value_of
-from derive.checker.terms import Claim, Operator, Shown, Term, Undefined
+from derive.checker.terms import Claim, Operator, Shown, Term, Undefined, has_infinity
 from derive.errors import Undecided
 
 _SECONDS = 15.0
@@ -59,7 +59,7 @@ def closed_term(term: Term, facts: Facts, reasons: list[str], obstacles: list[st
             return Term(term.value, FALSE)
         if not isinstance(found, Shown):
             obstacles.append(str(found))
-        elif not found.value.has(sp.oo, -sp.oo) or _stays_clear(term, operator, found.value):
+        elif not has_infinity(found.value) or _stays_clear(term, operator, found.value):
             reasons.append(found.reason)
             values |= {operator: found.value, Exists(operator): TRUE}
     return Term(term.value.xreplace(values), all_of(term.needs.xreplace(values)))

@@ -9,7 +9,7 @@ from derive.checker.facts import Facts
 from derive.checker.normal import Normal, UnknownSign
 from derive.checker.points import samples
 from derive.checker.reals import implied, impossible
-from derive.checker.terms import Operator, written
+from derive.checker.terms import Operator, has_infinity, written
 
 ALGEBRA = "the difference of the sides reduces to 0 by exact algebra"
 _MOST_SPLITS = 5
@@ -19,7 +19,7 @@ def vanishes(expression: sp.Expr, facts: Facts, seconds: float = 5.0) -> str | N
     """The argument that the expression is 0 at every point of the facts at which it is defined."""
     if expression == 0:
         return ALGEBRA
-    if expression.is_Rational or expression.has(sp.nan, sp.zoo, sp.oo, -sp.oo):
+    if expression.is_Rational or expression.has(sp.nan, sp.zoo) or has_infinity(expression):
         return None
     facts = facts.about(expression.free_symbols)
     if any(sign(ball(expression, point)) for point in samples(facts, expression.free_symbols, 3)):

@@ -99,14 +99,20 @@ class _Case:
         closed, search = self.closed, self.search
         if search.doubt or not search.agreeing:
             return None
-        converge, reason = False, by_trials(search) if not closed.claim.symbols else None
+        reason = by_trials(search) if not closed.claim.symbols else None
+        converge = bool(reason)
         for method in () if self.partial else self._methods():
             reason = reason or attempt(partial(method, closed.claim, self.inside, seconds), 2 * seconds)
-        if not reason and search.trials.costly and seconds == _QUICK:
+        if (not reason or search.trials.costly) and not converge and seconds == _QUICK:
             from derive.checker.calculus import related
 
-            reason = attempt(lambda: related(closed.claim, self.inside), _LONG)
-            converge = bool(reason)
+            # A closed form may hide what the two sides have in common, so the claim is tried as it was written too.
+            for claim in dict.fromkeys((closed.claim, self.claim)):
+                if found := attempt(partial(related, claim, self.inside), _LONG / 2):
+                    if claim is not closed.claim and same_domain(self.claim, closed, self.facts, True):
+                        return Judgement("proved", found)
+                    reason, converge = found, True
+                    break
         if not reason and (every := attempt(lambda: by_trials(search), seconds)):
             return Judgement("proved", "; ".join([*closed.reasons, every]))
         if not reason and not self.partial and not search.trials.costly:

@@ -6,10 +6,10 @@ import sympy as sp
 from flint import arb, ctx, fmpq
 
 from derive.checker.balls import Value, Values
-from derive.checker.conditions import NonNegative, Whole, Zero, all_of
+from derive.checker.conditions import Whole, Zero
 from derive.checker.facts import Facts
 from derive.checker.slopes import derivative, smooth
-from derive.checker.terms import Derivative, Enclosure, Integral, Limit, Operator, Point, Shown, Undefined, written
+from derive.checker.terms import Derivative, Enclosure, Limit, Operator, Point, Shown, Undefined, has_infinity, written
 from derive.errors import Undecided
 
 
@@ -27,7 +27,7 @@ def resolved(expression: sp.Expr, facts: Facts) -> Shown:
     """The expression with each operator replaced by its proved value. Raises `Undefined` or `Undecided`."""
     values = {operator: value_of(operator, facts) for operator in outermost(expression)}
     for operator, found in values.items():
-        if found.value.has(sp.oo, -sp.oo) and expression not in (operator, -operator):
+        if has_infinity(found.value) and expression not in (operator, -operator):
             raise Undecided(f"{written(operator)} is infinite")
     reason = "; ".join(found.reason for found in values.values())
     return Shown(expression.xreplace({operator: found.value for operator, found in values.items()}), reason)
@@ -55,6 +55,7 @@ def _value_of(operator: Operator, facts: Facts) -> Shown | Undefined | Undecided
 
 
 def _differentiated(operator: Derivative, facts: Facts) -> Shown:
+    from derive.checker.calculus import differentiated
     from derive.checker.signs import shown
 
     x, at = operator.variable, operator.at
@@ -65,33 +66,15 @@ def _differentiated(operator: Derivative, facts: Facts) -> Shown:
         body, x = body.xreplace({x: at}), at
     try:
         value, reason = resolved(body, near)
+        if value.has(Operator):
+            return Shown(differentiated(value, x, near).xreplace({x: at}), reason)
     except Undecided:
-        return Shown(_through_ends(body, x, near).xreplace({x: at}), "the fundamental theorem of calculus applies")
-    if value.has(sp.oo, -sp.oo):
+        return Shown(differentiated(body, x, near).xreplace({x: at}), "Leibniz's rule applies")
+    if has_infinity(value):
         raise Undefined(f"{reason}, so there is no derivative")
     if value.has(sp.Piecewise, sp.floor) and not shown(smooth(value, x), near):
         raise Undecided(f"{written(value)} may have no derivative")
     return Shown(derivative(value, x).xreplace({x: at}), f"{reason}, which is then differentiated")
-
-
-def _through_ends(body: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr:
-    """The derivative, if x enters each integral through its ends alone and the integrand is continuous."""
-    from derive.checker.signs import shown
-
-    marks = {operator: sp.Dummy(real=True) for operator in outermost(body)}
-    outer, total = body.xreplace(marks), sp.S.Zero
-    for operator, mark in marks.items():
-        if not isinstance(operator, Integral) or operator.body.has(x, Operator) or operator.has(sp.oo, -sp.oo):
-            raise Undecided(f"no closed form of {written(operator)} was found, to differentiate")
-        t, low, high = operator.variable, operator.low, operator.high
-        between = facts.also(NonNegative((t - low) * (high - t)))
-        plain = sp.Dummy(t.name, real=True)
-        needs = all_of(operator.needs, smooth(operator.body, t)).xreplace({t: plain})
-        if not shown(needs, Facts(c.xreplace({t: plain}) for c in between.conditions)):
-            raise Undecided(f"the integrand of {written(operator)} was not shown to be continuous")
-        at_ends = [operator.body.xreplace({t: end}) * derivative(end, x) for end in (low, high)]
-        total += derivative(outer, mark) * (at_ends[1] - at_ends[0])
-    return (total + derivative(outer, x)).xreplace({mark: operator for operator, mark in marks.items()})
 
 
 class OperatorValues(Values):

@@ -193,6 +193,11 @@ class Undefined(Exception):
     """Proved to have no value. The message is the argument."""
 
 
+def has_infinity(item: sp.Basic) -> bool:
+    """Other than as an end of an operator."""
+    return not isinstance(item, Operator) and (item in (sp.oo, -sp.oo) or any(map(has_infinity, item.args)))
+
+
 def written(item: sp.Basic) -> str:
     """An expression or a condition in the language of derivations."""
     return str(_Derivations().doprint(item))

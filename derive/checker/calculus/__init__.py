@@ -5,13 +5,14 @@
 - `forms`: closed forms. `integrals` finds them by `kernels` on `shapes` after `substitutions`, or by `antiderivatives`.
 - `sums`: those of sums and products, by `series`, `hypergeometric` and telescoping.
 - `enclosures`: balls, by `quadrature` on `formulas` made `steady`, and by `tails`; failing those, by `estimates`.
-- `relations`, `induction`: proofs without closed forms.
+- `relations`: proofs without closed forms, by `convergence`, `parts`, `alignment`, `bounds`, `induction` and `leibniz`.
 
 SymPy only proposes. A formula is used where its conditions are proved, and a proposal once it is checked.
 """
 
 from derive.checker.calculus.enclosures import enclose
 from derive.checker.calculus.forms import closed
+from derive.checker.calculus.leibniz import differentiated
 from derive.checker.calculus.relations import related
 
-__all__ = ["closed", "enclose", "related"]
+__all__ = ["closed", "differentiated", "enclose", "related"]

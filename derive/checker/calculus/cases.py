@@ -28,6 +28,7 @@ from numeric.switches import factored
 
 _MOST_SPLITS, _SECONDS = 3, 1.0
 R = TypeVar("R")
+E = TypeVar("E", bound=sp.Expr)
 T = TypeVar("T", bound=Operator)
 
 
@@ -136,6 +137,27 @@ def by_cases(work: Callable[[T, Facts], Shown], op: T, facts: Facts, splits: int
         raise Undecided(f"whether it has a value depends on the sign of {written(switch)}")
     value = sp.Piecewise(*((each.value, test) for test, each in found[:-1]), (found[-1][1].value, True))
     return Shown(value, f"{found[0][1].reason}, and likewise for each sign of {written(switch)}")
+
+
+def in_each_case(work: Callable[[E, Facts], str | None], e: E, facts: Facts, splits: int = _MOST_SPLITS) -> str | None:
+    """The fullest of the arguments, if there is one for each sign that the work asks for."""
+    try:
+        return work(e, facts)
+    except NeedsSign as missing:
+        switch = _simplest_switch(missing.switch, facts)
+    except (Undecided, Undefined):
+        return None
+    if not (splits and switch.free_symbols and switch.free_symbols <= e.free_symbols and defined(switch, facts)):
+        return None
+    reasons = []
+    for condition in (Positive(switch), Positive(-switch), Zero(switch)):
+        if not holds_always(condition.negated(), facts):
+            root = _root(switch, facts) if isinstance(condition, Zero) else {}
+            here = facts.replaced(root) if root else facts.also(condition)
+            if (reason := in_each_case(work, e.xreplace(root), here, splits - 1)) is None:
+                return None
+            reasons.append(reason)
+    return max(reasons, key=len, default=None)
 
 
 def _simplest_switch(e: sp.Expr, facts: Facts) -> sp.Expr:

@@ -167,7 +167,7 @@ def _of_terms(operator: Ranged, bits: int) -> Iterator[Enclosure]:
 
 def _converges(operator: Sum, on: Run) -> bool:
     t = sp.Dummy("t", positive=True, integer=True)
-    return tail(term_of(operator, on).xreplace({on.k: t}), t, _NO_FACTS).sign == 0
+    return tail(term_of(operator, on).xreplace({on.k: t}), t, _NO_FACTS) == 0
 
 
 def _mirrored(operator: Ranged, high: sp.Expr, bits: int) -> Enclosure:

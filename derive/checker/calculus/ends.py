@@ -1,9 +1,8 @@
 """A function near an open end: its limit there, and whether its integral or series converges, by comparison."""
 
-from typing import NamedTuple
-
 import sympy as sp
 
+from derive.algebra.kernels import NoKernel, terms_of
 from derive.checker.calculus.cases import NeedsSign, holds_always, known_sign, sign_if_known
 from derive.checker.calculus.inner import INFINITE, single
 from derive.checker.calculus.stretches import Stretch
@@ -16,15 +15,9 @@ from derive.errors import Undecided
 
 FAR = sp.Dummy("t", positive=True)
 """It tends to ∞."""
+FAR_INDEX = sp.Dummy("n", integer=True, positive=True)
 _BOUNDED = (sp.sin, sp.cos)
-
-
-class Tail(NamedTuple):
-    """`sign` is 0 if it converges absolutely, and otherwise the sign of the infinity."""
-
-    sign: int
-    like: sp.Expr
-    """What it was compared with, as a function of `FAR`."""
+_LEVELLING = (sp.tanh, sp.erf, sp.erfc, sp.atan)
 
 
 def at_infinity(f: sp.Expr, t: sp.Symbol, facts: Facts) -> sp.Expr:
@@ -53,32 +46,55 @@ def at_end(f: sp.Expr, on: Stretch, way: int) -> sp.Expr:
     return at_infinity(f.xreplace({on.x: _towards(on, way)}), FAR, on.facts)
 
 
-def tail_at(f: sp.Expr, on: Stretch, way: int) -> Tail:
-    """Of the integral of an f that is analytic on the stretch."""
+def tail_at(f: sp.Expr, on: Stretch, way: int) -> int:
+    """The `tail` of the integral of an f that is analytic on the stretch."""
     if _is_regular(f, on, way):
-        return Tail(0, sp.S.One)
+        return 0
     x = _towards(on, way)
     return tail(f.xreplace({on.x: x}) * way * x.diff(FAR), FAR, on.facts)
 
 
-def tail(f: sp.Expr, t: sp.Symbol, facts: Facts) -> Tail:
-    """Of the integral or the series of f towards t = ∞."""
-    if f == 0:
-        return Tail(0, f)
+def tail(f: sp.Expr, t: sp.Symbol, facts: Facts) -> int:
+    """0 if the integral or the series of f converges absolutely at t = ∞, and otherwise the sign of its infinity."""
+    if f == 0 or _converges_termwise(f, t, facts):
+        return 0
     scale, core = f.as_independent(t, as_Add=False)
     bound = _majorant(core, t)
     try:
         found = _compared(bound, t, facts)
-        if found.sign == 0:
-            return found
+        if found == 0:
+            return 0
         if bound == core:
-            return Tail(found.sign * known_sign(scale, facts), found.like)
+            return found * known_sign(scale, facts)
     except Undefined:
         pass
     except Undecided as doubt:
         if bound == core or isinstance(doubt, NeedsSign):
             raise
     raise Undecided(f"the size of {written(f)} is not known")
+
+
+def _converges_termwise(f: sp.Expr, t: sp.Symbol, facts: Facts) -> bool:
+    """Without its weights and bounded factors, whose signs would each have to be known."""
+
+    def larger(factor: sp.Expr) -> sp.Expr:
+        base, power = factor.as_base_exp()
+        if power.is_Integer and isinstance(base, _LEVELLING if power > 0 else sp.cosh):
+            return sp.S.One
+        if power.is_Integer and power > 0 and isinstance(base, sp.log):
+            # ln cosh u and ln(1 + exp u) are at most 1 + u².
+            inner = base.args[0] if isinstance(base.args[0], sp.cosh) else base.args[0] - 1
+            if isinstance(inner, sp.exp) or isinstance(base.args[0], sp.cosh):
+                return (1 + inner.args[0] ** 2) ** power
+        return factor
+
+    try:
+        bounds = (sp.Mul(*map(larger, sp.Mul.make_args(term))) for term in terms_of(f, t))
+        parts = dict.fromkeys(part for bound in bounds for part in terms_of(bound, t))
+        changed = list(parts) != [f.as_independent(t, as_Add=False)[1]]
+        return changed and all(_compared(_majorant(part, t), t, facts) == 0 for part in parts)
+    except (NoKernel, Undecided, Undefined):
+        return False
 
 
 def _majorant(f: sp.Expr, t: sp.Symbol) -> sp.Expr:
@@ -100,15 +116,15 @@ def _alternates(f: sp.Expr) -> bool:
     return bool(f.is_Pow and f.base.is_Rational and f.base < 0)
 
 
-def _compared(f: sp.Expr, t: sp.Symbol, facts: Facts) -> Tail:
+def _compared(f: sp.Expr, t: sp.Symbol, facts: Facts) -> int:
     """With t^p, where p is the limit of ln |f|/ln t; and for p = -1 with (ln t)^q/t."""
     like = sp.S.One
     for scale in (t, sp.log(t)):
         power = at_infinity(sp.log(sp.Abs(f / like, evaluate=False), evaluate=False) / sp.log(scale), t, facts)
         side = known_sign(power if power in INFINITE else power + 1, facts)
         if side < 0:
-            return Tail(0, (like * scale ** (-2 if power in INFINITE else power)).xreplace({t: FAR}))
+            return 0
         like /= scale
         if sign := sign_if_known(at_infinity(f / like, t, facts), facts):
-            return Tail(sign, like.xreplace({t: FAR}))
+            return sign
     raise Undecided(f"the size of {written(f)} is not known")

@@ -11,6 +11,7 @@ from derive.checker.calculus.sums import repeated
 from derive.checker.conditions import TRUE, Exists, NonNegative, Positive, all_of
 from derive.checker.facts import Facts
 from derive.checker.operators import outermost
+from derive.checker.slopes import smooth
 from derive.checker.terms import Integral, Operator, Ranged, Shown, Sum, Undefined, written
 from derive.errors import Undecided
 
@@ -48,25 +49,38 @@ def _in_either_order(operator: Ranged, facts: Facts) -> Shown:
         raise Undecided(str(fault)) from None
     if value.has(*INFINITE):
         raise Undecided(f"{written(operator)} is infinite, or its inner part is")
-    return Shown(value, f"the order may be exchanged, as all terms have one sign, and then {reason}")
+    return Shown(value, f"the order may be exchanged, by the theorems of Fubini and Tonelli, and then {reason}")
 
 
 def exchanged(outer: Ranged, facts: Facts) -> Ranged | None:
-    """Two sums or integrals in the other order, where Tonelli's theorem allows it."""
+    """Two sums or integrals in the other order, where the theorems of Fubini and Tonelli allow it.
+
+    The region is a rectangle, or a triangle with the outer variable as one end of the inner range.
+    """
     inner, *others = outermost(outer.body) or [outer]
     if others or inner is outer or not (isinstance(outer, Integral | Sum) and isinstance(inner, Integral | Sum)):
         return None
     x, y, weight = outer.variable, inner.variable, outer.body.xreplace({inner: sp.S.One})
-    if x == y or outer.body != weight * inner or sp.Tuple(inner.low, inner.high).has(x) or inner.body.has(Operator):
+    if x == y or outer.body != weight * inner or inner.body.has(Operator):
         return None
     f, needs = weight * inner.body, all_of(inner.needs, outer.needs.xreplace({Exists(inner): TRUE}))
-    inside = facts
-    for each in (outer, inner):
-        if not nonnegative(each.high - each.low, facts):
-            return None
-        gaps = (gap for gap in (each.variable - each.low, each.high - each.variable) if not gap.has(*INFINITE))
-        inside = inside.also(*map(Positive if isinstance(each, Integral) else NonNegative, gaps))
-    if not holds_always(needs, inside) or not (nonnegative(f, inside) or nonnegative(-f, inside)):
+    ranges = (outer.low, outer.high), (inner.low, inner.high)
+    if type(inner) is type(outer) and ranges[1] in ((outer.low, x), (x, outer.high)):
+        ranges = (y, outer.high) if inner.high == x else (outer.low, y), ranges[0]
+    elif sp.Tuple(*ranges[1]).has(x) or not nonnegative(inner.high - inner.low, facts):
         return None
-    swapped: Ranged = type(inner)(type(outer)(f, x, outer.low, outer.high, TRUE), y, inner.low, inner.high)
+    if not nonnegative(outer.high - outer.low, facts):
+        return None
+    gaps = [(gap, each) for each in (outer, inner) for gap in (each.variable - each.low, each.high - each.variable)]
+    finite = [(gap, each) for gap, each in gaps if not gap.has(*INFINITE)]
+    inside = facts.also(*((Positive if isinstance(each, Integral) else NonNegative)(gap) for gap, each in finite))
+    if not holds_always(needs, inside):
+        return None
+    if not (nonnegative(f, inside) or nonnegative(-f, inside)):
+        plain = {each: sp.Dummy(real=True) for each in (x, y) if not each.is_integer}
+        box = facts.also(*(NonNegative(gap.xreplace(plain)) for gap, _ in finite))
+        analytic = all_of(needs, *(smooth(f, each) for each in plain)).xreplace(plain)
+        if len(finite) < len(gaps) or not holds_always(analytic, box):
+            return None
+    swapped: Ranged = type(inner)(type(outer)(f, x, *ranges[0], TRUE), y, *ranges[1])
     return swapped

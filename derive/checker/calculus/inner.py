@@ -6,7 +6,7 @@ from derive.checker.calculus.cases import NeedsSign, sign_if_known
 from derive.checker.conditions import TRUE, Comparison, Condition, Exists, all_of, from_boolean
 from derive.checker.facts import Facts
 from derive.checker.operators import outermost, resolved, value_of
-from derive.checker.terms import Ranged, Undefined, written
+from derive.checker.terms import Operator, Ranged, Undefined, written
 from derive.errors import Undecided
 
 INFINITE = (sp.oo, -sp.oo)
@@ -28,8 +28,8 @@ def opened(body: sp.Expr, needs: Condition, inside: Facts) -> tuple[sp.Expr, Con
         except Undefined as fault:
             # The range may be empty, or the branch not taken.
             raise Undecided(str(fault)) from None
-        if value.has(*INFINITE):
-            raise Undecided(f"{written(operator)} may be infinite")
+        if value.has(Operator, *INFINITE):
+            raise Undecided(f"{written(operator)} has no finite closed form")
         values |= {Exists(operator): TRUE, operator: value}
     body = body.xreplace(values)
     if body.has(sp.nan, sp.zoo, sp.I, *INFINITE):

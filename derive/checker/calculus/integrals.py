@@ -4,6 +4,7 @@ An integral is improper in Riemann's sense at each cut and at each end, and has 
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import sympy as sp
@@ -14,6 +15,7 @@ from derive.algebra.patience import in_time
 from derive.checker.calculus.antiderivatives import added, by_antiderivative
 from derive.checker.calculus.cases import NeedsSign, first_of, known_sign, require, sign_if_known
 from derive.checker.calculus.ends import tail_at
+from derive.checker.calculus.finite_parts import by_finite_parts
 from derive.checker.calculus.inner import INFINITE, ends_of, opened
 from derive.checker.calculus.kernels import KERNELS, LINE
 from derive.checker.calculus.shapes import read, spread
@@ -57,7 +59,11 @@ def integral(operator: Integral, facts: Facts) -> Shown:
     except NeedsSign:
         raise
     except (NoKernel, Undecided):
-        if (found := divergence(pieces)) is None:
+        found = None
+        # Its cases are not worth working through, as in one of them it is likely to converge.
+        with suppress(Undecided):
+            found = divergence(pieces)
+        if found is None:
             raise Undecided(f"no closed form of {written(operator)} was found") from None
         return Shown(way * found.value, found.reason)
     value = way * added([part.value for part in parts], "; ".join(dict.fromkeys(part.reason for part in parts)))
@@ -72,7 +78,7 @@ def divergence(pieces: Pieces) -> Shown | None:
     values, reason = [], ""
     for on, f in pieces:
         for way in (-1, 1):
-            if sign := tail_at(f, on, way).sign:
+            if sign := tail_at(f, on, way):
                 values.append(sign * sp.oo)
                 reason = f"the integral diverges at {written(on.ends[way > 0])}, by comparison with a power"
     return Shown(added(values, reason), reason) if values else None
@@ -124,6 +130,8 @@ def _ways(f: sp.Expr, on: Stretch, depth: int) -> Iterator[Callable[[], Found]]:
         terms = {}
     if len(terms) > 1 or (terms and f.has(sp.sin, sp.cos)):
         yield partial(_termwise, terms, on, depth)
+    if len(terms) > 1:
+        yield partial(_regularised, terms, on)
     if len(terms) <= 1 or depth > 1 or (depth and not f.is_Add):
         yield partial(_moved, f, on, depth)
 
@@ -134,6 +142,11 @@ def _termwise(terms: dict[sp.Expr, sp.Expr], on: Stretch, depth: int) -> Found:
         value, more = first_of((partial(_by_kernel, term, on), partial(_moved, term, on, depth)))
         total, names = total + scale * value, names + more
     return total, names
+
+
+def _regularised(terms: dict[sp.Expr, sp.Expr], on: Stretch) -> Found:
+    value, name = by_finite_parts(terms, on)
+    return value, [name]
 
 
 def _by_kernel(f: sp.Expr, on: Stretch) -> Found:

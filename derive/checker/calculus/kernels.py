@@ -32,7 +32,7 @@ def _degree(shape: Shape) -> int:
     return int(shape.power)
 
 
-def _wave(shape: Shape, x: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
+def wave_of(shape: Shape, x: sp.Symbol) -> tuple[sp.Expr, sp.Expr]:
     """(ω, φ) if the rest is cos(ωx + φ)."""
     if not shape.rest:
         return sp.S.Zero, sp.S.Zero
@@ -85,7 +85,7 @@ def power(shape: Shape, on: Stretch) -> Found:
 def exponential(shape: Shape, on: Stretch) -> Found:
     """x^n exp(bx) cos(ωx + φ)."""
     shape.only("power", "exponent", "rest")
-    n, (_, b), (omega, phase) = _degree(shape), coefficients(shape.exponent, on.x, 1), _wave(shape, on.x)
+    n, (_, b), (omega, phase) = _degree(shape), coefficients(shape.exponent, on.x, 1), wave_of(shape, on.x)
     require_positive(on.facts, *([-b] * (on.high == sp.oo)), *([b] * (on.low == -sp.oo)))
     if b == omega == 0:
         raise NoKernel
@@ -112,7 +112,7 @@ def _bell(exponent: sp.Expr, on: Stretch) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
 def gaussian(shape: Shape, on: Stretch) -> Found:
     """x^n exp(bx - cx²) on any range, and times cos(ωx + φ) on the line."""
     shape.only("power", "exponent", "rest")
-    n, (omega, phase), (mean, variance, mass) = _degree(shape), _wave(shape, on.x), _bell(shape.exponent, on)
+    n, (omega, phase), (mean, variance, mass) = _degree(shape), wave_of(shape, on.x), _bell(shape.exponent, on)
     if shape.rest:
         _on(on, LINE)
     shares = [sp.sign(end) if end in LINE else sp.erf(factored(end - mean) / sp.sqrt(2 * variance)) for end in on.ends]
@@ -267,7 +267,7 @@ def cauchy(shape: Shape, on: Stretch) -> Found:
     if not (p.is_Integer and p > -12):
         raise NoKernel
     if shape.rest:
-        omega, phase = _wave(shape, on.x)
+        omega, phase = wave_of(shape, on.x)
         way = known_sign(omega, on.facts) if n else 1
         if way == 0:
             raise NoKernel
@@ -288,7 +288,7 @@ def von_mises(shape: Shape, on: Stretch) -> Found:
     kappa, core = shape.exponent.as_independent(on.x, as_Add=False)
     if not isinstance(core, sp.sin | sp.cos) or set(on.ends) & set(LINE):
         raise NoKernel
-    (omega, theta), (rate, phase) = _wave(Shape(rest=[core]), on.x), _wave(shape, on.x)
+    (omega, theta), (rate, phase) = wave_of(Shape(rest=[core]), on.x), wave_of(shape, on.x)
     n, turns = factored(rate / omega), factored((on.high - on.low) * omega / (2 * sp.pi))
     if not (n.is_integer and nonzero(omega, on.facts)):
         raise NoKernel

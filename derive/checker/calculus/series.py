@@ -219,6 +219,21 @@ def split_logarithms(f: sp.Expr, on: Run) -> sp.Expr:
     return f.xreplace({log: split(log) for log in f.atoms(sp.log) if log.has(on.k)})
 
 
+def split_powers(f: sp.Expr, on: Run) -> sp.Expr:
+    """With each root of a product or a power taken apart, where the bases are not negative."""
+
+    def split(root: sp.Expr) -> sp.Expr:
+        factors = [factor.as_base_exp() for factor in sp.Mul.make_args(root.base)]
+        if all(nonnegative(base, on.inside) for base, _ in factors):
+            return sp.Mul(*(base ** sp.expand_mul(exponent * root.exp) for base, exponent in factors))
+        return root
+
+    def is_root(g: sp.Expr) -> bool:
+        return bool(g.is_Pow and not g.exp.is_Integer and g.base.has(on.k) and (g.base.is_Mul or g.base.is_Pow))
+
+    return f.replace(is_root, split)
+
+
 def shifts_apart(f: sp.Expr, k: sp.Symbol) -> sp.Expr:
     """A T for which T(k + 1) - T(k) may be f, if the parts of f are shifts of each other whose weights cancel."""
     parts, primitive = terms_of(f, k), sp.S.Zero

@@ -16,7 +16,7 @@ from derive.checker.calculus.inner import INFINITE, ends_of, opened
 from derive.checker.calculus.integrals import linear_in_waves
 from derive.checker.calculus.kernels import Found
 from derive.checker.calculus.runs import INDEX, Run
-from derive.checker.calculus.series import SERIES, shifts_apart, split_logarithms
+from derive.checker.calculus.series import SERIES, shifts_apart, split_logarithms, split_powers
 from derive.checker.calculus.shapes import coefficients
 from derive.checker.conditions import all_of, needs_of
 from derive.checker.facts import Facts
@@ -93,9 +93,11 @@ def _sum(f: sp.Expr, on: Run) -> Found:
         return f, "its terms being 0"
     if on.count.is_Integer and on.count <= _FEW:
         return sp.Add(*(f.xreplace({INDEX: sp.Integer(j)}) for j in range(on.count))), "writing out the terms"
-    f = split_logarithms(f, on)
-    ways = [_classical, _termwise, _telescoped, *([_of_partial_sums, _divergent] if on.count == sp.oo else [])]
-    return first_of(partial(way, f, on) for way in ways)
+    f = split_logarithms(split_powers(f, on), on)
+    try:
+        return first_of(partial(way, f, on) for way in (_classical, _termwise, _telescoped))
+    except NoKernel:
+        return first_of(partial(way, f, on) for way in ((_of_partial_sums, _divergent) if on.count == sp.oo else ()))
 
 
 def _classical(f: sp.Expr, on: Run) -> Found:
@@ -176,7 +178,7 @@ def _divergent(f: sp.Expr, on: Run) -> Found:
         size = f / signs[0] * (-signs[0].base) ** signs[0].exp
         if sign_if_known(at_infinity(size, _LAST, on.facts), on.facts):
             raise Undefined("the terms alternate in sign and do not tend to 0")
-    elif sign := tail(f, _LAST, on.facts).sign:
+    elif sign := tail(f, _LAST, on.facts):
         return sign * sp.oo, "comparison with the harmonic series"
     raise NoKernel
 

@@ -4,6 +4,7 @@ Each is a few terms in the values of the function at the start of the tail, and 
 integral of a derivative: Euler and Maclaurin's formula, Abel's summation by parts, and integration by parts.
 """
 
+from contextlib import suppress
 from functools import lru_cache
 from math import comb
 
@@ -20,7 +21,9 @@ from derive.checker.calculus.shapes import coefficients
 from derive.checker.calculus.steady import far_out, steadied
 from derive.checker.conditions import NonNegative
 from derive.checker.facts import Facts
+from derive.checker.operators import value_of
 from derive.checker.slopes import derivative, smooth
+from derive.checker.terms import Integral, Undefined
 from derive.errors import Undecided
 from numeric.effort import OutOfReach
 from numeric.rigorous.branches import X, plain, separated
@@ -143,6 +146,10 @@ def _euler_maclaurin(g: sp.Expr, ends: dict[sp.Expr, int], bits: int) -> arb:
         return UNKNOWN
     edge = g / 2 - sp.Add(*(sp.bernoulli(m) / sp.factorial(m) * slopes[m - 1] for m in range(2, len(slopes) + 1, 2)))
     area = enclosed([(g, start, end)], _T, min(bits, 100))
+    if not area.rel_accuracy_bits() > 30:
+        # A tail that falls like a power of ln t is beyond the quadrature.
+        with suppress(Undecided, Undefined):
+            area = ball(value_of(Integral(g, _T, start, end), Facts()).value, {}, ctx.prec)
     return area + sum(way * _at(edge, t) for t, way in ends.items()) + arb(0, error.upper())
 
 
