@@ -115,6 +115,34 @@ def exact_zeros(claim: Claim, region: Region) -> Iterator[Exact]:
                     yield from _within(region, base | {x: place})
 
 
+def quarter_turns(claim: Claim, region: Region) -> Iterator[Exact]:
+    """Where a sine or a cosine peaks or vanishes: exactly, or as nearly as an integer can come."""
+    angles = {call.args[0] for call in (claim.left.value - claim.right.value).atoms(sp.sin, sp.cos, sp.tan)}
+    usable = sorted((u for u in angles if u.free_symbols <= claim.symbols), key=sp.default_sort_key)[:4]
+    for angle, base in product(usable, samples(region.facts, region.symbols, 2)):
+        for x in in_order(angle.free_symbols & set(region.free))[:2]:
+            along = angle.xreplace({other: value for other, value in base.items() if other != x})
+            places = _near_turns(along, x) if x.is_integer else _at_turns(along, x, base[x])
+            for place in places:
+                yield from _within(region, base | {x: place})
+
+
+def _at_turns(angle: sp.Expr, x: sp.Symbol, near: sp.Expr) -> list[sp.Expr]:
+    turns = ball(2 * angle / sp.pi, {x: near})
+    if not abs(turns) < 1e30:
+        return []
+    first = int(turns.mid().floor().unique_fmpz())
+    return [root for k in range(first - 3, first + 5) for root in roots(angle - k * sp.pi / 2, x)]
+
+
+def _near_turns(angle: sp.Expr, n: sp.Symbol) -> list[sp.Expr]:
+    """The denominators of the best fractions for the turn that one step makes."""
+    if not 1e-30 < abs(step := ball(2 * angle.diff(n) / sp.pi, bits=256)) < 1e30:
+        return []
+    fractions = sp.continued_fraction_convergents(sp.continued_fraction_iterator(rational(step.mid().fmpq())))
+    return [sp.Integer(k * fraction.q) for fraction in islice(fractions, 40) for k in (1, -1, 2)]
+
+
 def crossings(claim: Claim, region: Region, points: list[Exact]) -> Iterator[Exact]:
     """Very near a zero of each critical part that changes sign between two of the points."""
     for part in critical_parts(claim) if not any(x.is_integer for x in region.free) else ():

@@ -56,9 +56,14 @@ def _holding(claim: Claim, facts: Facts) -> str:
 def _true_value(search: Search) -> str:
     claim, closed = search.claim, search.closed.claim
     for name, side, value in (("left", claim.left, closed.left.value), ("right", claim.right, closed.right.value)):
-        if side.value.has(Operator) and not value.has(Operator) and len(text := written(value)) < 200:
+        if side.value.has(Operator) and not value.has(Operator) and len(text := written(_tidy(value))) < 200:
             return f"The {name} side is {text}."
     return ""
+
+
+def _tidy(value: sp.Expr) -> sp.Expr:
+    forms = attempt(lambda: [sp.expand(value), sp.powsimp(sp.factor(value))], 0.5) or []
+    return min([value, *forms], key=sp.count_ops)
 
 
 def _changes(claim: Claim, facts: Facts) -> Iterator[Repair]:
@@ -69,7 +74,7 @@ def _changes(claim: Claim, facts: Facts) -> Iterator[Repair]:
     left, right = claim.left.value, claim.right.value
     points = samples(facts.also(claim.left.needs, claim.right.needs), claim.symbols, 3)
     for words, value in _other_sides(left, right, points):
-        text = written(value)
+        text = written(_tidy(value))
         words = f"{words}, which makes it {text}" if len(text) < 120 and not value.is_Rational else words
         yield words, replace(claim, right=Term(value, claim.right.needs)), facts
 
@@ -97,7 +102,9 @@ def _other_sides(left: sp.Expr, right: sp.Expr, points: list[Exact]) -> Iterator
             if all(ball(left - build(other), point).contains(0) and ball(build(other), point).is_finite()
                    for point in points):  # fmt: skip
                 yield f"with {written(other)} in place of {written(number)} on the right", build(other)
-    if (lost := sp.expand(left - right)).free_symbols and sp.count_ops(lost) <= 6 and right.is_Add:
+    lost = sp.expand(left - right)
+    dropped = right.is_Add or set(sp.Add.make_args(lost)) < set(sp.Add.make_args(sp.expand(left)))
+    if lost.free_symbols and sp.count_ops(lost) <= 6 and dropped:
         yield f"with {written(lost)} added to the right side", right + lost
 
 

@@ -74,6 +74,7 @@ class Search:
         claim = self.closed.claim
         self._through(candidates.proposed(claim, self.region), 2)
         self._through(candidates.exact_zeros(claim, self.region), 2, "the zeros and kinks of its parts")
+        self._through(candidates.quarter_turns(claim, self.region), 2, "the peaks of its waves")
         return self.witness
 
     def thorough(self) -> Trial | None:

@@ -107,7 +107,7 @@ class ModelVocabulary:
             return None
         name = _spelt(prior[0].line.name)
         pair = sorted(_spelt(part.text) for part in node.parts if part.kind == "name") == [name, f"{name}_star"]
-        return prior[0].law.radius**2 * sp.cos(ANGLE) if pair and len(node.parts) == 2 else None
+        return prior[0].law.radius ** 2 * sp.cos(ANGLE) if pair and len(node.parts) == 2 else None
 
     def _of_name(self, name: str, index: list[int], interpreter: Interpreter) -> Term | None:
         model, known = self._subject.model, _coordinates(self._subject)

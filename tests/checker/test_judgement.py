@@ -46,6 +46,8 @@ def test_a_proof_gives_its_argument(claim, assume, argument):
         ("exp(x) <= 1 + x + x^2", "x <= 1.8", lambda x: 1.7932 < x <= sp.Rational(9, 5)),  # mpmath's root is 1.79328
         ("acos(x)/pi >= 0.879*(1 - x)/2", "-1 <= x <= 1", lambda x: mpmath.acos(x) / mpmath.pi < 0.4395 * (1 - x)),
         ("log(log(x)) < 10", "x > 2", lambda x: mpmath.log(x.doit().p) >= mpmath.exp(10)),
+        ("x*sin(1/x) < x", "0 < x < 1/1000", lambda x: sp.sin(1 / x) == 1),
+        ("abs(sin(n)) > 1/10^9", WHOLE, lambda n: abs(mpmath.sin(int(n))) < 1e-9),
         ("erf(x) = 1", "x > 1000", lambda x: x > 1000),  # erf never reaches 1
         ("log(x^2) = 2*log(x)", "", lambda x: x < 0),
         ("(-1)^n*(-1)^n = 1", "", lambda n: not n.is_integer),
@@ -77,6 +79,7 @@ def test_a_claim_is_refuted_where_no_witness_can_be_written(claim, assume, told)
         ("(a - b)^2 = a^2 + 2*a*b + b^2", "", "2*a*b on the right changed in sign"),
         ("diff(sqrt(x), x) = 1/sqrt(x)", "x > 0", "times 1/2"),
         ("log(sqrt(2*pi*s)) = log(s)/2", "s > 0", "log(2*pi)/2 added"),
+        ("summation(k^2*exp(-r)*r^k/k!, (k, 0, oo)) = r^2", "r > 0", "with r added"),
         ("sqrt(x^2) = x", "", "if x >= 0 is assumed"),
         ("integrate(exp(-a*x), (x, 0, oo)) = 1/a", "", "if a > 0 is assumed"),
         ("log(1 + x) >= x", "x > 0", "with <= in place of >="),
