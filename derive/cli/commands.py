@@ -184,6 +184,61 @@ def paper(
     raise typer.Exit(CONTRADICTED if contradicted else DONE if all(claim.complete for claim in claims) else SHORT)
 
 
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="Run this many jobs at once. By default, one a core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+JobLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="For each job, in place of the plan's limit.")]
+Retry = Annotated[bool, typer.Option("--retry", help="Repeat the jobs that failed, timed out or fell short.")]
+
+
+@app.command()
+def sweep(
+    plan: Annotated[str, typer.Argument(metavar="PLAN", help="A plan in TOML: models, constants, w*, m and digits.")],
+    folder: Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="The folder for the results.")],
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    retry: Retry = False,
+    time_limit: JobLimit = None,
+    as_json: Json = False,
+) -> None:
+    """Evaluate the bounds over a whole plan. The same command resumes it."""
+    _long_run(plan, folder, jobs, scheduler, retry, time_limit, as_json)
+
+
+@app.command()
+def recheck(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="A folder that `derive sweep` wrote.")],
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    retry: Retry = False,
+    time_limit: JobLimit = None,
+    as_json: Json = False,
+) -> None:
+    """Recompute a sweep's results with the other arithmetic, and compare."""
+    _long_run(None, folder, jobs, scheduler, retry, time_limit, as_json)
+
+
+def _long_run(
+    plan: str | None,
+    folder: str,
+    jobs: int | None,
+    scheduler: str | None,
+    retry: bool,
+    limit: float | None,
+    as_json: bool,
+) -> None:
+    with _refusals(as_json):
+        from derive import worker
+
+        worker.warm_up("derive.api.sweeping")
+        from derive.api.sweeping import Means
+        from derive.cli.sweeps import printed_run
+
+        report = printed_run(plan, folder, Means(jobs, scheduler, retry, limit), as_json)
+    raise typer.Exit(
+        INTERRUPTED if report.interrupted else CONTRADICTED if report.disagrees else DONE if report.complete else SHORT
+    )
+
+
 @app.command()
 def models(
     name: Annotated[str | None, typer.Argument(help="Print this model's file, to start your own from.")] = None,

@@ -1,0 +1,1 @@
+"""Sweeps: plans, the store of results, the executors, and what is exported."""
