@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from derive.api.checking import check
     from derive.api.commands import bounds, dimension, run, verify
     from derive.api.model import Model, load
+    from derive.api.writing import latex
     from derive.errors import InputError
     from derive.results import (
         Bounds,
@@ -46,11 +47,19 @@ __all__ = [
     "bounds",
     "check",
     "dimension",
+    "latex",
     "load",
     "run",
     "verify",
 ]
-_HOMES = ("derive.errors", "derive.api.model", "derive.api.commands", "derive.results", "derive.api.checking")
+_HOMES = (
+    "derive.errors",
+    "derive.api.model",
+    "derive.api.commands",
+    "derive.results",
+    "derive.api.checking",
+    "derive.api.writing",
+)
 
 
 def __getattr__(name: str) -> "Any":

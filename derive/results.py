@@ -49,6 +49,7 @@ class Step(Typeset):
     reason: str
     assuming: tuple[str, ...] = ()
     formulas: tuple[sp.Basic, ...] = ()
+    template: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from derive.language.claims import Assumption, Chain, Definition, ModelLine, Sid
 from derive.language.lines import Line
 from derive.language.syntax import Node
 from derive.model import files
+from derive.model.source import assignments
 from derive.results import Judgement
 
 _KEYWORDS = dict.fromkeys(("assume", "assuming", "assumption", "suppose", "given"), "assume")
@@ -173,7 +174,7 @@ class _Reader:
         try:
             read = statement(text)
             if isinstance(read, ModelLine):
-                self.context = replace(self.context, vocabulary=self._vocabulary(read.source))
+                self.context = replace(self.context, vocabulary=self._vocabulary(read))
             else:
                 assert isinstance(read, Assumption | Definition)
                 self.context = self.context.after(read)
@@ -185,9 +186,10 @@ class _Reader:
         except InputError as error:
             raise error.at(place) from None
 
-    def _vocabulary(self, name: str) -> ModelVocabulary:
-        beside = Path(self.derivation.source).parent / name
-        return ModelVocabulary(files.read(beside if beside.exists() else name))
+    def _vocabulary(self, line: ModelLine) -> ModelVocabulary:
+        beside = Path(self.derivation.source).parent / line.source
+        truth = tuple(assignments(line.at, "").items())
+        return ModelVocabulary(files.read(beside if beside.exists() else line.source), truth)
 
     def _close(self) -> None:
         """Turns the chain into steps. An `as` or a `for` on one of its lines holds for those that have none."""

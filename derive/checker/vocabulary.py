@@ -24,7 +24,9 @@ _FUNCTIONS = ("Delta", "D_Q", "J")
 
 
 def _spelt(name: str) -> str:
-    """θ_star as theta_star, so that either spelling finds a name."""
+    """θ_star as theta_star and w_star[0] as w_0_star, so that either spelling finds a name."""
+    if indexed := re.fullmatch(r"(.+?)(_star)?\[([\d, ]+)\]", name):
+        name = "_".join([indexed[1], *indexed[3].split(", ")]) + (indexed[2] or "")
     return re.sub(r"^.(?![^\W_])", lambda letter: GREEK_CHARACTERS.get(letter[0], letter[0]), name)
 
 
@@ -43,17 +45,18 @@ def _coordinates(subject: Subject) -> dict[str, sp.Expr]:
         return {}
     found = {_spelt(w.name): value for w, value in (*((w, w) for w in model.symbols), *model.solved.items())}
     if subject.point is None:
-        found |= {re.sub(r"(?=\[)|$", "_star", name, count=1): v.xreplace(model.stars) for name, v in found.items()}
+        found |= {f"{name}_star": v.xreplace(model.stars) for name, v in found.items()}
     return found
 
 
 @dataclass(frozen=True)
 class ModelVocabulary:
     source: Source
+    at: tuple[tuple[str, str], ...] = ()
 
     @property
     def _subject(self) -> Subject:
-        return subject_of(Question(self.source))
+        return subject_of(Question(self.source, self.at))
 
     def ranges(self, interpreter: Interpreter) -> list[Condition]:
         try:
@@ -111,7 +114,7 @@ class ModelVocabulary:
 
     def _of_name(self, name: str, index: list[int], interpreter: Interpreter) -> Term | None:
         model, known = self._subject.model, _coordinates(self._subject)
-        if (value := known.get(_spelt(name) + (str(index) if index else ""))) is not None:
+        if (value := known.get(_spelt(name + (str(index) if index else "")))) is not None:
             return Term(self._placed(value, interpreter), TRUE)
         for constant, value in model.constants.items():
             if _spelt(constant) == _spelt(name) and not index and isinstance(value, sp.Expr):

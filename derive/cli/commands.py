@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -41,6 +41,8 @@ TimeLimit = Annotated[
     typer.Option(metavar="SECONDS", help="Stop then, and print what there is. By default a derivation has 60 s."),
 ]
 Arithmetic = Annotated[str, typer.Option(metavar="arb|mpmath", help="Arb is faster; mpmath is a cross-check.")]
+Output = Annotated[str | None, typer.Option("-o", "--output", metavar="DIR", help="Write LaTeX into this folder.")]
+Pdf = Annotated[bool, typer.Option("--pdf", help="Compile the LaTeX too, with pdflatex.")]
 _M_HELP = "Numbers of examples, as in 10,1e6,1e100."
 _ONLY_HELP = (
     "The quantities: lower, annealed, upper, slope (these four by default), upper_hellinger (with hellinger_factor "
@@ -60,11 +62,40 @@ def run(
         int | None, typer.Option(help="Digits in the table. By default, as many as come quickly.")
     ] = None,
     arithmetic: Arithmetic = "arb",
+    output: Output = None,
+    pdf: Pdf = False,
     time_limit: TimeLimit = None,
     as_json: Json = False,
 ) -> None:
-    """The main job: derivation, bounds and verdict."""
+    """The main job: derivation, bounds and verdict. With -o, the LaTeX, figures and JSON too."""
+    if output is not None or pdf:
+        options = {"m": m, "digits": digits, "arithmetic": arithmetic, "time_limit": time_limit}
+        _write([model], output, pdf, at, constants, None, as_json, in_full=True, **options)
     _perform(model, at, constants, time_limit, as_json, lambda s: s.run(m, digits, arithmetic), digits is not None)
+
+
+@app.command()
+def latex(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Several give a comparison table too.")],
+    output: Annotated[str, typer.Option("-o", "--output", metavar="DIR", help="The folder to write into.")],
+    pdf: Pdf = False,
+    at: At = None,
+    constants: Set = None,
+    name: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=LATEX", help=r"A symbol's LaTeX, as in 't=\vartheta'.")
+    ] = None,
+    prefix: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Starts the labels and macros. By default, the file's name.")
+    ] = None,
+    figures: Annotated[bool, typer.Option(help="Compute and draw the figures.")] = True,
+    m: Annotated[str | None, typer.Option("--m", metavar="M,...", help=_M_HELP)] = None,
+    digits: Annotated[int | None, typer.Option(help="Digits in the table.")] = None,
+    time_limit: TimeLimit = None,
+    as_json: Json = False,
+) -> None:
+    """Write a model up for a paper: a fragment to \\input, a whole document, and figures."""
+    options = {"m": m, "digits": digits, "time_limit": time_limit, "prefix": prefix, "figures": figures}
+    _write(models, output, pdf, at, constants, name, as_json, in_full=False, **options)
 
 
 @app.command()
@@ -140,6 +171,8 @@ def check(
     ] = None,
     latex: Annotated[bool, typer.Option("--latex", help="Read the claim or the file as LaTeX.")] = False,
     time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each step. 60 by default.")] = None,
+    output: Output = None,
+    pdf: Pdf = False,
     as_json: Json = False,
 ) -> None:
     """Check a derivation step by step."""
@@ -152,12 +185,19 @@ def check(
         from derive.results import Review
 
         checking, steps = Checking(file, claim, assume or (), latex, time_limit, flags=True), []
+        write = None
+        if output is not None or pdf:
+            from derive.cli.writing import review_writer
+
+            write = review_writer(output, pdf, file, as_json)
         for step in checking.judgements():
             steps.append(step)
             if not as_json:
                 print(review.message(step, checking.source), flush=True)
         result = Review(tuple(steps), checking.source)
         print(json.dumps(review.as_json(result), indent=2) if as_json else review.summary(result))
+        if write:
+            write(result)
     refuted = any(step.verdict == "refuted" for step in steps)
     raise typer.Exit(CONTRADICTED if refuted else DONE if result.holds else SHORT)
 
@@ -170,6 +210,8 @@ def paper(
     time_limit: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Stop then, and print what there is.")
     ] = None,
+    output: Output = None,
+    pdf: Pdf = False,
     as_json: Json = False,
 ) -> None:
     """Recompute every claim of Opper and Haussler (1995)."""
@@ -179,7 +221,14 @@ def paper(
         worker.warm_up("derive.api.paper")
         from derive.cli.paper import printed_audit
 
+        write = None
+        if output is not None or pdf:
+            from derive.cli.writing import audit_writer
+
+            write = audit_writer(output, pdf, bool(keys), as_json)
         claims = printed_audit(keys or (), time_limit, as_json)
+        if write:
+            write(claims)
     contradicted = any(claim.verdict == "contradicted" for claim in claims)
     raise typer.Exit(CONTRADICTED if contradicted else DONE if all(claim.complete for claim in claims) else SHORT)
 
@@ -309,6 +358,32 @@ def _perform(
 
             terminal.page(session.reading, *parts)
     statuses = [_status(part, needs_digits) for part in parts]
+    raise typer.Exit(CONTRADICTED if CONTRADICTED in statuses else max(statuses))
+
+
+def _write(
+    models: list[str],
+    output: str | None,
+    pdf: bool,
+    at: list[str] | None,
+    constants: list[str] | None,
+    names: list[str] | None,
+    as_json: bool,
+    in_full: bool,
+    **more: Any,
+) -> NoReturn:
+    with _refusals(as_json):
+        from derive import worker
+
+        worker.warm_up("derive.api.jobs")
+        from derive.api.writing import Options
+        from derive.cli.writing import folder_of, symbol_names, written
+
+        truth, fixed = ",".join(at or ()), ",".join(constants or ())
+        options = Options(truth, fixed, names=symbol_names(names or ()), flags=True, **more)
+        runs = written(models, folder_of(output, pdf), options, as_json, in_full, _spinner())
+    parts = (part for run in runs for part in (run.dimension, run.bounds, run.verify))
+    statuses = [_status(part, options.digits is not None) for part in parts]
     raise typer.Exit(CONTRADICTED if CONTRADICTED in statuses else max(statuses))
 
 

@@ -50,7 +50,10 @@ class Definition:
 
 @dataclass(frozen=True)
 class ModelLine:
+    """`at` is the text of w*, as the option `--at` has it."""
+
     source: str
+    at: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,8 @@ Statement = Assumption | Definition | ModelLine | Chain
 
 def statement(text: str) -> Statement:
     """One logical line."""
-    if named := re.fullmatch(r"""\s*model\s+(?:["“'](.+)["”']|([\w./-]+))\s*""", text, re.IGNORECASE):
-        return ModelLine(named[1] or named[2])
+    if named := re.fullmatch(r"""\s*model\s+(?:["“'](.+)["”']|([\w./-]+))(?:\s+at\s+(.*=.*))?\s*""", text, re.I):
+        return ModelLine(named[1] or named[2], named[3] or "")
     word = keyword(text)
     reader = _Statements(text.strip()[len(word) :])
     read = reader.assumption() if word == "assume" else reader.definition() if word == "let" else reader.chain()

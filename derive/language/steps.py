@@ -1,7 +1,7 @@
 """Steps of a derivation, written once and rendered three ways."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import sympy as sp
@@ -39,16 +39,22 @@ _PIECES = re.compile("‹([^›]*)›|" + "|".join(map(re.escape, _NOTATION)))
 def step(template: str, *formulas: sp.Basic, because: str, assuming: tuple[str, ...] = ()) -> Step:
     """Each {} in the template takes a formula. Words go in ‹angle quotes›, and the rest is notation."""
     plain = re.sub("[‹›]", "", template)
-    typeset = _PIECES.sub(lambda m: _NOTATION[m[0]] if m[1] is None else rf"\text{{{{{escaped(m[1])}}}}}", template)
-    typeset = typeset.replace(r"\operatorname{rank}", r"\operatorname{{rank}}")
     return Step(
         statement=plain.format(*map(formula, formulas)),
         display=plain.format(*map(display, formulas)),
-        latex=typeset.format(*map(latex, formulas)),
+        latex=filled(template, map(latex, formulas)),
         reason=because,
         assuming=assuming,
         formulas=formulas,
+        template=template,
     )
+
+
+def filled(template: str, formulas: Iterable[str]) -> str:
+    """A template in LaTeX, with these formulas, which are in LaTeX already."""
+    typeset = _PIECES.sub(lambda m: _NOTATION[m[0]] if m[1] is None else rf"\text{{{{{escaped(m[1])}}}}}", template)
+    typeset = typeset.replace(r"\operatorname{rank}", r"\operatorname{{rank}}").format(*formulas)
+    return re.sub(r"\((\\frac\{\d+\}\{\d+\})\) \\ln", r"\1 \\ln", typeset)
 
 
 @dataclass(frozen=True)

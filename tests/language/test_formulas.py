@@ -113,5 +113,5 @@ def test_printed_formulas_read_back_to_the_same_value(expression):
 def test_notation():
     star, index = symbol("w_star"), symbol("sigma_star[0]")
     assert display(1 - sp.exp(-((symbol("w") - star) ** 2) / 8)) == "1 − exp(−(w − w*)²/8)"
-    assert latex(sp.log(star) + index) == r"\sigma^*_{0} + \ln{\left(w^* \right)}"
-    assert latex(symbol("a_b_c") * symbol("λ")) == r"\mathit{a\_b\_c} \lambda"
+    assert latex(sp.log(star) + index) == r"\sigma^*_{0} + \ln(w^*)"
+    assert latex(symbol("a_b_c") * symbol("λ")) == r"\mathit{a\_b\_c} \, \lambda"

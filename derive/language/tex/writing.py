@@ -54,6 +54,9 @@ def _tex(node: Node) -> _Tex:
     match node.kind:
         case "number":
             return _number(node.text)
+        case "typeset":  # LaTeX already, from a writer with a notation of its own
+            level = {"open": _OPEN, "product": _PRODUCT}.get("".join(node.signs), _ATOM)
+            return _Tex(node.text, min(level, _POWER) if "^" in node.text else level)
         case "name":
             text = _name(node.text)
             return _Tex(text, _POWER if text.endswith(("^{*}", "'")) else _ATOM)

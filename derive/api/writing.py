@@ -1,0 +1,202 @@
+"""`latex`: the main job on one or more models, written up with its figures."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import sympy as sp
+
+from derive.api import curves, jobs
+from derive.api.commands import AnyModel, Session, _assigned, _table
+from derive.api.folder import Folder
+from derive.api.model import Entries, Model, source_of
+from derive.errors import InputError, Undecided
+from derive.language.latex import name_latex
+from derive.model.source import checked_name
+from derive.report import data
+from derive.report.document import files, laws, sections, tables
+from derive.report.document.notation import Notation, checked_prefix, macro_stem, notation_of, slug
+from derive.report.document.paper import Paper
+from derive.report.document.text import text
+from derive.report.figures import drawing, plots
+from derive.results import Bounds, Dimension
+from numeric.precision import Policy
+
+_SECONDS_FOR_A_FIGURE = 30.0
+_COMPARISON = "comparison"
+# Each list starts with its ends and its middle, so that one that is cut short still spans the figure.
+_SIZES = (10**6, 1000, 1, 10, 100, 10**4, 10**5, 3, 30, 300)
+_POSTERIOR_SIZES = (1000, 10, 100, 1, 10**4, 3, 30, 300, 10**6, 10**5)
+_VOLUME_SIZES = (10**8, 10, 10**4, 100, 10**6, 1000, 10**5, 10**7)
+_GIBBS = ("gibbs", "gibbs_bound", "gain", "gibbs_replica")
+
+
+@dataclass(frozen=True)
+class Options:
+    """`names` gives symbols their LaTeX, and `flags` makes errors name options as the command line does."""
+
+    at: Entries | str | None = None
+    constants: Entries | str | None = None
+    m: Any = None
+    digits: int | None = None
+    arithmetic: str = "arb"
+    time_limit: float | None = None
+    names: Mapping[str, str] = field(default_factory=dict)
+    prefix: str | None = None
+    figures: bool = True
+    flags: bool = False
+
+
+class _Writer(Session):
+    """The time limit is for each model, and the figures get what the main job leaves of it."""
+
+    def paper(self, stem: str, prefix: str, options: Options) -> Paper:
+        source = self.question.source
+        run = self.run(options.m, options.digits, options.arithmetic)
+        taken = "c" * bool(run.dimension.constant_value) + "b" * bool(run.dimension.information_constant_value)
+        notation = _notation(self, options, taken)
+        truth = self._call(curves.coordinates, self.question, seconds=_SECONDS_FOR_A_FIGURE)[0] or {}
+        made, missing = [], []
+        for name, plot in self._plots(run.dimension, notation, options.arithmetic.lower()) if options.figures else ():
+            try:
+                made.append(plot())
+            except Undecided as why:
+                missing.append(f"No figure `{name}`: {why}.")
+        return Paper(run, source, notation, stem, prefix, self.question.at, truth, tuple(made), tuple(missing))
+
+    def _plots(
+        self, result: Dimension, notation: Notation, arithmetic: str
+    ) -> Iterator[tuple[str, Callable[[], plots.Plot]]]:
+        rough = Policy(4, arithmetic, owed=False, effort=1 / 16)
+
+        def table(
+            job: Callable[..., Iterator[Bounds]], sizes: Iterable[int], wanted: tuple[str, ...], *more: object
+        ) -> Bounds:
+            exact = tuple(map(sp.Integer, sizes))
+            found = self._call(job, self.question, exact, wanted, *more, seconds=_SECONDS_FOR_A_FIGURE)
+            return _table(*found, exact, wanted, rough.digits)
+
+        def roughly(sizes: Iterable[int], *wanted: str) -> Bounds:
+            return table(jobs.bounds, sizes, wanted, rough, False)
+
+        def drawable(name: str) -> str:
+            return next((each for each in (notation.name(name), name_latex(name)) if drawing.can_draw(each)), "w")
+
+        def distance() -> plots.Plot:
+            rays, stopped = self._call(curves.rays, self.question, seconds=_SECONDS_FOR_A_FIGURE)
+            if not isinstance(rays, plots.Rays):
+                raise Undecided(rays or stopped)
+            return plots.distance(rays, result, drawable)
+
+        potential = self.question.source.table("distance")
+        averaged = not self.question.at and (not potential or "_star" in potential[0].text)
+        ladder = table(jobs.run_table, _SIZES, ("lower", "upper", "slope"), arithmetic)
+        yield "bounds", lambda: plots.bounds(ladder, roughly(_POSTERIOR_SIZES, "information"))
+        yield "slope", lambda: plots.slope(ladder, result)
+        yield "distance", distance
+        yield "volume", lambda: plots.volume(roughly(_VOLUME_SIZES, "log_volume"), result, averaged)
+        yield "gibbs", lambda: plots.gibbs(roughly(_POSTERIOR_SIZES[:-2], *_GIBBS))
+
+
+def _declared(session: Session) -> list[str]:
+    return [line.name for line in session.question.source.lines if line.table != "distance"]
+
+
+def _notation(session: Session, options: Options, taken: Iterable[str]) -> Notation:
+    return notation_of(_declared(session), options.names, taken, "--name" if options.flags else "names")
+
+
+def _stems(models: Sequence[AnyModel]) -> list[str]:
+    """Distinct even where file names ignore case, and as the starts of macros."""
+    stems, used = list[str](), {_COMPARISON}
+    for model in models:
+        stem = first = slug(model.name if isinstance(model, Model) else Path(model).stem, "model")
+        copies = 1
+        while macro_stem(stem).lower() in used:
+            stem = f"{first}-{(copies := copies + 1)}"
+        used.add(macro_stem(stem).lower())
+        stems.append(stem)
+    return stems
+
+
+def _shares(given: Mapping[str, str], known: Sequence[Iterable[str]]) -> list[dict[str, str]]:
+    """Each model gets the entries whose names it has. One that no model has goes to all, to be refused."""
+    owns = [set(names) for names in known]
+    return [{k: v for k, v in given.items() if k in own or not any(k in other for other in owns)} for own in owns]
+
+
+def papers(models: Sequence[AnyModel], folder: Folder, options: Options) -> Iterator[Paper]:
+    """Each model's files are written as soon as it is done. All the input is read before the first is begun."""
+    if not models:
+        raise InputError("give at least one model")
+    dashes = "--" * options.flags
+    sources, stems = [source_of(model) for model in models], _stems(models)
+    prefix = options.prefix is not None and checked_prefix(options.prefix, f"{dashes}prefix")
+    place = "--name" if options.flags else "names"
+    names = {checked_name(str(name), place): str(written) for name, written in options.names.items()}
+    given = (
+        _assigned(options.at, f"{dashes}at"),
+        _assigned(options.constants, "--set" if dashes else "constants"),
+        names,
+    )
+    tables_of = (("prior",), ("constants",), ("constants", "prior", "inputs", "output"))
+    shares = (
+        _shares(entries, [[line.name for line in source.lines if line.table in kinds] for source in sources])
+        for entries, kinds in zip(given, tables_of, strict=True)
+    )
+    each = [replace(options, at=at, constants=fixed, names=own) for at, fixed, own in zip(*shares, strict=True)]
+    for model, stem, own in zip(models, stems, each, strict=True):
+        _notation(Session(model, own.at, own.constants, own.time_limit, own.flags), own, ())
+        folder.reserve(stem, f"{stem}-macros.tex", f"{stem}-model.toml")
+    if len(models) > 1:
+        folder.reserve(_COMPARISON)
+    done = []
+    for model, stem, own in zip(models, stems, each, strict=True):
+        label = stem if not prefix else prefix if len(models) == 1 else f"{prefix}:{stem}"
+        done.append(_Writer(model, own.at, own.constants, own.time_limit, own.flags).paper(stem, label, own))
+        _publish(done[-1], folder)
+        yield done[-1]
+    if len(done) > 1:
+        folder.publish(_COMPARISON, "Models compared", tables.comparison(done, f"{prefix or _COMPARISON}:table"))
+
+
+def _publish(paper: Paper, folder: Folder) -> None:
+    stem = paper.stem
+    folder.write(paper.model_file, f"# {files.MARK}\n{laws.model_file(paper.source)}\n")
+    folder.write(f"{stem}.json", json.dumps(data.as_json(paper.run), indent=2) + "\n")
+    folder.write(f"{stem}-macros.tex", f"% {files.MARK}\n{sections.macros(paper)}\n")
+    for plot in paper.plots:
+        for kind, content in drawing.drawn(plot).items():
+            folder.write(f"{stem}-{plot.name}.{kind}", content)
+    figures = [f"{stem}-{plot.name}.pdf" for plot in paper.plots]
+    folder.publish(stem, text(paper.title), sections.body(paper), sections.definitions(paper), figures)
+
+
+def latex(
+    *models: AnyModel,
+    output: str | PathLike[str],
+    pdf: bool = False,
+    figures: bool = True,
+    names: Mapping[str, str] | None = None,
+    prefix: str | None = None,
+    m: Any = None,
+    digits: int | None = None,
+    at: Entries | None = None,
+    constants: Entries | None = None,
+    time_limit: float | None = None,
+) -> tuple[Path, ...]:
+    """Run each model, and write its LaTeX, figures and JSON into the folder `output`. Gives the files.
+
+    `names` gives symbols their LaTeX, as in {"t": r"\\vartheta"}, and `prefix` starts the labels and macros. Several
+    models give a comparison table too. `pdf` compiles each document.
+    """
+    if names is not None and not isinstance(names, Mapping):
+        raise InputError("expected a dict of names and their LaTeX", place="names")
+    folder = Folder(output, pdf, flags=False)
+    options = Options(at, constants, m, digits, "arb", time_limit, names or {}, prefix, figures)
+    for _ in papers(models, folder, options):
+        pass
+    return tuple(folder.written)

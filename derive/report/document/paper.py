@@ -1,0 +1,44 @@
+"""All that a model's document is written from."""
+
+from dataclasses import dataclass, field
+
+import sympy as sp
+
+from derive.model.source import Source
+from derive.report.document.notation import Notation
+from derive.report.figures.plots import Plot
+from derive.results import Run
+
+
+@dataclass(frozen=True)
+class Paper:
+    """`stem` starts the names of its files, and `prefix` its labels and macros. `at` is the text of w*.
+
+    `truth` takes each scalar coordinate, as the checker knows them, to its true value: a starred symbol or a number.
+    `missing` says why a figure is not among the `plots`.
+    """
+
+    run: Run
+    source: Source
+    notation: Notation
+    stem: str
+    prefix: str
+    at: tuple[tuple[str, str], ...] = ()
+    truth: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
+    plots: tuple[Plot, ...] = ()
+    missing: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return self.source.name.strip() or self.stem
+
+    @property
+    def is_potential(self) -> bool:
+        return bool(self.source.table("distance"))
+
+    @property
+    def model_file(self) -> str:
+        return f"{self.stem}-model.toml"
+
+    def label(self, name: str) -> str:
+        return f"{self.prefix}:{name}"

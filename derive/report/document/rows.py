@@ -1,0 +1,127 @@
+"""Rows of an `align`, and what `derive check` needs to be told so that it reads them as they are meant."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+import sympy as sp
+
+from derive.errors import InputError
+from derive.language import tex
+from derive.language.printing import formula
+from derive.language.tex.vocabulary import GREEK_CHARACTERS
+from derive.language.vectors import Dot, Loop, split_place, starred
+from derive.report.document.breaking import width
+from derive.report.document.paper import Paper
+
+ROOM = 262.0
+"""For the right side. With a left side and a number, that fills the 345 pt of a plain article."""
+
+ON_PRIOR = "the checker has no integrals over a prior"
+ON_VECTORS = "the checker has no vectors or matrices"
+_ON_NAMES = "the checker does not have all of these names"
+
+
+@dataclass(frozen=True)
+class Row:
+    """`unchecked` says why the checker has to pass over it. `directives` come before it. `before` is a sentence."""
+
+    left: str
+    relation: str
+    lines: tuple[str, ...]
+    unchecked: str = ""
+    label: str = ""
+    directives: tuple[str, ...] = ()
+    before: str = ""
+
+
+def aligned(rows: list[Row], end: str = ".") -> str:
+    """One display, with the sentences between its rows."""
+    written = [rows[0].before] * bool(rows[0].before) + [r"\begin{align}"]
+    for at, row in enumerate(rows):
+        last = at + 1 == len(rows)
+        written += [rf"  \intertext{{{row.before}}}"] * bool(at and row.before)
+        written += [f"  % derive: {directive}" for directive in row.directives]
+        for k, line in enumerate(row.lines):
+            if row.unchecked:
+                written.append(f"  % derive: skip % {row.unchecked}")
+            if row.unchecked and width(line) > 1.1 * ROOM:
+                line = rf"\resizebox{{0.7\linewidth}}{{!}}{{$\displaystyle {line}$}}"
+            text = rf"  &\quad {line}" if k else f"  {row.left} &{row.relation} {line}"
+            if k + 1 < len(row.lines):
+                written.append(rf"{text} \nonumber \\")
+            else:
+                stop = end if last else "." if rows[at + 1].before else ","
+                stop = "" if stop == "." and line.endswith(r"\ldots") else stop
+                written.append(text + stop + rf" \label{{{row.label}}}" * bool(row.label) + r" \\" * (not last))
+    return "\n".join([*written, r"\end{align}"])
+
+
+def _plain(name: str) -> str:
+    """As a directive spells a coordinate: w_0_star from w_star[0]."""
+    stem, index = split_place(name)
+    first, mark, rest = stem.removesuffix("_star").partition("_")
+    return "_".join([GREEK_CHARACTERS.get(first, first) + mark + rest, *map(str, index)]) + "_star" * stem.endswith(
+        "_star"
+    )
+
+
+class Checker:
+    """What the checker can be asked about this model."""
+
+    def __init__(self, paper: Paper) -> None:
+        self._paper, self._on_a_ray = paper, False
+        self._declared = {_plain(line.name) for line in paper.source.lines if line.table != "distance"}
+
+    @cached_property
+    def _read_as(self) -> dict[sp.Symbol, str]:
+        """The name under which each coordinate and its true value are read from the page, if they can be read."""
+        found = {}
+        symbols = (*self._paper.truth, *map(starred, self._paper.truth))
+        own = self._declared | {_plain(symbol.name) for symbol in symbols}
+        for symbol in symbols:
+            with suppress(InputError):
+                name = tex.formula(f"{self._paper.notation.name(symbol.name)} > 0").partition(" > ")[0]
+                if name.isidentifier() and (name == _plain(symbol.name) or name not in own):
+                    found[symbol] = name
+        return found
+
+    def preamble(self) -> list[str]:
+        paper = self._paper
+        truth = ", ".join(f"{name}={' '.join(value.split())}" for name, value in paper.at)
+        lines = [f'model "{paper.model_file}"' + f" at {truth}" * bool(truth)]
+        lines += [f"let {_plain(starred(w).name)} = {formula(x)}" for w, x in paper.truth.items() if x.is_number]
+        for symbol, name in self._read_as.items():
+            if name != _plain(symbol.name):
+                lines.append(f"let {name} = {_plain(symbol.name)}")
+        return [f"% derive: {line}" for line in lines]
+
+    def why_not(self, quantity: str, *formulas: sp.Basic) -> str:
+        """Why a claim about Delta, J, gamma or d in these formulas cannot be put to the checker, if it cannot."""
+        if any(each.has(Dot, Loop) or isinstance(each, sp.MatrixBase) for each in formulas):
+            return ON_VECTORS
+        known = all(each.free_symbols <= self._read_as.keys() for each in formulas)
+        shadowed = self._declared & ({quantity, "e", "pi"} if formulas else {quantity})
+        return "" if known and not shadowed else _ON_NAMES
+
+    @property
+    def limit(self) -> str:
+        """w → w* as a condition that the checker reads, if there is just one coordinate."""
+        if len(self._paper.truth) != 1:
+            return ""
+        ((w, star),) = self._paper.truth.items()
+        if (self._read_as.get(w) != w.name and self._read_as.get(w) != _plain(w.name)) or "[" in w.name:
+            return ""
+        return rf"\quad ({self._paper.notation.formula(w)} \to {self._paper.notation.formula(star)})"
+
+    def ray(self) -> tuple[str, ...]:
+        """The checker takes limits in one variable, so from here on w approaches w* along any straight line."""
+        if self._on_a_ray:
+            return ()
+        self._on_a_ray, used = True, self._declared | set(self._read_as.values())
+        fresh = (name for k in count() if (name := f"ray{k}") not in used)
+        t = next(fresh)
+        lines = [f"let {_plain(w.name)} = {formula(x)} + {t}*{next(fresh)}" for w, x in self._paper.truth.items()]
+        return (*(re.sub(r"\w+\[[\d, ]+\]", lambda name: _plain(name[0]), line) for line in lines), f"assume {t} -> 0+")
