@@ -57,7 +57,7 @@ def _recentred(f: sp.Expr, h: sp.Symbol) -> sp.Expr:
     forms = [Integral(body, (y, low, high))]
     t = sp.Dummy("t", real=True)
     for shift in _shifts(body, y, forms[0].free_symbols - {h}, h):
-        forms.append(Integral(_cancelled(body.xreplace({y: t + shift})), (t, _less(low, shift), _less(high, shift))))
+        forms.append(Integral(cancelled(body.xreplace({y: t + shift})), (t, _less(low, shift), _less(high, shift))))
     return min(forms, key=lambda form: len(form.free_symbols - {h}))
 
 
@@ -73,16 +73,16 @@ def _shifts(body: sp.Expr, y: sp.Symbol, others: set[sp.Symbol], h: sp.Symbol) -
 def _less(end: sp.Expr, shift: sp.Expr) -> sp.Expr:
     if isinstance(end, sp.Min | sp.Max):
         return end.func(*(_less(arg, shift) for arg in end.args), evaluate=False)
-    return end if end in (sp.oo, -sp.oo) else _cancelled(end - shift)
+    return end if end in (sp.oo, -sp.oo) else cancelled(end - shift)
 
 
-def _cancelled(f: sp.Basic) -> sp.Basic:
+def cancelled(f: sp.Basic) -> sp.Basic:
     """With products multiplied out and exponentials joined, only where a variable then drops out."""
-    args = [_cancelled(arg) for arg in f.args]
+    args = [cancelled(arg) for arg in f.args]
     if any(new is not old for new, old in zip(args, f.args, strict=True)):
         f = f.func(*args)
     if isinstance(f, Relational):
-        other = f.func(_cancelled(f.lhs - f.rhs), 0)
+        other = f.func(cancelled(f.lhs - f.rhs), 0)
     elif f.is_Add and is_small(f, 100):
         other = sp.Add(*(sp.expand_mul(term, deep=False) for term in f.args))
     else:

@@ -27,6 +27,7 @@ from derive.distance.symmetry import MOST_ANGLES
 from derive.errors import Undecided
 from derive.integrals.found import Found, NotApplicable
 from derive.integrals.problems import Integrals, TooManyDimensions
+from derive.integrals.ridges import without_ridges
 from derive.integrals.sampled.bounds import GUIDED, ModelBounds, TreeBounds, log_of_size
 from derive.integrals.sampled.free_energies import Effort
 from derive.integrals.smoothing import smoothed_rule
@@ -55,10 +56,18 @@ class Quantities:
         self.is_potential = subject.model.potential is not None
 
     @cached_property
-    def _setting(self) -> tuple[Scalars, Point | None]:
-        """The model in its fewest coordinates, and w* in those."""
+    def _whole(self) -> tuple[Scalars, Point | None]:
+        """The model in the coordinates that its symmetry leaves, and w* in those."""
         subject = self.subject.in_planes() or self.subject
         return subject.scalars, subject.point
+
+    @cached_property
+    def _setting(self) -> tuple[Scalars, Point | None]:
+        """The same for quadrature, which follows a ridge well enough in two dimensions but not in more."""
+        model, truth = self._whole
+        dimension = len(model.parameters) * (2 if truth is None and model.uses_truth else 1)
+        merges = dimension > 2 and type(model) is Scalars and not self.subject.symmetry
+        return without_ridges(model, truth) if merges else self._whole
 
     @cached_property
     def _integrals(self) -> Integrals:
@@ -66,7 +75,7 @@ class Quantities:
 
     @cached_property
     def sampled(self) -> ModelBounds | TreeBounds:
-        return TreeBounds(self.subject.symmetry) if self.subject.symmetry else ModelBounds(*self._setting)
+        return TreeBounds(self.subject.symmetry) if self.subject.symmetry else ModelBounds(*self._whole)
 
     @cached_property
     def _alike(self) -> Alike | None:
@@ -94,7 +103,7 @@ class Quantities:
 
     @cached_property
     def _repairs(self) -> list[tuple[Repaired, Problem]]:
-        found = repairs(*self._setting)
+        found = (repaired for repaired in repairs(*self._setting) if repaired.distance.formula != sp.oo)
         return [(repaired, self._integrals.problem(repaired.distance.formula)) for repaired in found]
 
     def improving(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
@@ -176,7 +185,7 @@ class Quantities:
         """Whether Δ has too many terms to write out, over the units of a tree or the values of discrete inputs."""
         if tree := self.subject.symmetry:
             return len(tree.units) > MOST_ANGLES
-        return not self.is_potential and conditional(self._setting[0]) is not None
+        return not self.is_potential and conditional(self._whole[0]) is not None
 
     @cached_property
     def dimension(self) -> int | None:
