@@ -123,30 +123,31 @@ def against_peers(names):
 
 
 def whole_job(model, at, constants, count):
-    """The least time of a ladder at 30 digits, from a new evaluator: with its set-up, and without."""
-    cold, warm = [], []
-    for _ in range(5):
-        chart.cache_clear()
-        start = time.process_time()
-        evaluator = evaluator_of(model, at, constants)
-        for m in ladder(count):
-            evaluator.best("lower", sp.Integer(m), Policy(30))
-        cold.append(time.process_time() - start)
-        warm.append(ours(evaluator, ladder(count), 30)[0])
-    return min(cold), min(warm)
+    """The time of a ladder at 30 digits from a new evaluator, set-up included."""
+    chart.cache_clear()
+    sizes, start = list(map(sp.Integer, ladder(count))), time.process_time()
+    evaluator = evaluator_of(model, at, constants)
+    for m in sizes:
+        evaluator.best("lower", m, Policy(30))
+    return time.process_time() - start
 
 
 def scaling():
-    ladders = {f"{count:,} values": whole_job(*PROBLEMS["bernoulli"][:3], count) for count in (100, 1000, 10**4)}
-    sizes = {f"N = {n:,}": whole_job("perceptron", {}, {"N": str(n)}, 100) for n in (100, 1000, 10**4)}
-    print("\n| Tenfold step | Growth of the time | Without set-up |\n| --- | --: | --: |")
-    for times in (ladders, sizes):
-        for (before, old), (after, new) in itertools.pairwise(times.items()):
-            print(f"| {before} to {after} | {new[0] / old[0]:.1f} | {new[1] / old[1]:.1f} |")
-    print(f"The most memory, peers included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB.")
+    """Means over jobs that take turns. The least of several times would favour a short job, which meets less noise."""
+    ladders = {f"{count:,} values": (*PROBLEMS["bernoulli"][:3], count) for count in (100, 1000, 10**4)}
+    sizes = {f"N = {n:,}": ("perceptron", {}, {"N": str(n)}, 100) for n in (100, 1000, 10**4)}
+    print("| Job | Seconds | ÷ the job before |\n| --- | --: | --: |")
+    for jobs in (ladders, sizes):
+        whole_job(*next(iter(jobs.values())))
+        rounds, before = [[whole_job(*job) for job in jobs.values()] for _ in range(3)], None
+        for name, times in zip(jobs, zip(*rounds, strict=True), strict=True):
+            seconds = statistics.mean(times)
+            print(f"| {name} | {seconds:.2f} | {f'{seconds / before:.1f}' if before else ''} |", flush=True)
+            before = seconds
+    print(f"\nThe most memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB.\n")
 
 
 if __name__ == "__main__":
-    against_peers(sys.argv[1:] or list(PROBLEMS))
     if not sys.argv[1:]:
         scaling()
+    against_peers(sys.argv[1:] or list(PROBLEMS))

@@ -26,7 +26,7 @@ from numeric.offset import Curve, as_curve
 from numeric.panels import Panels
 from numeric.potential import Potential
 from numeric.quadrature import Integrand, integrate
-from numeric.stable import stabilised
+from numeric.stable import may_cancel, stabilised
 from numeric.survey import Grain, Survey, heights
 from numeric.switches import Switches, irreducible, landmarks, projected, spikes, switches
 from numeric.trapezoid import Values
@@ -114,6 +114,20 @@ class FreeEnergy:
 
     def reaches(self, digits: int) -> bool:
         return self.value.reaches(digits) and self.slope.reaches(digits)
+
+
+def _density(frame: Frame, density: sp.Expr, doublings: int = 3) -> Numbers:
+    """With more precision wherever it cancels, as 1 - cos w does at 0. A survey would explore that noise for ever."""
+    arithmetic, values = frame.arithmetic, frame.values(density)
+    if isinstance(arithmetic, Double) or not doublings or not may_cancel(density) or nesting(density):
+        return values
+    with (finer := arithmetic.finer(arithmetic.bits)).scope():
+        better = finer.centres(frame.take(np.arange(frame.size), finer).values(density)).copy()
+        change = finer.log_abs(finer.centres(better - finer.adopt(values))) - finer.log_abs(better)
+        # Where the first has any digit, the second has all.
+        if len(rest := np.flatnonzero(~(change < -3))):
+            better[rest] = _density(frame.take(rest, finer), density, doublings - 1)
+    return better
 
 
 class Attempt:
@@ -216,7 +230,7 @@ class Attempt:
         def height(rows: Indices, x: Numbers) -> Floats:
             self.budget.spend(300 + len(rows) * overhead)
             child = frame.child({axis.variable: x}, rows, np.full(len(rows), 3.0))
-            own = -arithmetic.log_abs(child.values(density))
+            own = -arithmetic.log_abs(_density(child, density))
             live = own < rarest[rows]
             if not live.all():
                 own = np.where(live | np.isnan(own), own, np.inf)
@@ -229,7 +243,7 @@ class Attempt:
             self.budget.spend(300 + len(rows) * overhead)
             # A node of little weight has a large energy, whose relative error counts that many times over.
             child = frame.child({axis.variable: x}, rows, np.maximum(nats, 5) if level + 1 == len(self.axes) else nats)
-            return self._weighted(child, level, child.values(density))
+            return self._weighted(child, level, _density(child, density))
 
         dimension = self.problem.dimension
         grain: Grain = "sparse" if dimension > 3 else "fine" if frame.size <= 4 and dimension < 3 else "usual"

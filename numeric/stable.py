@@ -66,6 +66,19 @@ def stabilised(expression: sp.Expr) -> sp.Expr:
     return expression
 
 
+@lru_cache(maxsize=1024)
+def may_cancel(expression: sp.Basic) -> bool:
+    """Whether it holds a difference that could vanish to a high order, other than in an exponent or a condition."""
+    if isinstance(expression, sp.exp | sigmoid) or expression.is_Relational:
+        return False
+    if expression.is_Add:
+        signs, cores = zip(*((c > 0, core) for c, core in (t.as_coeff_Mul() for t in expression.args)), strict=True)
+        linear = all(core.is_Symbol or core.is_number for core in cores)
+        if not linear and (len(set(signs)) > 1 or expression.has(sp.sin, sp.cos, sp.log)):
+            return True
+    return any(map(may_cancel, expression.args))
+
+
 def _difference(first: sp.Expr, second: sp.Expr) -> sp.Expr:
     (a,), (b,) = first.args, second.args
     if isinstance(first, sigmoid):

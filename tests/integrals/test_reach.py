@@ -114,3 +114,28 @@ def test_a_thousand_digits(m, arithmetic):
         mass = sqrt(pi) * (mpmath.erf(root / 2) + mpmath.erf(3 * root / 2)) / (4 * root)
         found = bound(question(SYMMETRIC, "y = Normal(w, 1)", at="w=1/2"), "upper", m, 1000, arithmetic)
         assert_holds(found, -log(mass), 1000)
+
+
+@pytest.mark.parametrize("arithmetic", ["arb", "mpmath"])
+def test_a_prior_whose_formula_cancels_at_the_peak(arithmetic):
+    """The density is (1 - cos w)³ multiplied out, and loses 37 digits. By mpmath's quad of its half-angle form."""
+    prior = "w = Density((1 - 3*cos(w) + 3*cos(w)^2 - cos(w)^3)/(5*pi/2), 0, pi)"
+    with mpmath.workdps(40):
+        unit = mpf(10) ** -6
+        mass = quad(lambda u: (mpmath.sin(unit * u / 2) / unit) ** 6 * exp(-((u - 1) ** 2) / 2), [0, 1, 5, 18])
+        found = bound(question(prior, "y = Normal(w, 1)", at="w=1/10^6"), "upper", 10**12, 20, arithmetic)
+        assert_holds(found, -log(mass * unit**7 * 16 / (5 * pi)), 20)
+
+
+def test_seven_zeros_of_a_periodic_mean():
+    """By Laplace's method, which is exact to O(1/m). The sine has the same slope at each."""
+    with mpmath.workdps(50):
+        found = bound(question("w = Uniform(-10, 10)", "y = Normal(sin(w), 1)", at="w=1/2"), "upper", 10**60, 30)
+        assert_holds(found, -log(sqrt(2 * pi / 10**60) / mpmath.cos(0.5) * 7 / 20), 30)
+
+
+def test_a_distance_by_quadrature_against_its_elliptic_integral():
+    """Two Cauchy laws a distance w apart have the affinity (2/π) K(-w²/4). The rest is by mpmath's quad."""
+    with mpmath.workdps(30):
+        mass = quad(lambda w: npdf(w) * exp(-1000 * (1 - 2 / pi * mpmath.ellipk(-w * w / 4))), [0, 0.2, 0.6, 2])
+        assert_holds(bound(question(NORMAL, "y = Cauchy(w, 1)", at="w=0"), "lower", 1000, 20), -log(2 * mass), 20)
