@@ -8,7 +8,7 @@ from derive.checker.facts import Facts
 from derive.checker.limits.cases import Case, in_each_case, whole_case
 from derive.checker.limits.comparisons import Outcome, compare
 from derive.checker.limits.paths import Path, along
-from derive.checker.terms import Claim, Remainder, written
+from derive.checker.terms import Claim, Operator, Remainder, written
 from derive.errors import Undecided
 from derive.results import Judgement
 
@@ -29,7 +29,7 @@ def judge_expansion(claim: Claim, facts: Facts) -> Judgement:
     whole = whole_case(Facts(c for c in facts.conditions if not c.has(x)), (claim.symbols | facts.symbols) - {x})
     cases: list[tuple[Case, Result]] = []
     try:
-        in_time(lambda: cases.extend(in_each_case(judge.in_case, whole)), _SECONDS)
+        in_time(lambda: cases.extend(in_each_case(judge.in_case, whole)), _SECONDS * (1 + judge.has_operators))
     except Undecided as failure:
         cases.append((whole, failure))
     if not any(c.has(Exists) for c in facts.conditions) and (refuted := _refuted(cases)) is not None:
@@ -68,6 +68,7 @@ def _refuted(cases: list[tuple[Case, Result]]) -> Judgement | None:
 class _Judge:
     def __init__(self, claim: Claim, about_variable: Facts) -> None:
         self.claim = claim
+        self.has_operators = claim.left.value.has(Operator) or claim.right.value.has(Operator)
         self.assumed = all_of(*about_variable.conditions)
         self.needs = all_of(claim.left.needs, claim.right.needs, self.assumed)
 

@@ -24,7 +24,6 @@ from derive.checker.limits.cases import Case, tidy
 from derive.checker.limits.functions import ELEMENTARY, Residues, power
 from derive.checker.limits.scale import Lead, Scale, Unreal
 from derive.checker.limits.special import SPECIAL
-from derive.checker.operators import value_of
 from derive.checker.signs import shown
 from derive.checker.terms import Approach, BigO, Operator, Remainder, Undefined, written
 from derive.errors import Undecided
@@ -33,6 +32,8 @@ T = TypeVar("T")
 _RULES = ELEMENTARY | SPECIAL
 _LARGEST_MODULUS = 24
 _FAR = 1000
+DEEPEST = 2
+"""Expansions of integrals and sums are made longer this often, if the claim needs that."""
 
 
 class Route(NamedTuple):
@@ -58,14 +59,18 @@ def along(
     work: "Callable[[Path], T]", approach: Approach, needs: Condition, case: Case
 ) -> "list[tuple[Path, T | Undecided]]":
     """Paths that together cover the approach, each with its result."""
-    waiting = routes(approach, needs)
+    waiting = [(route, 0) for route in routes(approach, needs)]
     done: list[tuple[Path, T | Undecided]] = []
     while waiting:
-        path = Path(approach, waiting.pop(0), case)
+        route, depth = waiting.pop(0)
+        path = Path(approach, route, case, depth)
         try:
             done.append((path, work(path)))
         except Undecided as failure:
-            done.append((path, failure))
+            if path.cut_short and depth < DEEPEST:
+                waiting.insert(0, (route, depth + 1))
+            else:
+                done.append((path, failure))
         except Unreal:
             done.append((path, Undecided("a part of it has no real value")))
         except Residues as split:
@@ -73,7 +78,7 @@ def along(
             if (finer := modulus * split.modulus) > _LARGEST_MODULUS:
                 done.append((path, Undecided("it oscillates with too long a period")))
             else:
-                waiting += [Route(side, finer, residue + k * modulus) for k in range(split.modulus)]
+                waiting += [(Route(side, finer, residue + k * modulus), depth) for k in range(split.modulus)]
     return done
 
 
@@ -85,15 +90,18 @@ def _positive(variable: sp.Symbol, whole: bool) -> sp.Symbol:
 class Path:
     """Makes formulas tame along one route, in one case of the parameters."""
 
-    def __init__(self, approach: Approach, route: Route, case: Case) -> None:
+    def __init__(self, approach: Approach, route: Route, case: Case, depth: int = 0) -> None:
         self.variable, self.point = approach.variable, approach.point.xreplace(case.values)
-        self.route, self.case = route, case
+        self.route, self.case, self.depth = route, case, depth
+        self.cut_short = False
+        """Whether a greater depth would give more terms."""
         self.scale = Scale(case, whole=route.modulus > 0)
         self.arguments: dict[str, None] = {}
         """For the values of the operators that were met."""
         t, (side, modulus, residue) = self.scale.t, route
         self.place = -side * (modulus or 1) * t + residue if self.point.is_infinite else self.point + side / t
         self._tame: dict[sp.Expr, sp.Expr] = {self.variable: self.place}
+        self._failures: dict[Operator, Undecided] = {}
 
     def __str__(self) -> str:
         side, modulus, residue = self.route
@@ -137,11 +145,15 @@ class Path:
         return rule(scale, *args)
 
     def _operator(self, operator: Operator) -> sp.Expr:
-        x, facts = self.near()
-        found = value_of(operator.xreplace(self.case.values | {self.variable: x}), facts)
-        self.arguments[found.reason] = None
-        self._tame[x] = self.place
-        return self.tame(found.value.xreplace({x: self.variable}))
+        # Its methods follow paths of their own.
+        from derive.checker.limits.ranged import expanded
+
+        if operator not in self._failures:
+            try:
+                return expanded(self, operator)
+            except Undecided as failure:
+                self._failures[operator] = failure
+        raise self._failures[operator]
 
     def near(self) -> tuple[sp.Symbol, Facts]:
         """A stand-in for the variable, and facts about it that hold from some point on."""

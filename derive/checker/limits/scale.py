@@ -26,9 +26,11 @@ from derive.checker.limits.streams import Stream, Term, composed, product, scale
 from derive.checker.signs import sign_of
 from derive.errors import Undecided
 
-Kind = Literal["bounded", "small", "phase", "fraction", "unit"]
-"""Any bounded function; one that tends to 0; one that occurs only in sines and cosines; in [0, 1]; in [-1, 1]."""
+Kind = Literal["bounded", "small", "phase", "fraction", "unit", "measured"]
+"""Any bounded function; one that tends to 0; one that occurs only in sines and cosines; in [0, 1]; in [-1, 1]; and a
+constant that is known by an enclosure."""
 
+_RANGES = {"unit": (-1, 1), "fraction": (0, 1)}
 _MOST_ZEROS = 36
 _MOST_PEELED = 10
 _LONGEST_SCALE = 14
@@ -62,6 +64,7 @@ class Scale:
         self.basis = [self.t]
         self.wanderers: dict[sp.Symbol, Kind] = {}
         self.meanings: dict[sp.Symbol, sp.Expr] = {}
+        self.ranges: dict[sp.Symbol, tuple[sp.Expr | int, sp.Expr | int]] = {}
         self.sweeps: dict[sp.Symbol, sp.Expr] = {}
         """The phases and fractional parts that follow a smooth function on its way to ±∞, with that function."""
         self._logarithms: dict[sp.Symbol, sp.Expr] = {}
@@ -76,6 +79,8 @@ class Scale:
         if (kind, name) not in self._named:
             symbol = self._named[kind, name] = sp.Dummy(kind, real=True)
             self.wanderers[symbol] = kind
+            if kind in _RANGES:
+                self.ranges[symbol] = _RANGES[kind]
             if meaning is not None:
                 self.meanings[symbol] = self.plain(meaning)
         return self._named[kind, name]
@@ -126,7 +131,7 @@ class Scale:
         """1 if the monomial tends to ∞, 0 if it is 1, and -1 if it tends to 0."""
         if lead is None:
             return -1
-        return next((side for _, power in lead.powers if (side := self._order(power))), 0)
+        return next((side for _, power in lead.powers if (side := self.order(power))), 0)
 
     def sign(self, f: sp.Expr) -> int | None:
         """For large t. None if the leading coefficient wanders to 0 or beyond."""
@@ -171,11 +176,11 @@ class Scale:
         """c with a symbol for each wave, and the closed ranges of the symbols."""
         phases = [w for w, kind in self.wanderers.items() if kind == "phase"]
         c = c.xreplace({g: self.wanderer("unit", g) for g in c.atoms(sp.sin, sp.cos) if g.has(*phases)})
-        ranges = {"unit": -1, "fraction": 0}
-        held = [(w, ranges[kind]) for w, kind in self.wanderers.items() if kind in ranges and c.has(w)]
-        return c, [NonNegative(gap) for w, low in held for gap in (w - low, 1 - w)]
+        held = [(w - low, high - w) for w, (low, high) in self.ranges.items() if c.has(w)]
+        return c, [NonNegative(gap) for gaps in held for gap in gaps]
 
-    def _order(self, gap: sp.Expr) -> int:
+    def order(self, gap: sp.Expr) -> int:
+        """The sign of an exponent, or of a difference of two."""
         if (sign := self.steady_sign(gap if gap.is_Rational else sp.expand_mul(gap))) is None:
             raise Undecided("the order of two exponents depends on an oscillating or unspecified part")
         return sign
@@ -208,7 +213,7 @@ class Scale:
             return Stream([(sp.S.Zero, f)] if f != 0 else [])
         if f.is_Add:
             slow, fast = f.as_independent(b, as_Add=True)
-            return total([self.series(g, b) for g in (slow, *sp.Add.make_args(fast))], self._order)
+            return total([self.series(g, b) for g in (slow, *sp.Add.make_args(fast))], self.order)
         if f.is_Mul or f.as_base_exp()[0] == b:
             slow, fast = f.as_independent(b, as_Add=False)
             factors = sp.Mul.make_args(fast)
@@ -216,11 +221,11 @@ class Scale:
             if shift.has(*self.basis):
                 raise Undecided("an exponent could not be brought into the scale")
             rest = [self.series(g, b) for g in factors if g.as_base_exp()[0] != b] or [self.series(sp.S.One, b)]
-            return scaled(reduce(partial(product, sign=self._order), rest).after(), shift, slow)
+            return scaled(reduce(partial(product, sign=self.order), rest).after(), shift, slow)
         if f.is_Pow and f.exp.is_Integer and f.exp > 1:
             half = self.series(sp.Pow(f.base, f.exp // 2), b)
-            square = product(half, half, self._order)
-            return product(square, self.series(f.base, b), self._order) if f.exp % 2 else square
+            square = product(half, half, self.order)
+            return product(square, self.series(f.base, b), self.order) if f.exp % 2 else square
         if f.is_Pow and self.fastest(f.exp) is None:
             return Stream(self._power(f.base, f.exp, b))
         if isinstance(f, sp.Abs):
@@ -231,7 +236,7 @@ class Scale:
 
     def _power(self, base: sp.Expr, power: sp.Expr, b: sp.Symbol) -> Iterator[Term]:
         sign = self.sure_sign(base)
-        if sign == 0 and self._order(power) > 0:
+        if sign == 0 and self.order(power) > 0:
             return
         if sign == 0 or (sign < 0 and not power.is_integer):
             raise Undecided("a power has no real value")
@@ -243,7 +248,7 @@ class Scale:
         def coefficient(n: int) -> sp.Expr:
             return sp.expand_mul(sp.Mul(*((power - j) / (j + 1) for j in range(n)))) * first / c**n
 
-        rest = composed(coefficient, scaled(terms.after(k + 1), -e, sp.S.One), self._order)
+        rest = composed(coefficient, scaled(terms.after(k + 1), -e, sp.S.One), self.order)
         yield from scaled(rest.after(), sp.expand_mul(e * power), sp.S.One).after()
 
     def _root(self, c: sp.Expr, power: sp.Expr) -> sp.Expr:
@@ -261,7 +266,7 @@ class Scale:
     def _taylor(self, f: sp.Expr, b: sp.Symbol) -> Iterator[Term]:
         terms, centre, used = self.series(f.args[-1], b), sp.S.Zero, 0
         for e, c in terms.after():
-            if (side := self._order(e)) > 0:
+            if (side := self.order(e)) > 0:
                 break
             used += 1
             if side == 0:
@@ -277,7 +282,7 @@ class Scale:
                 raise Undecided(f"{type(f).__name__} is not analytic where it is needed")
             return value
 
-        yield from composed(coefficient, Stream(terms.after(used)), self._order).after()
+        yield from composed(coefficient, Stream(terms.after(used)), self.order).after()
 
     # Logarithms and exponentials, which make the scale grow
 
@@ -315,7 +320,7 @@ class Scale:
         if (b := self.fastest(f)) is None or self.sure_sign(f) == 0:
             raise Undecided("an exponent could not be brought into the scale")
         e, c = next(term for term in self.series(f, b).after() if self.sure_sign(term[1]))
-        return c * b**-e if self._order(e) else self._chunk(c)
+        return c * b**-e if self.order(e) else self._chunk(c)
 
     def _exp(self, large: sp.Expr, factor: sp.Expr) -> sp.Expr:
         """exp(factor × large), where `large` tends to +∞ and `factor` holds no b."""

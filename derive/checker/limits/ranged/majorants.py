@@ -1,0 +1,96 @@
+"""Bounds on |f(y, h)| as y tends to an end, uniform in small h ≥ 0.
+
+h is a wanderer that tends to 0. A bound that holds for every such function of y is uniform near the end: if it were
+not, a sequence of worse and worse points would define a function for which it fails.
+"""
+
+from contextlib import suppress
+from functools import cache
+
+import sympy as sp
+
+from derive.checker.calculus.cases import holds_always
+from derive.checker.conditions import Condition, NonNegative
+from derive.checker.limits.ranged.setting import NoMethod, Setting, is_integrable
+from derive.checker.limits.scale import Unreal
+from derive.errors import Undecided
+
+_BOUNDED = (sp.sin, sp.cos, sp.tanh, sp.erf, sp.erfc, sp.atan, sp.asin, sp.acos)
+
+
+class Majorants:
+    """`upper` and `lower` give monomials, true up to a constant factor."""
+
+    def __init__(self, at: Setting, y: sp.Symbol, end: sp.Expr, way: int, h: sp.Symbol) -> None:
+        self.path, self.weight = at.towards(y, end, way)
+        self.scale, self.y, self.h = self.path.scale, y, h
+        self._small = {h: self.scale.wanderer("small", h)}
+        self.upper = cache(self._upper)
+
+    def eventually(self, condition: Condition) -> bool:
+        return self._is_shown(condition) or bool(self.path.eventually(condition.xreplace(self._small)))
+
+    def dominates(self, f: sp.Expr) -> bool:
+        """Whether |f| is below one integrable function."""
+        with suppress(Undecided, Unreal):
+            if all(is_integrable(self.scale, self.upper(term) * self.weight) for term in sp.Add.make_args(f)):
+                return True
+        with suppress(Undecided, Unreal):
+            return is_integrable(self.scale, self._tame(f) * self.weight)
+        return False
+
+    def _is_shown(self, condition: Condition) -> bool:
+        y, facts = self.path.near()
+        facts = facts.also(NonNegative(self.h), NonNegative(sp.Rational(1, 1000) - self.h))
+        return holds_always(condition.xreplace({self.y: y}), facts)
+
+    def _tame(self, f: sp.Expr) -> sp.Expr:
+        return self.path.tame(f.xreplace(self._small))
+
+    def _size(self, f: sp.Expr) -> sp.Expr:
+        return sp.S.Zero if (lead := self.scale.lead(f)) is None else lead.monomial
+
+    def _upper(self, f: sp.Expr) -> sp.Expr:
+        if f.is_Mul:
+            return sp.Mul(*map(self.upper, f.args))
+        if f.is_Pow and not f.exp.has(self.y, self.h):
+            side = self.scale.case.sign(f.exp)
+            return (self.upper(f.base) if side >= 0 else self._lower(f.base)) ** f.exp
+        if isinstance(f, sp.exp) and f.has(self.h):
+            terms = sp.Add.make_args(sp.expand_mul(f.exp))
+            f = sp.exp(sp.Add(*(u for u in terms if not (u.has(self.h) and self._is_shown(NonNegative(-u))))))
+        with suppress(Undecided):
+            return self._size(self._tame(f))
+        if f.is_Add:
+            return self._size(sp.Add(*map(self.upper, f.args)))
+        if isinstance(f, _BOUNDED):
+            return sp.S.One
+        if isinstance(f, sp.exp | sp.cosh | sp.sinh):
+            lead = self.scale.lead(self._tame(f.args[0]))
+            assert lead is not None
+            share = self.scale.wanderer("small" if self.scale.settled(lead.coefficient) == 0 else "bounded", f)
+            return self._size(self.scale.exp(share * lead.monomial))
+        if isinstance(f, sp.log):
+            sizes = (self.upper(f.args[0]), 1 / self._lower(f.args[0]))
+            return self._size(1 + sp.Add(*(self.scale.log(u) for u in sizes if self.scale.end(u) == sp.oo)))
+        raise NoMethod
+
+    def _lower(self, f: sp.Expr) -> sp.Expr:
+        with suppress(Undecided):
+            if self.scale.sign(tame := self._tame(f)):
+                lead = self.scale.lead(tame, firm=True)
+                assert lead is not None
+                return lead.monomial
+        if f.is_Mul:
+            return sp.Mul(*map(self._lower, f.args))
+        if f.is_Pow and f.exp.is_Rational:
+            return 1 / self.upper(1 / f)
+        if isinstance(f, sp.cosh):
+            return sp.S.One
+        if isinstance(f, sp.exp):
+            return 1 / self.upper(sp.exp(-f.exp))
+        if f.is_Add and self._is_shown(NonNegative(f.as_independent(self.h, as_Add=True)[1])):
+            fixed = f.as_independent(self.h, as_Add=True)[0]
+            if self.scale.sign(self._tame(fixed)) == 1:
+                return self._lower(fixed)
+        raise NoMethod

@@ -1,0 +1,143 @@
+"""The choice of a method for an integral, a sum or a product."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import sympy as sp
+
+from derive.checker.calculus.cases import NeedsSign, holds_always
+from derive.checker.calculus.inner import INFINITE
+from derive.checker.calculus.integrals import pieces_of
+from derive.checker.calculus.sums import run_of, term_of
+from derive.checker.conditions import TRUE, Positive, Zero
+from derive.checker.limits.paths import DEEPEST, Path
+from derive.checker.limits.ranged.laplace import by_laplace, by_parts
+from derive.checker.limits.ranged.primitives import by_primitive
+from derive.checker.limits.ranged.setting import NoMethod, Setting, closed_within
+from derive.checker.limits.ranged.taylor import by_maclaurin, by_taylor
+from derive.checker.limits.scale import Unreal
+from derive.checker.operators import value_of
+from derive.checker.terms import Integral, Operator, Product, Ranged, Remainder, Sum, written
+from derive.errors import Undecided
+
+_GLANCE, _LOOK = 0.5, 4.0
+"""Seconds for a closed form, before and after the other methods."""
+_MOST_SIGNS, _MOST_PIECES, _MOST_TERMS = 4, 6, 6
+
+
+def expanded(path: Path, operator: Operator) -> sp.Expr:
+    """A tame formula. Raises `Undefined` if it is shown to have no value, and otherwise `Undecided`."""
+    at = Setting(path)
+    operator = operator.xreplace(path.case.values | {path.variable: at.x})
+    if not isinstance(operator, Ranged):
+        found = value_of(operator, at.facts)
+        at.because(found.reason)
+        return at.tame(found.value)
+    failure = Undecided(f"no closed form or expansion of {written(operator)} was found")
+    glance = partial(_closed, seconds=_LOOK if path.depth == DEEPEST else _GLANCE)
+    for method in (glance, _without_closed_form, partial(_closed, seconds=_LOOK)):
+        arguments = dict(path.arguments)
+        try:
+            return method(at, operator)
+        except (Undecided, Unreal):
+            path.arguments = arguments
+    raise failure
+
+
+def _closed(at: Setting, operator: Ranged, seconds: float) -> sp.Expr:
+    if (found := closed_within(operator, at.facts, seconds)) is None:
+        raise NoMethod
+    at.because(found.reason)
+    return at.tame(found.value)
+
+
+def _without_closed_form(at: Setting, operator: Ranged) -> sp.Expr:
+    if operator.has(Remainder):
+        raise NoMethod
+    if at.x not in operator.free_symbols and (number := at.measured(operator)) is not None:
+        return number
+    for _ in range(_MOST_SIGNS):
+        try:
+            value = (_integral if isinstance(operator, Integral) else _terms)(at, operator)
+        except NeedsSign as missing:
+            sign = at.scale.sure_sign(at.tame(missing.switch))
+            at.facts = at.facts.also(Positive(sign * missing.switch) if sign else Zero(missing.switch))
+        else:
+            at.path.cut_short = True
+            return value
+    raise NoMethod
+
+
+def _integral(at: Setting, operator: Ranged) -> sp.Expr:
+    assert isinstance(operator, Integral)
+    way, pieces = pieces_of(operator, at.facts)
+    if len(pieces) > _MOST_PIECES:
+        raise NoMethod
+    return way * sp.Add(*(_linearly(at, Integral(f, on.x, *on.ends, TRUE)) for on, f in pieces))
+
+
+def _terms(at: Setting, operator: Ranged) -> sp.Expr:
+    on = run_of(operator, at.facts)
+    if on.is_empty():
+        return sp.Integer(isinstance(operator, Product))
+    f = term_of(operator, on)
+    if isinstance(operator, Sum):
+        return _linearly(at, Sum(f, on.k, on.low, on.high, TRUE))
+    if not holds_always(Positive(f), on.inside):
+        raise NoMethod
+    return at.scale.exp(_linearly(at, Sum(sp.log(f), on.k, on.low, on.high, TRUE)))
+
+
+def _linearly(at: Setting, operator: Ranged) -> sp.Expr:
+    """Whole, or else term by term. The range is in order, and the body is defined and smooth within it."""
+    try:
+        return _one_term(at, operator)
+    except NeedsSign:
+        raise
+    except Undecided:
+        if not 1 < len(terms := sp.Add.make_args(sp.expand_mul(operator.body, deep=False))) <= _MOST_TERMS:
+            raise
+    return sp.Add(*(_one_term(at, type(operator)(term, *operator.args[1:])) for term in terms))
+
+
+def _one_term(at: Setting, operator: Ranged) -> sp.Expr:
+    x, methods = at.x, list[Callable[[Setting, Ranged], sp.Expr]]()
+    factor, operator = _apart(operator)
+    if isinstance(operator, Integral) and operator.body.has(x):
+        more, operator = _apart(_with_fixed_ends(operator, x))
+        factor *= more
+    moves = operator.low.has(x) or operator.high.has(x)
+    if not operator.body.has(x):
+        methods = [by_primitive if moves else by_taylor]
+    elif isinstance(operator, Integral):
+        methods = [by_laplace, by_parts, by_taylor]
+    else:
+        methods = [by_maclaurin] if moves else [by_taylor, by_maclaurin]
+    for method in methods:
+        with suppress(NoMethod):
+            return at.tame(factor) * method(at, operator)
+    raise NoMethod
+
+
+def _apart(operator: Ranged) -> tuple[sp.Expr, Ranged]:
+    """The factors of the body that do not vary over the range, and the rest."""
+    y, outside, inside = operator.variable, sp.S.One, sp.S.One
+    for factor in sp.Mul.make_args(operator.body):
+        if isinstance(factor, sp.exp):
+            fixed, varying = (sp.exp(part) for part in factor.exp.as_independent(y, as_Add=True))
+        else:
+            fixed, varying = factor.as_independent(y, as_Add=False)
+        outside, inside = outside * fixed, inside * varying
+    return outside, type(operator)(inside, *operator.args[1:])
+
+
+def _with_fixed_ends(operator: Ranged, x: sp.Symbol) -> Ranged:
+    low, high, u = operator.low, operator.high, sp.Dummy(operator.variable.name, positive=True)
+    if not (low.has(x) or high.has(x)):
+        return operator
+    if low in INFINITE or high in INFINITE:
+        place, slope, top = low + u if high in INFINITE else high - u, sp.S.One, sp.oo
+    else:
+        place, slope, top = low + (high - low) * u, high - low, sp.S.One
+    return Integral(slope * operator.body.xreplace({operator.variable: place}), u, 0, top, TRUE)
