@@ -21,7 +21,7 @@ from derive.checker.reals import implied, impossible
 from derive.checker.repairs import repair
 from derive.checker.search import Search
 from derive.checker.subdivision import changes_sign
-from derive.checker.terms import Claim, Operator, Remainder, written
+from derive.checker.terms import Claim, Limit, Operator, Remainder, written
 from derive.checker.trials import Trial, is_finite
 from derive.errors import InputError
 from derive.results import Judgement
@@ -48,7 +48,12 @@ def verdicts(claim: Claim, facts: Facts) -> Iterator[Judgement]:
     if inhabited(facts) is None:
         yield Judgement("undecided", "no point that meets the assumptions was found, so they may contradict each other")
     elif claim.approach is None:
-        yield from _Case(claim, facts).verdicts()
+        for found in _Case(claim, facts).verdicts():
+            yield found
+        if found.verdict == "undecided" and any(side.value.has(Limit) for side in (claim.left, claim.right)):
+            from derive.checker.limits import judge_limit
+
+            yield judge_limit(claim, facts) or found
     else:
         from derive.checker.limits import judge_expansion
 

@@ -112,7 +112,7 @@ class OperatorValues(Values):
             return Enclosure(self.of(value_of(operator, Facts()).value), True)
         except Undecided:
             if isinstance(operator, Limit):
-                return Enclosure(estimate(operator, lambda *args: value_at(*args).ball), False)
+                return Enclosure(estimate(operator), False)
             return Enclosure(_difference_quotient(operator), False)
 
 

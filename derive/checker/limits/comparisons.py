@@ -4,6 +4,8 @@ As usual, it must hold for every choice of the remainders on its left and for so
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import sympy as sp
@@ -17,10 +19,10 @@ from derive.checker.limits.waves import recurring
 from derive.checker.terms import BigO, LittleO, Remainder, written
 from derive.errors import Undecided
 
-_ALLOWED = {"=": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
+ALLOWED = {"=": (0,), "!=": (-1, 1), "<": (-1,), "<=": (-1, 0), ">": (1,), ">=": (0, 1)}
 """The signs of left - right."""
 _JUMPS = (sp.floor, sp.ceiling, sp.sign, sp.Piecewise)
-_MOST_TERMS = 10
+_MOST_TERMS, _MOST_ADDED = 10, 4
 
 
 class Outcome(NamedTuple):
@@ -118,8 +120,8 @@ def _proof(path: Path, left: sp.Expr, relation: str, right: sp.Expr) -> Outcome 
     except Unreal:
         return None
     if path.scale.is_zero(gap):
-        return Outcome(True, "the sides are equal near the point") if 0 in _ALLOWED[relation] else None
-    if (sign := path.scale.sign(gap)) in _ALLOWED[relation]:
+        return Outcome(True, "the sides are equal near the point") if 0 in ALLOWED[relation] else None
+    if (sign := path.scale.sign(gap)) in ALLOWED[relation]:
         return Outcome(True, _difference(path, gap) + ("", ", which is positive", ", which is negative")[sign or 0])
     return None
 
@@ -235,7 +237,7 @@ def _refutation(path: Path, left: sp.Expr, relation: str, right: sp.Expr) -> Out
         f, inner = _unwrapped(path, path.tame(choice), right) if relation == "=" else (path.tame(choice), right)
         gap = f - path.tame(inner)
         signs = {0} if scale.lead(gap, firm=True) is None else _signs(path, gap)
-        if not signs - set(_ALLOWED[relation]):
+        if not signs - set(ALLOWED[relation]):
             continue
         try:
             centre = path.tame(explicit(inner))
@@ -246,26 +248,47 @@ def _refutation(path: Path, left: sp.Expr, relation: str, right: sp.Expr) -> Out
         reason += f"left - right has the leading term {path.text(lead)}" if lead else "the sides are equal"
         if rests := remainders(inner):
             reason += f", which {' and '.join(map(written, rests))} cannot cover"
-        return Outcome(False, reason, _repair(path, lead, centre, relation, bool(chosen)) if inner == right else "")
+        return Outcome(False, reason, _repair(path, f, relation, inner, bool(chosen)) if inner == right else "")
     return None
 
 
-def _repair(path: Path, gap: Lead | None, claimed: sp.Expr, relation: str, chosen: bool) -> str:
-    """What would make it true, given the leading term of left - right."""
-    scale = path.scale
-    if gap is None:
+def _repair(path: Path, f: sp.Expr, relation: str, right: sp.Expr, chosen: bool) -> str:
+    """What would make it true."""
+    scale, claimed = path.scale, path.tame(explicit(right))
+    if (gap := scale.lead(f - claimed, firm=True)) is None:
         return {"<": "Write <=", ">": "Write >="}.get(relation, "")
     if relation != "=":
         sign = scale.steady_sign(gap.coefficient)
         return f"In the end the left side is {'larger' if sign > 0 else 'smaller'}" if sign and not chosen else ""
-    size = path.text(Lead(scale.wanderer("bounded", "rest"), gap.powers))
     if chosen:
         return "An equation with O() or o() is read from left to right, so the right side must cover the left's"
-    for k, term in enumerate(path.terms(claimed)):
-        order = scale.direction(scale.lead(term.monomial / gap.monomial))
-        if order == 0:
-            true = Lead(term.coefficient + gap.coefficient, gap.powers)
-            return f"The term {path.text(term)} should be {path.text(true)}"
-        if order < 0 or k == _MOST_TERMS:
+    size = path.text(Lead(scale.wanderer("bounded", "rest"), gap.powers))
+    with suppress(Undecided):
+        if missing := _missing(path, f - claimed, path.tame(right) - claimed):
+            if len(missing) == 1 and (term := _same_size(path, claimed, gap)):
+                true = Lead(term.coefficient + gap.coefficient, gap.powers)
+                return f"The term {path.text(term)} should be {path.text(true)}"
+            terms = " + ".join(map(path.text, missing)).replace("+ -", "- ")
+            return f"Add the term{'s' * (len(missing) > 1)} {terms}, or write the remainder as {size}"
+    return f"Write the remainder as {size}"
+
+
+def _missing(path: Path, gap: sp.Expr, remainder: sp.Expr) -> list[Lead]:
+    """The terms of the gap that the remainder cannot cover, if they are few and known."""
+    scale, terms = path.scale, []
+    reach = scale.lead(remainder)
+    for term in islice(path.terms(gap), _MOST_ADDED):
+        if path.text(term).startswith(("O(", "o(")):
             break
-    return f"Add the term {path.text(gap)}, or write the remainder as {size}"
+        terms.append(term)
+        gap -= term.term
+        if scale.is_zero(gap) or (reach and _is_within(path, gap, reach.monomial, scale.settled(reach.term) == 0)):
+            return terms
+    return []
+
+
+def _same_size(path: Path, claimed: sp.Expr, gap: Lead) -> Lead | None:
+    for term in islice(path.terms(claimed), _MOST_TERMS):
+        if (order := path.scale.direction(path.scale.lead(term.monomial / gap.monomial))) <= 0:
+            return None if order else term
+    return None

@@ -1,20 +1,28 @@
 """The verdict on a claim about what happens as a variable tends to a point."""
 
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+import sympy as sp
 
 from derive.algebra.patience import in_time
 from derive.checker.conditions import AnyOf, Exists, all_of, conjuncts
 from derive.checker.facts import Facts
 from derive.checker.limits.cases import Case, in_each_case, whole_case
 from derive.checker.limits.comparisons import Outcome, compare
+from derive.checker.limits.numerical import by_numbers
 from derive.checker.limits.paths import Path, along
-from derive.checker.terms import Claim, Operator, Remainder, written
+from derive.checker.terms import Approach, Claim, Limit, LittleO, Operator, Remainder, Term, written
 from derive.errors import Undecided
 from derive.results import Judgement
 
 _SECONDS = 8.0
 _SECONDS_AT_A_POINT = 3.0
-_POINTS = 10
+_POINTS, _ESTIMATED_POINTS = 10, 3
+_SECONDS_AT_POINTS = {True: 18.0, False: 5.0}
+"""For the values of the parameters that must hold up if the claim is to be supported, and for further ones."""
 
 Result = Outcome | Undecided | None
 """None where there is nothing to claim."""
@@ -45,6 +53,19 @@ def judge_expansion(claim: Claim, facts: Facts) -> Judgement:
     if all(other.reason == found.reason for _, other in held):
         return Judgement("proved", found.reason)
     return Judgement("proved", f"where {case}, {found.reason}; it holds in each other case too")
+
+
+def judge_limit(claim: Claim, facts: Facts) -> Judgement | None:
+    """`limit(f) = c` as the claim f = c + o(1), which numbers can settle where they cannot give c itself."""
+    for side, other in (claim.left, claim.right), (claim.right, claim.left):
+        limit = side.value
+        if isinstance(limit, Limit) and claim.relation == "=" and not other.value.has(Limit, sp.oo, -sp.oo):
+            x = sp.Dummy(limit.variable.name, **limit.variable.assumptions0)
+            left = Term(*(part.xreplace({limit.variable: x}) for part in (limit.body, limit.needs)))
+            right = Term(other.value + LittleO(sp.S.One), other.needs)
+            found = judge_expansion(Claim(left, "=", right, Approach(x, limit.point, limit.side)), facts)
+            return replace(found, suggestion="") if found.verdict in ("supported", "refuted") else None
+    return None
 
 
 def _holds(found: Result) -> bool:
@@ -81,6 +102,7 @@ class _Judge:
         for path, found in judged:
             if isinstance(found, Outcome) and not found.holds:
                 held = [str(other) for other, result in judged if _holds(result)]
+                found = found._replace(reason="; ".join([*path.arguments, found.reason]))
                 if not held:
                     return found
                 return Outcome(False, f"{path}, {found.reason}", f"It holds {' and '.join(held)}")
@@ -100,7 +122,9 @@ class _Judge:
         if (assumed := path.eventually(self.assumed)) is False:
             return None
         defined = [path.eventually(side.needs) for side in (left, right)]
-        if False in defined:
+        if path.diverging and (infinite := self._infinite(path, defined)):
+            found = infinite
+        elif False in defined:
             if True not in defined or path.case.thin or path.route.modulus > 1:
                 if None in defined and not path.case.thin:
                     raise Undecided("one side is not defined near the point, and the other may be")
@@ -116,6 +140,19 @@ class _Judge:
             raise Undecided("it fails near the point, but perhaps only where the assumptions do too")
         return found
 
+    def _infinite(self, path: Path, defined: list[bool | None]) -> Outcome | None:
+        """For an equation with a finite side, and on the other one integral or sum that diverges."""
+        (operator, found), *others = path.diverging.items()
+        if others or self.claim.relation not in ("=", "~") or True not in defined:
+            return None
+        name, side = (("right", self.claim.right), ("left", self.claim.left))[defined.index(True)]
+        mark = sp.Dummy(real=True)
+        term = side.value.xreplace({operator: mark}).as_independent(mark, as_Add=True)[1]
+        factor, rest = term.as_independent(mark, as_Add=False)
+        if rest.has(mark) and rest.xreplace({mark: found.value}).is_infinite and path.scale.sign(path.tame(factor)):
+            return Outcome(False, f"the {name} side is infinite: {found.reason}")
+        return None
+
     def _lopsided(self, path: Path, undefined: int) -> Outcome:
         """For a claim with one side defined and the other not."""
         sides = self.claim.left, self.claim.right
@@ -130,27 +167,59 @@ class _Judge:
         case, found = open_cases[0]
         why = found.reason if isinstance(found, Outcome) else str(found)
         why = f"where {case}, {why}" if str(case) else why
-        held, complete = 0, True
-        for single in _single_points(open_cases):
+        proved, estimated, start = 0, list[Outcome](), time.process_time()
+        complete = len(open_cases) <= _POINTS
+        for count, (single, is_first) in enumerate(_single_points(open_cases)):
+            needed = is_first or count < _ESTIMATED_POINTS
+            if time.process_time() - start > _SECONDS_AT_POINTS[needed]:
+                complete &= not needed
+                continue
             try:
-                result = in_time(lambda: self.in_case(single), _SECONDS_AT_A_POINT)  # noqa: B023
-            except Undecided:
-                complete = False
+                result = self._exactly(single) if single.values else Undecided(why)
+                if is_estimate := isinstance(result, Undecided):
+                    result = self._numerically(single)
+            except Undecided as failure:
+                if needed and complete:
+                    complete, why = False, f"{why}, and {failure}"
                 continue
             if (refuted := _refuted([(single, result)])) is not None:
                 return refuted
-            held += result is not None
-        if held and complete:
-            return Judgement("supported", f"it is proved at {held} values of the parameters, but not in general: {why}")
-        return Judgement("undecided", why)
+            if isinstance(result, Outcome):
+                proved, estimated = proved + (not is_estimate), estimated + [result] * is_estimate
+        if not complete or not proved + len(estimated):
+            return Judgement("undecided", why)
+        if not estimated:
+            return Judgement("supported", f"it is proved at {proved} values of the parameters, but not in general: {why}")
+        others = proved + len(estimated) - 1
+        more = f"; it holds up at {others} other values of the parameters too" * bool(others)
+        return Judgement("supported", f"no proof was found ({why}), but {estimated[0].reason}{more}")
+
+    def _exactly(self, single: Case) -> Result:
+        try:
+            return in_time(lambda: self.in_case(single), _SECONDS_AT_A_POINT)
+        except Undecided as failure:
+            return failure
+
+    def _numerically(self, single: Case) -> Outcome:
+        claim, values = self.claim, single.values
+        assert claim.approach is not None
+        left, right = (Term(*(part.xreplace(values) for part in side)) for side in (claim.left, claim.right))
+        approach = claim.approach._replace(point=claim.approach.point.xreplace(values))
+        found = by_numbers(Claim(left, claim.relation, right, approach), self.assumed.xreplace(values))
+        where = " and ".join(sorted(f"{symbol.name} = {written(value)}" for symbol, value in values.items()))
+        return found._replace(reason=f"with {where}, " * bool(where) + f"numerically, {found.reason}")
 
 
 class _Lacking(Outcome):
     """One side is undefined and the other holds a remainder, which need not be defined there either."""
 
 
-def _single_points(open_cases: Sequence[tuple[Case, Result]]) -> Iterator[Case]:
+def _single_points(open_cases: Sequence[tuple[Case, Result]]) -> Iterator[tuple[Case, bool]]:
+    """From each case in turn, plain values and far ones alternately, and whether each is the first of its case."""
+    chosen = []
     for case, _ in open_cases[:_POINTS]:
-        for point in case.examples()[: max(_POINTS // len(open_cases), 2)]:
-            if point:
-                yield case.at(point)
+        points = case.examples()
+        mixed = [*points[:2], *(point for pair in zip(points[2:], points[:1:-1], strict=True) for point in pair)]
+        chosen.append([case.at(point) for point in mixed[: min(len(points), max(_POINTS // len(open_cases), 2))]])
+    for turn, singles in enumerate(zip_longest(*chosen)):
+        yield from ((single, turn == 0) for single in singles if single is not None)

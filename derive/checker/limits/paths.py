@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import islice
 from typing import NamedTuple, TypeVar
 
 import sympy as sp
@@ -25,7 +24,7 @@ from derive.checker.limits.functions import ELEMENTARY, Residues, power
 from derive.checker.limits.scale import Lead, Scale, Unreal
 from derive.checker.limits.special import SPECIAL
 from derive.checker.signs import shown
-from derive.checker.terms import Approach, BigO, Operator, Remainder, Undefined, written
+from derive.checker.terms import Approach, BigO, LittleO, Operator, Remainder, Shown, Undefined, written
 from derive.errors import Undecided
 
 T = TypeVar("T")
@@ -101,6 +100,7 @@ class Path:
         t, (side, modulus, residue) = self.scale.t, route
         self.place = -side * (modulus or 1) * t + residue if self.point.is_infinite else self.point + side / t
         self._tame: dict[sp.Expr, sp.Expr] = {self.variable: self.place}
+        self.diverging: dict[Operator, Shown] = {}
         self._failures: dict[Operator, Undecided] = {}
 
     def __str__(self) -> str:
@@ -222,32 +222,38 @@ class Path:
             yield lead
             f -= lead.term
 
-    def plain(self, f: sp.Expr) -> sp.Expr:
-        """A tame formula in terms of the variable."""
+    def plain(self, f: sp.Expr, exact: bool = True) -> sp.Expr:
+        """A tame formula in terms of the variable. Unless it is `exact`, the residue is dropped."""
         (side, modulus, residue), t = self.route, self.scale.t
-        f, step = self.scale.plain(f), sp.Dummy(positive=True)
+        f, step = self.scale.plain(f), sp.Dummy(real=True)
         if self.point.is_infinite:
-            return f.xreplace({t: step / (modulus or 1)}).xreplace({step: side * (residue - self.variable)})
-        return f.xreplace({t: 1 / step}).xreplace({step: side * (self.variable - self.point)})
+            f = f.xreplace({t: (positive := sp.Dummy(positive=True)) / (modulus or 1)})
+            return f.xreplace({positive: side * (residue * exact - self.variable)})
+        f = f.xreplace({t: 1 / (positive := sp.Dummy(positive=True))})
+        return f.xreplace({positive: side * step}).xreplace({step: self.variable - self.point})
 
     def text(self, lead: Lead | None) -> str:
         """One term. A part that is known only by its size makes it an O() or an o()."""
         if lead is None:
             return "0"
-        c, size = self.scale.settled(lead.coefficient), self.plain(lead.monomial)
-        if c == 0 or self.scale.wanders(self.scale.plain(c)):
+        scale = self.scale
+        fast = any(scale.basis.index(b) > scale.basis.index(scale.t) for b, _ in lead.powers)
+        c, size = scale.settled(lead.coefficient), self.plain(lead.monomial, exact=fast)
+        size = size.xreplace({w: (LittleO if kind == "small" else BigO)(sp.S.One) for w, kind in scale.wanderers.items()})
+        size = size.xreplace({g: _as_power(g) for g in size.atoms(sp.exp)})
+        if c == 0 or scale.wanders(scale.plain(c)):
             return f"{'o' if c == 0 else 'O'}({written(-size if size.could_extract_minus_sign() else size)})"
-        return written(sp.Mul(self.plain(tidy(c)), size))
+        return written(sp.Mul(*map(self.plain, self._upright(tidy(c))), size))
 
-    def series(self, f: sp.Expr, count: int) -> str:
-        """At most `count` terms, and the size of the rest."""
-        parts: list[str] = []
-        try:
-            for k, lead in enumerate(islice(self.terms(f), count + 1)):
-                size = Lead(self.scale.wanderer("bounded", "rest"), lead.powers)
-                parts.append(self.text(size if k == count else lead))
-                if parts[-1].startswith(("O(", "o(")):
-                    break
-        except Undecided:
-            parts.append("...")
-        return " + ".join(parts).replace("+ -", "- ") or "0"
+    def _upright(self, c: sp.Expr) -> Iterator[sp.Expr]:
+        """Its factors, with 1 - p for p - 1 where that is negative."""
+        for factor in sp.Mul.make_args(c):
+            base, count = factor.as_base_exp()
+            turns = base.is_Add and count.is_Integer and self.scale.is_constant(base) and self.case.known_sign(base) == -1
+            yield from ((-base) ** count, sp.Integer(-1) ** count) if turns else (factor,)
+
+
+def _as_power(g: sp.exp) -> sp.Expr:
+    """n^n for exp(n ln n)."""
+    logs = [factor for factor in sp.Mul.make_args(g.exp) if isinstance(factor, sp.log)]
+    return logs[0].args[0] ** (g.exp / logs[0]) if len(logs) == 1 else g

@@ -5,6 +5,7 @@ expanded at the end where φ is least. Which of them dominate is left to the sca
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import sympy as sp
@@ -83,10 +84,15 @@ def _slope(phi: sp.Expr, on: Stretch) -> int:
         raise
     except Undecided:
         # A wrong proposal only adds a cut: the sign on each side is still to be proved.
-        for root in attempt(lambda: sp.solve(slope, on.x, check=False), 1.0) or ():
+        for root in _proposed_roots(slope, on.x):
             if defined(root, on.facts) and on.contains(root):
                 raise Cut(root) from None
     raise NoMethod
+
+
+def _proposed_roots(f: sp.Expr, y: sp.Symbol) -> Iterator[sp.Expr]:
+    yield from (root for root in (sp.S.Zero, sp.S.One) if f.xreplace({y: root}) == 0)
+    yield from attempt(lambda: sp.solve(f, y, check=False), 1.0) or ()
 
 
 def _require_convergence(at: Setting, shape: _Shape, y: sp.Symbol, end: sp.Expr) -> None:

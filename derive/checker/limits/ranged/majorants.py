@@ -72,7 +72,7 @@ class Majorants:
             return self._size(self.scale.exp(share * lead.monomial))
         if isinstance(f, sp.log):
             sizes = (self.upper(f.args[0]), 1 / self._lower(f.args[0]))
-            return self._size(1 + sp.Add(*(self.scale.log(u) for u in sizes if self.scale.end(u) == sp.oo)))
+            return self._size(1 + sp.Add(*(self._size(self.scale.log(u)) for u in sizes)))
         raise NoMethod
 
     def _lower(self, f: sp.Expr) -> sp.Expr:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 import sympy as sp
 
@@ -29,27 +28,26 @@ _MOST_SIGNS, _MOST_PIECES, _MOST_TERMS = 4, 6, 6
 def expanded(path: Path, operator: Operator) -> sp.Expr:
     """A tame formula. Raises `Undefined` if it is shown to have no value, and otherwise `Undecided`."""
     at = Setting(path)
-    operator = operator.xreplace(path.case.values | {path.variable: at.x})
-    if not isinstance(operator, Ranged):
-        found = value_of(operator, at.facts)
+    placed = operator.xreplace(path.case.values | {path.variable: at.x})
+    if not isinstance(placed, Ranged):
+        found = value_of(placed, at.facts)
         at.because(found.reason)
         return at.tame(found.value)
-    failure = Undecided(f"no closed form or expansion of {written(operator)} was found")
-    glance = partial(_closed, seconds=_LOOK if path.depth == DEEPEST else _GLANCE)
-    for method in (glance, _without_closed_form, partial(_closed, seconds=_LOOK)):
+    for seconds in (_LOOK if path.depth == DEEPEST else _GLANCE, None, _LOOK):
+        closed = closed_within(placed, at.facts, seconds) if seconds else None
+        if closed is not None and closed.value in INFINITE:
+            path.diverging[operator] = closed
+            raise Undecided(closed.reason)
         arguments = dict(path.arguments)
         try:
-            return method(at, operator)
+            if closed is not None:
+                at.because(closed.reason)
+                return at.tame(closed.value)
+            if seconds is None:
+                return _without_closed_form(Setting(path), placed)
         except (Undecided, Unreal):
             path.arguments = arguments
-    raise failure
-
-
-def _closed(at: Setting, operator: Ranged, seconds: float) -> sp.Expr:
-    if (found := closed_within(operator, at.facts, seconds)) is None:
-        raise NoMethod
-    at.because(found.reason)
-    return at.tame(found.value)
+    raise Undecided(f"no closed form or expansion of {written(placed)} was found")
 
 
 def _without_closed_form(at: Setting, operator: Ranged) -> sp.Expr:
@@ -105,6 +103,8 @@ def _one_term(at: Setting, operator: Ranged) -> sp.Expr:
     x, methods = at.x, list[Callable[[Setting, Ranged], sp.Expr]]()
     factor, operator = _apart(operator)
     if isinstance(operator, Integral) and operator.body.has(x):
+        with suppress(NoMethod):
+            return at.tame(factor) * _with_fixed_body(at, operator)
         more, operator = _apart(_with_fixed_ends(operator, x))
         factor *= more
     moves = operator.low.has(x) or operator.high.has(x)
@@ -130,6 +130,28 @@ def _apart(operator: Ranged) -> tuple[sp.Expr, Ranged]:
             fixed, varying = factor.as_independent(y, as_Add=False)
         outside, inside = outside * fixed, inside * varying
     return outside, type(operator)(inside, *operator.args[1:])
+
+
+def _with_fixed_body(at: Setting, operator: Ranged) -> sp.Expr:
+    """By a shift or a scaling that moves x from the integrand into the ends."""
+    x, y, u = at.x, operator.variable, sp.Dummy(operator.variable.name, real=True)
+    for node in sp.ordered(operator.body.atoms(sp.Add, sp.Mul)):
+        fixed, varying = node.as_independent(y, as_Add=node.is_Add)
+        fixed, (base, power) = fixed.as_independent(x, as_Add=node.is_Add)[1], varying.as_base_exp()
+        if not fixed.has(x) or not (varying in (y, -y) if node.is_Add else base == y and power.is_Rational):
+            continue
+        if node.is_Add:
+            shift, scale = fixed * varying / y, sp.S.One
+        elif fixed.is_positive:
+            shift, scale = sp.S.Zero, fixed ** (1 / power)
+        else:
+            continue
+        ends = (end if end in INFINITE else scale * end + shift for end in (operator.low, operator.high))
+        factor, moved = _apart(Integral(operator.body.xreplace({y: (u - shift) / scale}) / scale, u, *ends, TRUE))
+        if not moved.body.has(x):
+            with suppress(NoMethod):
+                return at.tame(factor) * (by_primitive if x in moved.free_symbols else by_taylor)(at, moved)
+    raise NoMethod
 
 
 def _with_fixed_ends(operator: Ranged, x: sp.Symbol) -> Ranged:

@@ -5,11 +5,14 @@ at last is bounded by its own G, by the rule of L'Hôpital, or of Stolz and Ces�
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import sympy as sp
 
+from derive.algebra.kernels import NoKernel, terms_of
 from derive.checker.calculus.inner import INFINITE
+from derive.checker.calculus.integrals import linear_in_waves
 from derive.checker.limits.cases import tidy
 from derive.checker.limits.paths import Path
 from derive.checker.limits.ranged.setting import NoMethod, Setting
@@ -56,19 +59,37 @@ def _undone(path: Path, m: sp.Expr, step: Step) -> sp.Expr:
     """G with step(G) ~ m."""
     for g in _guesses(path, m):
         ratio = path.scale.lead(path.tame(step(g) / m), firm=True)
-        if ratio is not None and not path.scale.direction(ratio):
+        if ratio is not None and not path.scale.direction(ratio) and not path.scale.wanders(ratio.term):
             return g / ratio.coefficient
     raise NoMethod
 
 
+def _waves_by_parts(path: Path, f: sp.Expr, steps: int) -> tuple[list[sp.Expr], sp.Expr]:
+    """Terms of a primitive of the parts g sin φ and g cos φ with φ unbounded, and what is left to integrate."""
+    terms, left = [], sp.S.Zero
+    for part, share in terms_of(linear_in_waves(f, _T), _T).items():
+        g, wave = (share * part).as_independent(sp.sin, sp.cos, as_Add=False)
+        if isinstance(wave, sp.sin | sp.cos) and path.scale.end(path.tame(angle := wave.args[0])) in INFINITE:
+            kind = type(wave)
+            for k in range(1, steps + 1):
+                wave = kind(angle - k * sp.pi / 2)
+                terms.append(g / _slope(angle) * wave)
+                g = -tidy(_slope(g / _slope(angle)))
+        left += g * wave
+    return terms, left
+
+
 def _primitive(at: Setting, f: sp.Expr, step: Step) -> _Primitive:
     path, _ = at.towards(_T, sp.oo, 1)
-    scale, rest, terms, size = path.scale, path.tame(f), [], sp.S.Zero
+    terms, size = list[sp.Expr](), sp.S.Zero
+    if step is _slope and f.has(sp.sin, sp.cos):
+        with suppress(NoKernel):
+            terms, f = _waves_by_parts(path, f, _TERMS[at.depth])
+    scale, rest, most = path.scale, path.tame(f), len(terms) + _TERMS[at.depth]
     while (lead := scale.lead(rest)) is not None:
-        m = path.plain(lead.monomial)
-        if len(terms) == _TERMS[at.depth] or scale.wanders(lead.term) or lead.coefficient == 0:
-            if scale.wanders(lead.monomial):
-                raise NoMethod
+        if scale.wanders(lead.monomial) or scale.wanders(m := path.plain(lead.monomial)):
+            raise NoMethod
+        if len(terms) == most or scale.wanders(lead.term) or lead.coefficient == 0:
             size = _undone(path, m, _difference if step is _alternation else step)
             break
         share, g = _undone(path, m, step).as_independent(_T, as_Add=False)
@@ -97,7 +118,7 @@ def _integral(at: Setting, operator: Ranged) -> sp.Expr:
     sides, diverging = set(), False
     for way, end in ends.items():
         if not end.has(at.x):
-            if not at.converges(f, y, end, way):
+            if not at.converges(f, y, end, way) and not _converges_by_parts(at, f, y, end):
                 raise NoMethod
             continue
         if (point := limits[way]) in INFINITE:
@@ -116,6 +137,10 @@ def _integral(at: Setting, operator: Ranged) -> sp.Expr:
             raise NoMethod
         return total
     return total + _constant(at, Integral(f, y, limits[-1], limits[1]), diverging)
+
+
+def _converges_by_parts(at: Setting, f: sp.Expr, y: sp.Symbol, end: sp.Expr) -> bool:
+    return end in INFINITE and _primitive(at, f.xreplace({y: sp.sign(end) * _T}), _slope).converges
 
 
 def _constant(at: Setting, whole: Ranged, diverging: bool) -> sp.Expr:
