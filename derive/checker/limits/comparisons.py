@@ -263,14 +263,17 @@ def _repair(path: Path, f: sp.Expr, relation: str, right: sp.Expr, chosen: bool)
     if chosen:
         return "An equation with O() or o() is read from left to right, so the right side must cover the left's"
     size = path.text(Lead(scale.wanderer("bounded", "rest"), gap.powers))
+    missing: list[Lead] = []
     with suppress(Undecided):
-        if missing := _missing(path, f - claimed, path.tame(right) - claimed):
-            if len(missing) == 1 and (term := _same_size(path, claimed, gap)):
-                true = Lead(term.coefficient + gap.coefficient, gap.powers)
-                return f"The term {path.text(term)} should be {path.text(true)}"
-            terms = " + ".join(map(path.text, missing)).replace("+ -", "- ")
-            return f"Add the term{'s' * (len(missing) > 1)} {terms}, or write the remainder as {size}"
-    return f"Write the remainder as {size}"
+        missing = _missing(path, f - claimed, path.tame(right) - claimed)
+    with suppress(Undecided):
+        if len(missing) < 2 and (term := _same_size(path, claimed, gap)):
+            true = Lead(term.coefficient + gap.coefficient, gap.powers)
+            return f"The term {path.text(term)} should be {path.text(true)}"
+    if terms := " + ".join(map(path.text, missing)).replace("+ -", "- "):
+        return f"Add the term{'s' * (len(missing) > 1)} {terms}, or write the remainder as {size}"
+    following = path.text(gap)
+    return f"The next term is {following}. " * (following != size) + f"Write the remainder as {size}"
 
 
 def _missing(path: Path, gap: sp.Expr, remainder: sp.Expr) -> list[Lead]:

@@ -189,7 +189,9 @@ class _Judge:
         if not complete or not proved + len(estimated):
             return Judgement("undecided", why)
         if not estimated:
-            return Judgement("supported", f"it is proved at {proved} values of the parameters, but not in general: {why}")
+            return Judgement(
+                "supported", f"it is proved at {proved} values of the parameters, but not in general: {why}"
+            )
         others = proved + len(estimated) - 1
         more = f"; it holds up at {others} other values of the parameters too" * bool(others)
         return Judgement("supported", f"no proof was found ({why}), but {estimated[0].reason}{more}")

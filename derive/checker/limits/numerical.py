@@ -15,7 +15,6 @@ from derive.checker.terms import BigO, Claim, Remainder, written
 from derive.errors import Undecided
 
 
-
 def by_numbers(claim: Claim, assumed: Condition) -> Outcome:
     """Raises `Undecided` unless sequences on each side show one clear behaviour."""
     assert claim.approach is not None
@@ -45,8 +44,6 @@ def _unit(claim: Claim) -> tuple[sp.Expr, str]:
     if any(size.has(Remainder, *marks.values()) for size in sizes) or len(set(map(type, rests))) > 1:
         raise Undecided("its remainders are not simply added")
     return sizes[0] if len(sizes) == 1 else sp.Add(*map(sp.Abs, sizes)), "O" if isinstance(rests[0], BigO) else "o"
-
-
 
 
 class _Test:

@@ -239,7 +239,9 @@ class Path:
         scale = self.scale
         fast = any(scale.basis.index(b) > scale.basis.index(scale.t) for b, _ in lead.powers)
         c, size = scale.settled(lead.coefficient), self.plain(lead.monomial, exact=fast)
-        size = size.xreplace({w: (LittleO if kind == "small" else BigO)(sp.S.One) for w, kind in scale.wanderers.items()})
+        size = size.xreplace(
+            {w: (LittleO if kind == "small" else BigO)(sp.S.One) for w, kind in scale.wanderers.items()}
+        )
         size = size.xreplace({g: _as_power(g) for g in size.atoms(sp.exp)})
         if c == 0 or scale.wanders(scale.plain(c)):
             return f"{'o' if c == 0 else 'O'}({written(-size if size.could_extract_minus_sign() else size)})"
@@ -249,7 +251,9 @@ class Path:
         """Its factors, with 1 - p for p - 1 where that is negative."""
         for factor in sp.Mul.make_args(c):
             base, count = factor.as_base_exp()
-            turns = base.is_Add and count.is_Integer and self.scale.is_constant(base) and self.case.known_sign(base) == -1
+            turns = (
+                base.is_Add and count.is_Integer and self.scale.is_constant(base) and self.case.known_sign(base) == -1
+            )
             yield from ((-base) ** count, sp.Integer(-1) ** count) if turns else (factor,)
 
 

@@ -38,7 +38,7 @@ class _Shape(NamedTuple):
 
 
 def by_laplace(at: Setting, operator: Ranged) -> sp.Expr:
-    y, parts, places = operator.variable, [], {}
+    y, parts, places = operator.variable, [], dict[str, None]()
     whole = Stretch(y, operator.low, operator.high, at.case.facts)
     for on, shape in whole.cut_for(lambda on: _shape(at, operator.body, on)):
         low, high = on.ends[:: shape.slope]
@@ -156,7 +156,10 @@ def _at_least_end(at: Setting, shape: _Shape, y: sp.Symbol, end: sp.Expr) -> tup
         raise NoMethod
     a, mu = lead.coefficient, -lead.powers[0][1]
     cutoff = _ORDERS[at.depth] * (mu if mu.is_Rational else sp.S.One)
-    rise, g = _powers(scale, (phi - level) / a, cutoff), _powers(scale, path.tame(shape.g) * weight * scale.t**2, cutoff)
+    rise, g = (
+        _powers(scale, (phi - level) / a, cutoff),
+        _powers(scale, path.tame(shape.g) * weight * scale.t**2, cutoff),
+    )
     if scale.order(g.first + 1) <= 0 or sp.expand(rise.first - mu) != 0 or tidy(rise.terms.pop(sp.S.Zero) - 1) != 0:
         raise NoMethod
     gaps = {cutoff, rise.left_out, g.left_out}

@@ -50,6 +50,14 @@ class Majorants:
     def _size(self, f: sp.Expr) -> sp.Expr:
         return sp.S.Zero if (lead := self.scale.lead(f)) is None else lead.monomial
 
+    def _largest(self, sizes: list[sp.Expr]) -> sp.Expr:
+        """Exponents that tend to 0 have no order, so they are bounded apart."""
+        scale = self.scale
+        powers = (factor.as_base_exp() for size in sizes for factor in sp.Mul.make_args(size))
+        loose = {b for b, power in powers if scale.settled(power) != power}
+        slack = sp.Mul(*(b ** scale.wanderer("small", (b, *sizes)) for b in sp.ordered(loose)))
+        return self._size(sp.Add(*map(scale.settled, sizes))) * slack
+
     def _upper(self, f: sp.Expr) -> sp.Expr:
         if f.is_Mul:
             return sp.Mul(*map(self.upper, f.args))
@@ -62,14 +70,14 @@ class Majorants:
         with suppress(Undecided):
             return self._size(self._tame(f))
         if f.is_Add:
-            return self._size(sp.Add(*map(self.upper, f.args)))
+            return self._largest([self.upper(term) for term in f.args])
         if isinstance(f, _BOUNDED):
             return sp.S.One
         if isinstance(f, sp.exp | sp.cosh | sp.sinh):
-            lead = self.scale.lead(self._tame(f.args[0]))
-            assert lead is not None
-            share = self.scale.wanderer("small" if self.scale.settled(lead.coefficient) == 0 else "bounded", f)
-            return self._size(self.scale.exp(share * lead.monomial))
+            size, small = self.upper(f.args[0]), False
+            with suppress(Undecided):
+                small = self.scale.end(self._tame(f.args[0]) / size) == 0
+            return self._size(self.scale.exp(self.scale.wanderer("small" if small else "bounded", f) * size))
         if isinstance(f, sp.log):
             sizes = (self.upper(f.args[0]), 1 / self._lower(f.args[0]))
             return self._size(1 + sp.Add(*(self._size(self.scale.log(u)) for u in sizes)))
@@ -89,8 +97,8 @@ class Majorants:
             return sp.S.One
         if isinstance(f, sp.exp):
             return 1 / self.upper(sp.exp(-f.exp))
-        if f.is_Add and self._is_shown(NonNegative(f.as_independent(self.h, as_Add=True)[1])):
-            fixed = f.as_independent(self.h, as_Add=True)[0]
-            if self.scale.sign(self._tame(fixed)) == 1:
-                return self._lower(fixed)
+        for part in (f.as_independent(self.h, as_Add=True)[0], *f.args) if f.is_Add else ():
+            with suppress(Undecided):
+                if self.scale.sign(self._tame(part)) == 1 and self._is_shown(NonNegative(f - part)):
+                    return self._lower(part)
         raise NoMethod

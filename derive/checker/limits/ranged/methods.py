@@ -162,4 +162,5 @@ def _with_fixed_ends(operator: Ranged, x: sp.Symbol) -> Ranged:
         place, slope, top = low + u if high in INFINITE else high - u, sp.S.One, sp.oo
     else:
         place, slope, top = low + (high - low) * u, high - low, sp.S.One
-    return Integral(slope * operator.body.xreplace({operator.variable: place}), u, 0, top, TRUE)
+    moved: Ranged = Integral(slope * operator.body.xreplace({operator.variable: place}), u, 0, top, TRUE)
+    return moved

@@ -1,4 +1,4 @@
-"""Integrands and summands that are analytic in a small parameter h: Taylor's series under the integral, and Riemann sums.
+"""Integrands and summands that are analytic in a small h: Taylor's series under the integral, and Riemann sums.
 
 On a closed range that is enough. At an end that is infinite or singular, the derivative in Taylor's remainder must be
 below one integrable function for all small h.
@@ -22,7 +22,7 @@ from derive.errors import Undecided
 
 _ORDERS = (3, 5, 8)
 """The power of h that is left out, at each depth."""
-_STEPS = tuple(sp.Rational(1, k) for k in (1, 2, 3, 4)) + (sp.Integer(2),)
+_STEPS = (*(sp.Rational(1, k) for k in (1, 2, 3, 4)), sp.Integer(2))
 """Riemann sums are looked for with these powers of h as their step."""
 _LARGEST = 4000
 _POSITIVE, _H, _U = sp.Dummy("h", positive=True), sp.Dummy("h", real=True), sp.Dummy("u", real=True)
@@ -44,7 +44,7 @@ def _pulled(f: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 
 def _regular(at: Setting, f: sp.Expr, y: sp.Symbol) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
-    """f as factor × g(y, h), with whole powers of h in g: the factor, g, and h. The first and last are formulas in x."""
+    """f as factor × g(y, h), with whole powers of h in g: the factor, g, and h. The first and last are in x."""
     place, h = at.small(_POSITIVE)
     power, g = _pulled(f.xreplace({at.x: place}))
     if power.has(y):
@@ -126,7 +126,9 @@ def _riemann(at: Setting, operator: Ranged, step: sp.Expr) -> sp.Expr:
         raise NoMethod
     factor, g, h = _regular(at, f, _U)
     for end in _open_ends(at, g, _U, low, high, whole=False):
-        if end.path.point not in INFINITE or not all(end.dominates(_derivative(g, _U, j)) for j in range(2 * count + 1)):
+        if end.path.point not in INFINITE or not all(
+            end.dominates(_derivative(g, _U, j)) for j in range(2 * count + 1)
+        ):
             raise NoMethod
     total = at.remainder(step ** (2 * count - 1))
     for place, way in zip(places, (-1, 1), strict=True):
