@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import mpmath
+import numpy as np
 import sympy as sp
 from mpmath import mpf
 
@@ -12,11 +13,15 @@ from derive.errors import Undecided
 from derive.integrals.evaluator import Evaluator
 from derive.integrals.found import NotApplicable
 from derive.integrals.growth import EXPONENTS
+from derive.integrals.sampled.free_energies import Effort
+from derive.integrals.sampled.growth import far_values
 from derive.results import Check, Dimension
 from numeric.approximation import Approximation
+from numeric.arithmetic import Floats
 from numeric.effort import OutOfReach
 from numeric.evaluate import evaluate
 from numeric.precision import Policy
+from numeric.sampling.target import Repeated
 
 SLOPE, LOGLOG, CONSTANT, ORDER = "slope", "ln ln m coefficient", "constant", "order of the bounds"
 _CHAIN = ("lower", "annealed", "information", "upper")
@@ -39,10 +44,39 @@ def lower_terms(evaluator: Evaluator, derived: Dimension, policy: Policy) -> Ite
     def remainder(energy: Approximation, log_m: mpf) -> Approximation:
         return replace(energy, value=energy.value - d * log_m - b.value * mpmath.log(log_m))
 
-    loglog = _compared(LOGLOG, b, _limits(evaluator, "slope", coefficient, policy), mpf(1) / 4)
+    # Digits count from the slope's first, and here those after the point are needed.
+    finer = replace(policy, digits=policy.digits + int(mpmath.log10(max(d, 1))))
+    loglog = _compared(LOGLOG, b, _limits(evaluator, "slope", coefficient, finer), mpf(1) / 4)
     yield loglog
     if loglog.holds is not False and derived.constant_value is not None:
         yield _compared(CONSTANT, derived.constant_value, _limits(evaluator, "lower", remainder, policy), mpf(1) / 10)
+
+
+def sampled_terms(evaluator: Evaluator, derived: Dimension, policy: Policy) -> Iterator[Check]:
+    """The same from sampled values of F. The constant counts as checked if a factor of 2 in the integral would show."""
+    if derived.d is None or derived.loglog is None:
+        return
+    d, b = float(number_of(derived.d).value), number_of(derived.loglog)
+
+    def rounds(whole: bool) -> Iterator[tuple[Floats, Floats, float]]:
+        """ln ln m, F - d ln m in a row for each, and the bias."""
+        effort = Effort(policy.seed, policy.effort)
+        for logs, values, bias in far_values(evaluator.quantities.sampled.lower, effort, whole):
+            yield np.log(logs), values - d * logs[:, None], bias
+
+    def coefficient(loglogs: Floats, rest: Floats, bias: float) -> Approximation:
+        earlier, later = np.diff(rest, axis=0) / np.diff(loglogs)[:, None]
+        window = loglogs[2] - loglogs[0]
+        return Repeated((rest[2] - rest[0]) / window, 2 * bias / window + 3 * abs((later - earlier).mean())).number
+
+    def constant(loglogs: Floats, rest: Floats, bias: float) -> Approximation:
+        first, _, last = rest - float(b.value) * loglogs[:, None]
+        return Repeated(last, bias + 2 * abs((last - first).mean())).number
+
+    loglog = _compared(LOGLOG, b, starmap(coefficient, rounds(False)), mpf(1) / 4)
+    yield loglog
+    if loglog.holds and derived.constant_value is not None:
+        yield _compared(CONSTANT, derived.constant_value, starmap(constant, rounds(True)), mpf(1) / 3)
 
 
 def _limits(
@@ -80,7 +114,7 @@ def _compared(name: str, expected: Approximation, measurements: Iterator[Approxi
     except (Undecided, OutOfReach) as why:
         return Check(name, None, f"it cannot be told: {why}", expected, measured)
     if agrees:
-        return Check(name, None, "it cannot be told: F has not settled at the largest m", expected, measured)
+        return Check(name, None, "it cannot be told: the measured value is too uncertain", expected, measured)
     return Check(name, False, "the integrals do not agree with the derivation", expected, measured)
 
 

@@ -12,7 +12,7 @@ from derive.integrals.evaluator import Evaluator
 from derive.integrals.growth import growth_of_lower, growth_of_upper
 from derive.language.printing import display
 from derive.results import Check, Dimension, Verification
-from derive.verification.checks import SLOPE, lower_terms, number_of, order_of_bounds
+from derive.verification.checks import SLOPE, lower_terms, number_of, order_of_bounds, sampled_terms
 from derive.verification.definition import check_delta
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
@@ -37,8 +37,8 @@ def verify(
         yield result
     if result.measured is None:
         return
-    further = derived and result.verdict == "confirmed" and result.measured.kind != "sampled"
-    checks = lower_terms(evaluator, derived, policy) if derived and further else ()
+    terms = sampled_terms if result.measured.kind == "sampled" else lower_terms
+    checks = terms(evaluator, derived, policy) if derived and result.verdict == "confirmed" else ()
     # A value that takes few digits is a costly one.
     for check in chain(checks, order_of_bounds(evaluator, (10, 100) if policy.digits > 6 else (10,), policy)):
         result = replace(result, checks=(*result.checks, check))

@@ -118,7 +118,8 @@ class Sampler:
         shares = np.exp(target.log_prior(cloud.z[rows]) - cloud.energy[rows] - densities - log_mass[:, None]) / count
         missed = mean_of(np.where(shares > 1 / 8, np.minimum(shares, 1), 0), cloud.weights[rows])
         # An unbiased estimate is rarely far too large. So if it is far above the climb's, the climb has lagged.
-        fits |= log_mass + found.values[0, rows] > 3
+        # But on a curved ridge, a single point that happens to hit it can have that much weight.
+        fits |= log_mass + found.values[0, rows] > np.where(share * count > 4, 3, 8)
         if not fits.any():
             return
         rows, mixtures = rows[fits], list(compress(mixtures, fits))

@@ -18,6 +18,7 @@ from tests.support import GAUSSIAN_INPUT, SQUARE, UNIT, UNIT_INPUT, bound, quest
 pytestmark = pytest.mark.slow
 
 slow = pytest.mark.slow
+UNIT_SQUARE = "a = Uniform(0, 1); b = Uniform(0, 1)"
 COMMITTEE = "sign(sum(sign(dot(w[k], x[k])) for k in range(h)))"
 PARITY = "prod(sign(dot(w[k], x[k])) for k in range(h))"
 
@@ -199,10 +200,34 @@ def test_the_slope_of_a_wide_committee_has_its_hump_near_twice_n():
     assert max(slopes[2], slopes[1000]) < 1.1 * h * n < 1.8 * h * n < slopes[12]
 
 
-@slow
-def test_a_ridge_beyond_doubles_is_declined():
+@pytest.mark.parametrize(
+    ("asked", "d", "volume"),
+    [
+        # Near w*, Z is the density of the one function that the outputs feel, times ∫dt exp(-mΔ).
+        (question(SQUARE, "y = Normal(a + b, 1)", at="a=0,b=0"), 0.5, math.sqrt(8 * math.pi) / 2),
+        (question(UNIT_SQUARE, "y = Normal(a*b, 1)", at="a=1/2,b=1/2"), 0.5, math.sqrt(8 * math.pi) * math.log(4)),
+        (question(UNIT_SQUARE, "y = x > a*b", UNIT_INPUT, "a=1/2,b=1/2"), 1, 2 * math.log(4)),
+        (
+            question("w = Normal(0, 1, size=4)", "y = Normal(dot(w, w), 1)", at="w=1/2"),
+            0.5,
+            math.sqrt(8 * math.pi) * stats.chi2.pdf(1, 4),
+        ),
+        (
+            question("w = Uniform(0, 10)", "y = Normal(sin(w), 1)", at="w=1"),
+            0.5,
+            0.4 * math.sqrt(8 * math.pi) / math.cos(1),
+        ),
+    ],
+    ids=["line", "hyperbola", "rule", "sphere", "four points"],
+)
+def test_ridges_and_unrelated_zeros_beyond_doubles(asked, d, volume):
+    assert_covers(sampled(asked, "lower", 10**100), 100 * d * math.log(10) - math.log(volume), 0.7)
+
+
+def test_ridges_that_cross_are_not_scaled():
+    """F has a term -ln ln m, which no change of scale gives."""
     with pytest.raises(OutOfReach, match="doubles"):
-        sampled(question(SQUARE, "y = Normal(a + b, 1)", at="a=0,b=0"), "lower", 10**100)
+        sampled(question(SQUARE, "y = Normal(a*b, 1)", at="a=0,b=0"), "lower", 10**100)
 
 
 @slow

@@ -58,3 +58,15 @@ def test_an_information_outside_its_bounds_is_caught(shift, expected, monkeypatc
     monkeypatch.setattr(Information, "exact", shifted)
     result, checks = verdict(perceptron(2), Dimension("proved", sp.S.One))
     assert (result, checks["order of the bounds"]) == (expected, shift == 0)
+
+
+@pytest.mark.parametrize(
+    ("loglog", "slip", "checks"),
+    [(0, 0, [True, True, True]), (-1, 0, [True, False]), (0, mpmath.ln2, [True, True, False])],
+)
+def test_a_sampled_verdict_checks_the_further_terms(loglog, slip, checks):
+    """Each of four means gives ∫dw exp(-m w²/8) = √(8π/m), under a prior of density 1."""
+    asked = question("w = Uniform(0, 1, size=4)", "y = Normal(w, 1)", at="w=1/2")
+    terms = replace(claim(loglog, slip - 2 * mpmath.log(8 * mpmath.pi)), d=sp.S(2))
+    result, found = verdict(asked, terms)
+    assert (result, list(found.values())) == ("confirmed" if all(checks) else "inconclusive", checks)

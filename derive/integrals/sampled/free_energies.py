@@ -68,6 +68,11 @@ class Sampling(ABC):
         """Raises `OutOfReach` if the growth of F could change beyond any m that sampling reaches."""
         return
 
+    @property
+    def is_cheap(self) -> bool:
+        with np.errstate(all="ignore"):
+            return self.demands()[1] <= _USUAL_COST
+
     def size(self, effort: Effort) -> tuple[Size, int]:
         """That of one batch, and the number of batches."""
         with np.errstate(all="ignore"):
@@ -105,7 +110,8 @@ class Sampling(ABC):
     def _batch(self, log_m: float, size: Size, seed: int, batch: int) -> Estimate:
         """Far out, by scaling what was found at a smaller m. Where that fails, the climb may still get there."""
         whys, starts = [], [start for start in _STARTS if start < log_m]
-        for start in [*starts, log_m] if log_m > _STARTS[-1] + 1e-6 else [log_m, *starts]:
+        later = [start for start in _LATER_STARTS if start < log_m]
+        for start in [*starts, log_m, *later] if log_m > _STARTS[-1] + 1e-6 else [log_m, *starts]:
             try:
                 if start != log_m:
                     return self._scaled(start, log_m, size, seed, batch)
@@ -124,7 +130,9 @@ class Sampling(ABC):
         value, slope, spread = self.changes(target, z, (start, log_m))
         doubt = float(np.mean(spread**2 + spread / 8))
         if not doubt < (0.01 if start < _STARTS[-1] else 1):
-            raise BeyondDoubles("the posterior has not closed in on isolated zeros, from which it could be scaled")
+            raise BeyondDoubles(
+                "the posterior has not closed in on points or smooth ridges, from which it could be scaled"
+            )
         pairs = (near.value, value), (near.slope, slope)
         moved = (
             Repeated(own.values + change.reshape(GROUPS, -1).mean(axis=1), own.bias + doubt) for own, change in pairs

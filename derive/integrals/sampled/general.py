@@ -95,8 +95,8 @@ class General(Sampling):
     def changes(self, target: Posterior, z: Floats, logs: tuple[float, float]) -> Floats:
         if self._distance.formula.has(SLACK):
             raise BeyondDoubles("a bound whose Q changes with m cannot be scaled from a smaller one")
-        potential = target.path if self._path is self._distance else target.finals[0]
-        return carried(target, potential, self._truth or {}, z, logs)
+        potential, share = (target.path, 1) if self._path is self._distance else (target.finals[0], _FINER)
+        return carried(target, potential, self._truth or {}, z, logs, share * self.demands()[1])
 
     def target(self, size: Size, rng: Generator) -> Posterior:
         stars, truth, uniforms = self._truths(size.integrals, rng)

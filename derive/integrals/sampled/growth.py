@@ -4,7 +4,9 @@ Differences of F at one w* are far less noisy than its slope. The error counts a
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import mpmath
 import numpy as np
@@ -17,13 +19,14 @@ from numeric.sampling.target import GROUPS, BeyondDoubles, Repeated
 
 _SHARES = np.array([0.4, 0.7, 1]) * math.log(10)
 _FAR = 100
+_EFFORTS = ((0.25, 64), (1, 512))
 _TOPS = (24, 18, 12, 9, 6, 4)
 """log₁₀ of the largest m, for a posterior that cannot be scaled: the first that doubles resolve."""
 
 
 def sampled_growth(sampling: Sampling, effort: Effort) -> Approximation:
     unusual, report = sampling.unusual_share(), ""
-    for factor, truths in ((0.25, 64), (1, 512)):
+    for factor, truths in _EFFORTS:
         # A part of the prior with a d of its own may have had no w*, if its mass is below about 6/truths.
         if (unseen := min(unusual, 6 / truths)) > 0.012:
             continue
@@ -39,14 +42,39 @@ def sampled_growth(sampling: Sampling, effort: Effort) -> Approximation:
     raise OutOfReach(f"{report}, which has not settled")
 
 
+def far_values(sampling: Sampling, effort: Effort, whole: bool) -> Iterator[tuple[Floats, Floats, float]]:
+    """Three large ln m, a row of repetitions of F for each, and their bias, with ever more work.
+
+    Unless they are `whole`, each repetition may lack a constant, which is far cheaper.
+    """
+    for factor, truths in _EFFORTS[: 2 if sampling.is_cheap else 1]:
+        each = replace(effort, factor=factor * effort.factor, truths=truths)
+        if whole:
+            found = [sampling.estimate(log_m, each).value for log_m in _FAR * _SHARES]
+            yield _FAR * _SHARES, np.array([f.values for f in found]), max(f.bias for f in found)
+        elif rises := _rises(sampling, each):
+            yield _FAR * _SHARES, rises[0], 5e-3 + rises[1]
+        else:
+            raise OutOfReach("sampling does not reach a large enough m")
+
+
+@lru_cache(maxsize=4)
+def _rises(sampling: Sampling, effort: Effort) -> tuple[Floats, float] | None:
+    """With the share of the w* that scaling failed for, if that is small."""
+    values = sampling.rises(_FAR * _SHARES, effort)
+    if (lost := np.isnan(values).any(axis=0)).mean() >= 0.02:
+        return None
+    values[:, lost] = values[:, ~lost].mean(axis=1, keepdims=True)
+    return values.reshape(3, GROUPS, -1).mean(axis=2), float(lost.mean())
+
+
 def _fitted(sampling: Sampling, effort: Effort) -> tuple[Approximation, float, int]:
     """With what the term in b changes, and log₁₀ of the largest m."""
-    values = sampling.rises(_FAR * _SHARES, effort)
-    if (lost := np.isnan(values).any(axis=0)).mean() < 0.02:
-        values[:, lost] = values[:, ~lost].mean(axis=1, keepdims=True)
+    if rises := _rises(sampling, effort):
+        values, lost = rises
         # Scaling takes a few particles, and each w* that it failed for may have any d.
-        bias = 1e-3 + lost.mean() * (values[2] - values[0]).mean() / (_FAR * np.ptp(_SHARES))
-        return *_through(_FAR * _SHARES, values.reshape(3, GROUPS, -1).mean(axis=2), np.zeros(3), bias), _FAR
+        bias = 1e-3 + lost * (values[2] - values[0]).mean() / (_FAR * np.ptp(_SHARES))
+        return *_through(_FAR * _SHARES, values, np.zeros(3), bias), _FAR
     sampling.check_scales()
     for top in _TOPS:
         try:
