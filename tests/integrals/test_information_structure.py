@@ -261,3 +261,19 @@ def test_the_gibbs_error_of_a_geometric_law():
     masses = stats.betanbinom(10, 2, 5).pmf(np.arange(4000))
     truth = masses @ [error(k) for k in range(4000)] + (1 - masses.sum()) * error(8000)
     assert abs(bound(question("p = Beta(2, 5)", "y = Geometric(p)"), "gibbs", 10, 6).value - truth) < 1e-7
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("rate", "atom", "power"), [("max(w, 0)", 0.5, 1), ("w^2", 0, 2)], ids=["on an interval", "at a point"]
+)
+def test_a_poisson_rate_that_reaches_zero(rate, atom, power):
+    """The entropy of the total count, less that at a known rate, by Gauss-Legendre in u, where the rate is u^power."""
+    u, weights = np.polynomial.legendre.leggauss(300)
+    masses = stats.poisson.pmf(np.arange(70)[:, None], 10 * ((u + 1) / 2) ** power)
+    weights = (1 - atom) * weights / 2
+    marginal = masses @ weights + atom * (np.arange(70) == 0)
+    truth = special.entr(marginal).sum() - special.entr(masses).sum(axis=0) @ weights
+    number = bound(question("w = Uniform(-1, 1)", f"y = Poisson({rate})"), "information", 10, 6)
+    assert number.kind == "estimate"
+    assert abs(number.value - truth) < number.error + 1e-9 < 1e-6

@@ -73,12 +73,18 @@ def _of_output(law: Outcome, w: sp.Symbol, domain: Domain) -> Family | None:
         if not isinstance(inner, sp.Expr):
             continue
         t = sp.Dummy(real=True)
-        weight = part.weight.xreplace({inner: t})
+        weight = part.weight.xreplace(_hiding(part.weight, inner, t))
         if not weight.has(w) and not has_branches(weight, t):
             span = (domain.ranges[0].low, domain.ranges[0].high) if inner == w else _span(inner, domain)
             found = _exponential(weight, t, Domain().extended(t, *span))
             return found and replace(found, theta=found.theta.xreplace({t: inner}))
     return None
+
+
+def _hiding(weight: sp.Expr, inner: sp.Expr, t: sp.Symbol) -> dict[sp.Expr, sp.Expr]:
+    """SymPy writes (f²)^y with |f|, and leaves f² as it is."""
+    bases = (inner.args[0], -inner.args[0]) if isinstance(inner, sp.Abs) else ()
+    return {inner: t} | {f: t**f.exp for f in weight.atoms(sp.Pow) if f.base in bases and f.exp.is_even}
 
 
 def _span(f: sp.Expr, domain: Domain) -> list[sp.Expr]:

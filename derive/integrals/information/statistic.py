@@ -17,7 +17,7 @@ from sympy.codegen.cfunctions import expm1
 from derive.algebra.domain import Domain
 from derive.integrals.information.basis import Basis, terms_needed
 from derive.integrals.information.families import Family
-from derive.integrals.information.identities import at_end
+from derive.integrals.information.identities import at_end, has_branches
 from derive.integrals.information.route import DIVERGES, RULED_OUT, Route, minus_infinity
 from derive.model.laws import Atom, Continuous, Lattice
 from derive.model.scalars import Scalars, Variable
@@ -100,7 +100,9 @@ class Statistic(Route):
             value = part.value if isinstance(part, Atom) else own if above is None else _OTHER
             theta = self.family.theta.xreplace({own: value})
             weight = sp.exp(-power * sample.energy(s, theta))
-            term = unless_zero(weight, weight * f(theta)) if isinstance(part, Atom) else weight * f(theta)
+            # On an atom or a plateau, θ may rule the statistic out.
+            stands = isinstance(part, Atom) or has_branches(theta, value)
+            term = unless_zero(weight, weight * f(theta)) if stands else weight * f(theta)
             term *= part.weight.xreplace({own: value})
             if isinstance(part, Continuous) and sample.kind == "endpoint":
                 term = Integral(term, (value, *self._beyond(part, least)))
@@ -161,7 +163,8 @@ class Statistic(Route):
         exp(−2πσ). Between separate bumps they come closer, for an error of about exp(−7σ^⅔).
         """
         head, parts = nats**2 / 20, self.prior.parts
-        if len(parts) > 1 or isinstance(parts[0], Atom) or switches(parts[0].weight) or landmarks(parts[0].weight):
+        lumpy = len(parts) > 1 or isinstance(parts[0], Atom) or has_branches(self.family.theta, self.prior.symbol)
+        if lumpy or switches(parts[0].weight) or landmarks(parts[0].weight):
             sample = _Sample(self.family.kind, m * self.family.count)
             for theta in (x for x in self._features if x != 0):
                 places = [sample.place(theta)] + [sample.place(1 - theta)] * (sample.kind == "binomial")
