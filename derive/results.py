@@ -104,6 +104,7 @@ class Dimension(Typeset):
     wide_limit: WideLimit | None = None
     hypotheses: tuple[Hypothesis, ...] = ()
     sides: tuple[str, ...] = ()
+    d_at_least: sp.Expr | None = None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,6 @@ Near a zero, in suitable coordinates, Δ ≈ Σ C_j |t_j|^γ_j. Laplace's method
 - `smooth` gives the remaining coordinates γ = 2, as many as the scores have rank.
 - `expansion` puts these together at one zero. `zeros` finds the other zeros, and `fibres` follows manifolds of them.
 - `averaged` takes the mean over w*. `pointwise` stays at one, where `shares` adds the `corners` of the prior.
-- `vectors` has the methods that keep long vectors whole.
+- `vectors` has the methods that keep long vectors whole, and `singular` resolves the zeros that are not of this form.
 - `series` gives the later terms of Δ, and `hypotheses` checks the paper's conditions.
 """

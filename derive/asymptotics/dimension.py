@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from derive.algebra.patience import attempt
 from derive.asymptotics.atlas import Atlas
 from derive.asymptotics.averaged import averaged
 from derive.asymptotics.narration import distance_steps
 from derive.asymptotics.pointwise import pointwise
+from derive.asymptotics.singular.route import Singular
 from derive.asymptotics.vectors.formula import in_sizes
 from derive.asymptotics.vectors.routes import whole
 from derive.distance.subject import Subject
@@ -17,12 +19,51 @@ from derive.results import Dimension
 from numeric.effort import OutOfReach
 
 _FEW_PARAMETERS = 3
+_SECONDS_TO_CHOOSE, _SECONDS_TO_RESOLVE = 2.0, 30.0
 _STRENGTH = ("undecided", "estimated", "bound", "proved")
 
 
 def dimension(subject: Subject, local: bool = False, symbolic: tuple[str, ...] = ()) -> Iterator[Dimension]:
     """Ever fuller results, each of which is true as it stands."""
-    return (in_sizes(result, subject.model, symbolic) for result in _results(subject, local))
+    return (in_sizes(result, subject.model, symbolic) for result in _by_either_route(subject, local))
+
+
+def _by_either_route(subject: Subject, local: bool) -> Iterator[Dimension]:
+    """Resolution goes first where the zeros are not isolated and regular. An expansion gives γ, and more constants."""
+    singular = Singular(subject, local)
+    if not singular.applies:
+        yield from _results(subject, local)
+        return
+    ranks = None if subject.model.potential is not None else attempt(singular.ranks, _SECONDS_TO_CHOOSE)
+    at_truth, generic, count = ranks or (0, 0, 0)
+    best = None
+    if count > max(at_truth, 1):
+        for result in _stopping(singular.results(_SECONDS_TO_RESOLVE if at_truth < generic else _SECONDS_TO_CHOOSE)):
+            if result.d is not None:
+                yield (best := result)
+        is_small = count <= _FEW_PARAMETERS and best is not None and best.constant_value is None
+        if best is not None and at_truth < generic and (best.status == "proved" or not is_small):
+            return
+        if best is not None and best.status == "proved" and not is_small and not local:
+            return
+    last = best
+    for result in _results(subject, local):
+        if best is None or _improves(result, best):
+            yield (last := result)
+    if last is not None and last.status != "proved":
+        for result in _stopping(singular.results(_SECONDS_TO_RESOLVE)):
+            if result.d is None and last.d is None:
+                both = f"{last.reason}. Resolution does not apply either: {result.reason}"
+                yield replace(last, reason=both if subject.model.potential is None else result.reason)
+            elif result.d is not None and (last.d is None or result.status == "proved" or result.d <= last.d):
+                yield replace(result, delta=result.delta or last.delta)
+
+
+def _improves(result: Dimension, best: Dimension) -> bool:
+    if result.status != "proved" or best.status != "proved":
+        return result.status == "proved"
+    is_same = (result.d, result.loglog) == (best.d, best.loglog)
+    return is_same and (result.constant_value is not None or best.constant_value is None)
 
 
 def _results(subject: Subject, local: bool) -> Iterator[Dimension]:

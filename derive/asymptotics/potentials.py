@@ -70,7 +70,5 @@ def _squares(f: sp.Expr, w: tuple[sp.Symbol, ...], domain: Domain) -> list[Term]
             terms.append((curvature, g, sp.S(2)))
             f = sp.expand(f - curvature * g**2)
     if not is_zero(f):
-        raise Undecided(
-            "the potential is not a sum of powers of independent functions. Singular potentials are not covered"
-        )
+        raise Undecided("the potential is not a sum of powers of independent functions")
     return terms

@@ -41,6 +41,7 @@ def as_json(result: Dimension | Bounds | Verification | Run) -> dict[str, Any]:
     return {
         "status": result.status,
         "d": _formula(result.d),
+        "d_at_least": _formula(result.d_at_least),
         "loglog": _formula(result.loglog),
         "gamma": None
         if result.gamma is None
