@@ -30,8 +30,8 @@ PROBLEMS = {
 }
 NESTED = ("mean-and-scale", "bernoulli-averaged")
 RULES = ("gauss-legendre", "tanh-sinh")
-PATIENCE = 40.0
-"""Seconds after which a peer is stopped, unless that is under three times derive's. It is credited with that time."""
+PATIENCE = 12.0
+"""Seconds after which a peer is stopped, unless that is under 1.5 times derive's. It is credited with that time."""
 
 RUNS = itertools.count(1)
 
@@ -109,11 +109,13 @@ def against_peers(names):
         evaluator.best("lower", sp.Integer(10**6), Policy(30))
         set_up[name] = time.process_time() - start
         cells = [(f"1e{k}", [10**k], digits) for digits in (30, 100) for k in (3, 12, 100)]
-        for label, sizes, digits in [*cells, ("100 values", ladder(100), 30)]:
+        # The peers would take most of an hour over a ladder of averages.
+        cells += [("100 values", ladder(100), 30)] * (name != "bernoulli-averaged")
+        for label, sizes, digits in cells:
             seconds, values = ours(evaluator, sizes, digits)
             rules = [(outer, RULES[0]) for outer in RULES] if name in NESTED else [(rule,) for rule in RULES]
             tools = [peers.Quad(digits, each) for each in rules], [peers.Balls(digits)]
-            found = [theirs(script, each, sizes, values, max(PATIENCE, 3 * seconds)) for each in tools]
+            found = [theirs(script, each, sizes, values, max(PATIENCE, 1.5 * seconds)) for each in tools]
             ratios.append([peer / seconds for peer, _ in found])
             texts = [("" if done else "> ") + f"{peer / seconds:,.1f}" for peer, done in found]
             print(f"| {name} | {label} | {digits} | {1e3 * seconds:,.2f} | {' | '.join(texts)} |", flush=True)
