@@ -2,9 +2,10 @@
 
 - `cases`, `inner`, `ends`: signs of the parameters, operators inside operators, and limits and convergence at an end.
 - `stretches`, `zeros`: a range of integration cut where the integrand is not analytic. `runs` does so for a sum.
-- `forms`: closed forms. `integrals` finds them by `kernels` on `shapes` after `substitutions`, or by `antiderivatives`.
+- `forms`: closed forms. `integrals` finds them by `kernels` or `finite_parts` on `shapes` after `substitutions`, or by
+  `antiderivatives`.
 - `sums`: those of sums and products, by `series`, `hypergeometric` and telescoping.
-- `enclosures`: balls, by `quadrature` on `formulas` made `steady`, and by `tails`; failing those, by `estimates`.
+- `enclosures`: balls, by `quadrature` on `formulas` made `steady`, `nested` and `tails`; or else by `estimates`.
 - `relations`: proofs without closed forms, by `convergence`, `parts`, `alignment`, `bounds`, `induction` and `leibniz`.
 
 SymPy only proposes. A formula is used where its conditions are proved, and a proposal once it is checked.

@@ -46,8 +46,8 @@ def _products(f: sp.Expr, on: Stretch) -> Iterator[sp.Expr]:
         # These v cover the antiderivatives of a power, a wave, and g' exp(g).
         for g in [sp.S.One, *simple]:
             for v in (g, x * g, g * g.args[0] if g.is_Pow else derivative(g, x)):
-                slope = factored(derivative(v, x))
-                primitive = scale * term / slope * v if slope != 0 else sp.S.Zero
+                slope = factored(sp.powsimp(derivative(v, x)))
+                primitive = sp.powsimp(scale * term / slope * v) if slope != 0 else sp.S.Zero
                 if primitive != 0 and all(ball(derivative(primitive, x) - f, point).contains(0) for point in points):
                     yield primitive
 
@@ -94,12 +94,14 @@ def _proposals(f: sp.Expr, x: sp.Symbol) -> Iterator[sp.Expr]:
 
 
 def _is_hopeless(f: sp.Expr, x: sp.Symbol) -> bool:
-    """An exponential that is no plain one, beside a function of another kind: SymPy would only use up its time."""
+    """An exponential beside a function of another kind, on which SymPy would only use up its time."""
     curved = [g for g in f.atoms(sp.exp) if g.exp.diff(x).has(x)]
     others = [g for g in f.atoms(sp.Function) if g.has(x) and not isinstance(g, sp.exp | sp.erf | sp.erfc)]
     others += [
         p for p in f.atoms(sp.Pow) if p.base.is_Add and p.has(x) and not p.has(sp.exp) and not p.is_polynomial(x)
     ]
+    if any(g.has(x) for g in f.atoms(sp.exp)) and any(p.base == x and not p.exp.is_Rational for p in f.atoms(sp.Pow)):
+        return True
     return bool(curved and (others or any(g.exp.is_polynomial(x) and g.exp.diff(x, 3) != 0 for g in curved)))
 
 

@@ -5,18 +5,17 @@ from functools import lru_cache
 
 import sympy as sp
 
-from derive.checker.calculus.cases import NeedsSign, holds_always, in_each_case, sign_if_known
+from derive.checker.calculus.cases import NeedsSign, holds_always, in_each_case
 from derive.checker.calculus.enclosures import enclose
 from derive.checker.calculus.ends import FAR_INDEX, tail
 from derive.checker.calculus.forms import exchanged
-from derive.checker.calculus.inner import INFINITE, ends_of
+from derive.checker.calculus.inner import continuous
 from derive.checker.calculus.integrals import divergence, pieces_of
 from derive.checker.calculus.runs import INDEX
 from derive.checker.calculus.sums import run_of, term_of
-from derive.checker.conditions import TRUE, Condition, Exists, NonNegative, all_of, needs_of
+from derive.checker.conditions import TRUE, Condition, Exists, all_of, needs_of
 from derive.checker.facts import Facts
 from derive.checker.operators import outermost, value_of
-from derive.checker.slopes import smooth
 from derive.checker.terms import Integral, Operator, Product, Ranged, Undefined, has_infinity
 from derive.errors import Undecided
 
@@ -114,33 +113,3 @@ def separated(outer: Ranged) -> tuple[Ranged, Ranged] | None:
         return None
     first = type(outer)(weight * before, x, outer.low, outer.high, all_of(*outside))
     return first, type(inner)(after, y, inner.low, inner.high, all_of(*inside))
-
-
-def continuous(f: sp.Expr, needs: Condition, facts: Facts, *variables: sp.Symbol) -> bool:
-    """Whether it is defined, and continuous in the variables. Any operator in it must be a proper integral."""
-    marks = {each: sp.Dummy(real=True) for each in outermost(sp.Tuple(f, needs))}
-    for each in marks:
-        if (
-            not isinstance(each, Integral)
-            or each.args[2:4] != ends_of(each, facts)
-            or {each.low, each.high} & {*INFINITE}
-        ):
-            return False
-        if not continuous(sp.Tuple(each.low, each.high), TRUE, facts, *variables):
-            return False
-        t = sp.Dummy(each.variable.name, real=True)
-        body, own = (part.xreplace({each.variable: t}) for part in (each.body, each.needs))
-        if not continuous(body, own, between(t, each.low, each.high, facts), t, *variables):
-            return False
-    f, needs = f.xreplace(marks), needs.xreplace({Exists(each): TRUE for each in marks}).xreplace(marks)
-    moving = (*variables, *marks.values())
-    jumps = [g for g in f.atoms(sp.sign, sp.floor, sp.ceiling, sp.Piecewise, sp.binomial) if g.has(*moving)]
-    jumps += [p for p in f.atoms(sp.Pow) if p.exp.has(*moving)]
-    return holds_always(all_of(needs, *(smooth(g, x) for g in jumps for x in moving)), facts)
-
-
-def between(t: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> Facts:
-    """With t in the closed range, whichever way it runs."""
-    if way := sign_if_known(high - low, facts):
-        return facts.also(NonNegative(way * (t - low)), NonNegative(way * (high - t)))
-    return facts.also(NonNegative((t - low) * (high - t)))

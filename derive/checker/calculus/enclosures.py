@@ -13,8 +13,10 @@ from derive.checker.balls import ball
 from derive.checker.calculus.cases import holds_always, sign_if_known
 from derive.checker.calculus.ends import tail
 from derive.checker.calculus.estimates import estimated_integral, estimated_series
+from derive.checker.calculus.forms import exchanged
 from derive.checker.calculus.inner import INFINITE, ends_of, opened
 from derive.checker.calculus.integrals import pieces_of, stretch_of
+from derive.checker.calculus.nested import enclosed_nested
 from derive.checker.calculus.quadrature import UNKNOWN, Piece, enclosed
 from derive.checker.calculus.runs import Run
 from derive.checker.calculus.sums import term_of
@@ -45,7 +47,8 @@ def _enclose(operator: Ranged, bits: int) -> Enclosure | Undecided | Undefined:
     try:
         with ctx.workprec(2 * bits + 30):
             for found in (_of_integral if isinstance(operator, Integral) else _of_terms)(operator, bits):
-                value = found.ball
+                if (value := found.ball).is_nan():
+                    continue
                 if (
                     value.rad().is_zero()
                     or value.rel_accuracy_bits() > _FAIR_BITS
@@ -77,6 +80,13 @@ def _of_integral(operator: Ranged, bits: int) -> Iterator[Enclosure]:
         if not found.rel_accuracy_bits() > _FAIR_BITS and operator.body.has(sp.sin, sp.cos):
             yield from _from_closed_form(operator)
             yield Enclosure(way * sum(_with_waves(*piece, x, bits) for piece in pieces), True)
+    if not found.is_finite() and operator.body.has(Integral):
+        yield Enclosure(found := enclosed_nested(operator), True)
+        if (other := exchanged(operator, _NO_FACTS)) is not None and isinstance(other, Integral):
+            with suppress(Undecided, Undefined):
+                way, pieces = _pieces(other)
+                if (swapped := enclosed(pieces, other.variable, bits)).is_finite():
+                    yield Enclosure(way * (found := swapped), True)
     yield from _from_closed_form(operator)
     if not found.is_finite():
         yield Enclosure(estimated_integral(operator), False)
@@ -213,9 +223,12 @@ def _added_up(operator: Ranged, on: Run, bits: int) -> Iterator[Enclosure]:
 
 def _later_terms(terms: _Terms, on: Run) -> sp.Expr | None:
     """Their formula, or that of their logarithms for a product, if they are shown to be defined."""
-    later = on._replace(low=sp.Integer(terms.following), high=sp.oo).inside
+    run = on._replace(low=sp.Integer(terms.following - 1), high=sp.oo)
+    later, f = run.inside, terms.body
     if terms.body.has(Operator) or not holds_always(terms.needs, later):
         return None
+    with suppress(Undecided):
+        ((_, f),) = run.pieces(f, cuts=0)
     if not isinstance(terms.operator, Product):
-        return terms.body
-    return sp.log(terms.body) if sign_if_known(terms.body, later) == 1 else None
+        return f
+    return sp.log(f) if sign_if_known(f, later) == 1 else None

@@ -14,8 +14,8 @@ from derive.checker.operators import OperatorValues
 from derive.checker.terms import Integral, Point, written
 from derive.errors import Undecided
 
-_BITS, _GOAL, _FAIR, _LEVELS, _SECONDS = 192, 2.0**-34, 2.0**-12, 7, 4.0
-_TERMS = 60
+_BITS, _GOAL, _FAIR, _LEVELS, _SECONDS = 192, 2.0**-52, 2.0**-12, 7, 4.0
+_TERMS, _SERIES_GOAL = 60, 2.0**-34
 
 
 class _Nested(OperatorValues):
@@ -70,7 +70,9 @@ def _double_exponential(f: Callable[[arb], arb], low: arb, high: arb) -> arb:
         places = (reach[0] + step_size * i for i in range(1, int((reach[1] - reach[0]) / step_size), 2))
         total, before = total / 2 + step_size * sum(map(term, places)), total
         change = abs(total.mid() - before.mid()).upper()
-        if not change > size * _GOAL**0.5:
+        if size > 0 and not change > size * _GOAL**0.5:
+            # Once it settles, each halving of the step about doubles the digits.
+            change = (size * (change / size) ** 1.75).upper() if change > 0 else change
             break
     error = 4 * change + cut_off
     return total + arb(0, error.upper()) if error <= size * _FAIR else arb.nan()
@@ -96,6 +98,6 @@ def estimated_series(term: Callable[[int], arb]) -> arb:
             limit, _ = mpmath.levin(method="levin", variant="u").update(terms)
             found.append(sum(values[:skipped], arb(str(limit))))
         error = 16 * max(abs(other - found[-1]).upper() for other in found[:-1])
-        if not error < abs(found[-1]) * _GOAL:
+        if not error < abs(found[-1]) * _SERIES_GOAL:
             raise Undecided("the numerical value of the series does not settle")
         return found[-1] + arb(0, error)

@@ -58,6 +58,8 @@ def with_constants_enclosed(f: sp.Expr) -> sp.Expr:
     """Constants other than simple ones are left to `ball`, and so SymPy neither evaluates nor misjudges them."""
     if not isinstance(f, sp.Expr) or f.has(X):
         return rebuilt(f, [with_constants_enclosed(arg) for arg in f.args])
+    if isinstance(f, sp.sin) and f.args[0].is_Dummy:
+        return f
     if f.is_Add or f.is_Mul or f.is_Pow or isinstance(f, sp.exp | sp.log | sp.sin | sp.cos):
         return rebuilt(f, [with_constants_enclosed(arg) for arg in f.args])
     return f if f.is_Rational or f in (sp.pi, sp.E) else within(ball(f, {}, ctx.prec))

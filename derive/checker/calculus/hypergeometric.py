@@ -224,12 +224,15 @@ def convolution(f: sp.Expr, on: Run) -> Found:
         raise NoKernel
     for factor in sp.Mul.make_args(f):
         base, power = factor.as_base_exp()
+        share = factored(power / (n - INDEX))
         if factor.is_polynomial(INDEX):
             polynomial *= factor
         elif isinstance(factor, sp.binomial) and (side := sp.expand(factor.args[1])) in bases and side not in tops:
             tops[side] = factor.args[0]
         elif not base.has(INDEX) and sp.expand(power) in bases:
             bases[sp.expand(power)] *= base
+        elif not sp.Tuple(base, share).has(INDEX) and sign_if_known(base, on.facts) == 1:
+            bases[sp.expand(n - INDEX)] *= base**share
         else:
             scale, z = geometric(factor, on.facts)
             polynomial, bases[INDEX] = polynomial * scale, bases[INDEX] * z

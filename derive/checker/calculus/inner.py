@@ -1,12 +1,13 @@
-"""The operators inside an operator, replaced by their values."""
+"""The operators inside an operator, replaced by their values or shown to be continuous."""
 
 import sympy as sp
 
-from derive.checker.calculus.cases import NeedsSign, sign_if_known
-from derive.checker.conditions import TRUE, Comparison, Condition, Exists, all_of, from_boolean
+from derive.checker.calculus.cases import NeedsSign, holds_always, sign_if_known
+from derive.checker.conditions import TRUE, Comparison, Condition, Exists, NonNegative, all_of, from_boolean
 from derive.checker.facts import Facts
 from derive.checker.operators import outermost, resolved, value_of
-from derive.checker.terms import Operator, Ranged, Undefined, written
+from derive.checker.slopes import smooth
+from derive.checker.terms import Integral, Operator, Ranged, Undefined, written
 from derive.errors import Undecided
 
 INFINITE = (sp.oo, -sp.oo)
@@ -46,3 +47,35 @@ def single(value: sp.Expr, facts: Facts) -> sp.Expr:
             if isinstance(test, Comparison) and sign_if_known(test.expression, facts) is None:
                 raise NeedsSign(test.expression)
     raise Undecided("whether it is finite depends on the parameters")
+
+
+def continuous(f: sp.Expr, needs: Condition, facts: Facts, *variables: sp.Symbol) -> bool:
+    """Whether it is defined, and continuous in the variables. Any operator in it must be a proper integral."""
+    marks = {each: sp.Dummy(real=True) for each in outermost(sp.Tuple(f, needs))}
+    for each in marks:
+        if (
+            not isinstance(each, Integral)
+            or each.args[2:4] != ends_of(each, facts)
+            or {each.low, each.high} & {*INFINITE}
+        ):
+            return False
+        if not continuous(sp.Tuple(each.low, each.high), TRUE, facts, *variables):
+            return False
+        t = sp.Dummy(each.variable.name, real=True)
+        body, own = (part.xreplace({each.variable: t}) for part in (each.body, each.needs))
+        if not continuous(body, own, inside := between(t, each.low, each.high, facts), t, *variables):
+            return False
+        if needs.xreplace({Exists(each): TRUE}).has(each) and sign_if_known((each.high - each.low) * body, inside) == 1:
+            marks[each] = sp.Dummy(positive=True)
+    f, needs = f.xreplace(marks), needs.xreplace({Exists(each): TRUE for each in marks}).xreplace(marks)
+    moving = (*variables, *marks.values())
+    jumps = [g for g in f.atoms(sp.sign, sp.floor, sp.ceiling, sp.Piecewise, sp.binomial) if g.has(*moving)]
+    jumps += [p for p in f.atoms(sp.Pow) if p.exp.has(*moving)]
+    return holds_always(all_of(needs, *(smooth(g, x) for g in jumps for x in moving)), facts)
+
+
+def between(t: sp.Symbol, low: sp.Expr, high: sp.Expr, facts: Facts) -> Facts:
+    """With t in the closed range, whichever way it runs."""
+    if way := sign_if_known(high - low, facts):
+        return facts.also(NonNegative(way * (t - low)), NonNegative(way * (high - t)))
+    return facts.also(NonNegative((t - low) * (high - t)))

@@ -229,23 +229,53 @@ def beta_prime(shape: Shape, on: Stretch) -> Found:
     return value.xreplace({_S: s, _R: -p}) / scale, "Euler's Beta integral on the half-line"
 
 
-def planck(shape: Shape, on: Stretch) -> Found:
-    """x^(s-1)/(exp(cx) ∓ 1), from 0 to ∞."""
+def stieltjes(shape: Shape, on: Stretch) -> Found:
+    """x^(s-1) over whole powers of two linear factors, from 0 to ∞, for a fraction s. It goes by partial fractions."""
     _on(on, HALF_LINE)
-    shape.only("power", "exponent", "bases")
-    (base, p, _), x, s = shape.one_base(), on.x, shape.power + 1
+    shape.only("power", "bases")
+    s, x, orders = shape.power + 1, on.x, [-p for p in shape.bases.values()]
+    if len(orders) != 2 or not all(p.is_Integer and 0 < p < 12 for p in orders) or s.is_Integer or not s.is_Rational:
+        raise NoKernel
+    lines = [coefficients(base, x, 1) for base in shape.bases]
+    require_positive(on.facts, s, sum(orders) - s, *lines[0], *lines[1])
+    total = sp.S.Zero
+    for ((a, b), (c, d)), (p, q) in ((lines, orders), (lines[::-1], orders[::-1])):
+        if not nonzero(gap := factored(c - a * d / b), on.facts):
+            raise NoKernel
+        for j in range(p):
+            # A fraction that diverges alone is continued analytically in s.
+            weight = sp.binomial(-q, j) * (d / b) ** j / gap ** (q + j)
+            total += weight * factored(a / b) ** s * a ** (j - p) * _beta(s, p - j - s)
+    return total, "Euler's Beta integral on the half-line, after partial fractions"
+
+
+def planck(shape: Shape, on: Stretch) -> Found:
+    """x^(s-1) times u^m/(1 - zu)^p or ln(1 - zu), from 0 to ∞, where u = exp(-cx). It goes by their series in u."""
+    _on(on, HALF_LINE)
+    shape.only("power", "exponent", "bases", "base_logs")
+    (base, p, logs), x, s = shape.one_base(), on.x, shape.power + 1
     a, rest = base.as_independent(x, as_Add=True)
     b, core = rest.as_independent(x, as_Add=False)
-    if p != -1 or not isinstance(core, sp.exp) or a not in (b, -b):
+    if not isinstance(core, sp.exp):
         raise NoKernel
     (level, c), (_, rate) = coefficients(core.exp, x, 1), coefficients(shape.exponent, x, 1)
-    if known_sign(c, on.facts) < 0:
-        a, b, c, rate = b, a, -c, rate - c
-    require_positive(on.facts, c, s if a == b else s - 1)
-    if level != 0 or factored(rate) != 0 or not nonzero(s - 1, on.facts):
+    b, rising = b * sp.exp(level), known_sign(c, on.facts) > 0
+    a, b, c, rate = (b, a, c, rate + p * c) if rising else (a, b, -c, rate)
+    require_positive(on.facts, c, s, a**2)
+    z, m, name = factored(-b / a), factored(-rate / c), "the integrals of Bose and Fermi"
+    if logs == 1 and p == m == 0 and a == 1 and not rising:
+        return -sp.gamma(s) * c**-s * _polylog(s + 1, z, on), name
+    if logs or not (m.is_Integer and p.is_Integer and 0 < m <= -p < 12 and nonzero(z, on.facts)):
         raise NoKernel
-    value = sp.gamma(s) * sp.zeta(s) * (1 - 2 ** (1 - s) if a == b else 1) / (b * c**s)
-    return value, "the integrals of Bose and Fermi for ζ"
+    weights = sp.Poly(sp.expand_func(sp.binomial(_R - m - p - 1, -p - 1)), _R).terms()
+    return sp.gamma(s) * c**-s * a**p * z**-m * sp.Add(*(w * _polylog(s - j, z, on) for (j,), w in weights)), name
+
+
+def _polylog(s: sp.Expr, z: sp.Expr, on: Stretch) -> sp.Expr:
+    if z == -1:
+        return (2 ** (1 - s) - 1) * sp.zeta(s) if nonzero(s - 1, on.facts) else -sp.log(2)
+    require_positive(on.facts, s - 1 if z == 1 else 1 - z)
+    return sp.zeta(s) if z == 1 else -sp.log(1 - z) if s == 1 else sp.polylog(s, z)
 
 
 def _lorentzian(quadratic: sp.Expr, on: Stretch) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
@@ -300,4 +330,5 @@ def von_mises(shape: Shape, on: Stretch) -> Found:
     return value, "the integral for the Bessel function I"
 
 
-KERNELS = (power, exponential, gaussian, gamma, beta, beta_prime, probit, waves, bessel_k, planck, cauchy, von_mises)
+_ELEMENTARY = (power, exponential, gaussian, gamma, beta, beta_prime)
+KERNELS = (*_ELEMENTARY, probit, waves, bessel_k, planck, stieltjes, cauchy, von_mises)

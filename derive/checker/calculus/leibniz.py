@@ -9,8 +9,8 @@ import sympy as sp
 
 from derive.algebra.kernels import NoKernel, terms_of
 from derive.checker.calculus.cases import holds_always, nonnegative
-from derive.checker.calculus.convergence import absolutely, between, continuous, finite
-from derive.checker.calculus.inner import INFINITE
+from derive.checker.calculus.convergence import absolutely, finite
+from derive.checker.calculus.inner import INFINITE, between, continuous
 from derive.checker.calculus.parts import mark_for, sign_of_part
 from derive.checker.calculus.sums import run_of
 from derive.checker.conditions import (

@@ -60,6 +60,11 @@ def spelt(e: sp.Expr, facts: Facts) -> sp.Expr:
 def _spelt(operator: Operator, facts: Facts) -> sp.Expr:
     if not isinstance(operator, Ranged):
         return spelt(value_of(operator, facts).value, facts)
+    # A fresh variable, which those of the parts inside cannot capture.
+    x = sp.Dummy(operator.variable.name, **operator.variable.assumptions0)
+    body, needs = (each.xreplace({operator.variable: x}) for each in (operator.body, operator.needs))
+    operator = type(operator)(body, x, operator.low, operator.high, needs)
+    assert isinstance(operator, Ranged)
     on: Stretch | Run
     if isinstance(operator, Integral):
         way, on = stretch_of(operator, facts)
@@ -122,13 +127,15 @@ def merged(e: sp.Expr, facts: Facts) -> sp.Expr:
         own, x = [each for each in found if isinstance(each, kind)], sp.Dummy(**_variable(kind is Sum, 0).assumptions0)
         places = dict.fromkeys(end for each in own for end in (each.low, each.high + step))
         ends = sorted(places, key=cmp_to_key(lambda a, b: _order(a, b, facts)))
+        pieces: list[tuple[sp.Expr, sp.Expr, sp.Expr]] = []
         for i, (low, high) in enumerate(pairwise(ends)):
             f = sp.S.Zero
             for each in own:
                 # Ends that may coincide can come in either order.
                 way = (ends.index(each.low) <= i) - (ends.index(each.high + step) <= i)
                 f += way * found[each] * each.body.xreplace({each.variable: x})
-            total += part(kind, f, x, low, high - step)
+            pieces.append((f, pieces.pop()[1] if pieces and pieces[-1][0] == f else low, high))
+        total += sp.Add(*(part(kind, f, x, low, high - step) for f, low, high in pieces))
     return total
 
 

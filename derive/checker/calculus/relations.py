@@ -57,7 +57,7 @@ from derive.checker.operators import outermost
 from derive.checker.reals import impossible
 from derive.checker.signs import shown
 from derive.checker.slopes import derivative, smooth
-from derive.checker.terms import Claim, Integral, Operator, Product, Ranged, Shown, Undefined, has_infinity
+from derive.checker.terms import Claim, Integral, Operator, Product, Ranged, Shown, Sum, Undefined, has_infinity
 from derive.errors import Undecided
 from numeric.switches import factored
 
@@ -116,7 +116,9 @@ def _by_logarithms(left: sp.Expr, right: sp.Expr, kind: Kind, facts: Facts) -> s
     def compared(sides: sp.Expr, facts: Facts) -> str | None:
         a, b = (spelt(side, facts) for side in sides.args)
         logarithms = [_logarithm(side, facts) for side in (a, b)]
-        if logarithms == [sp.log(a), sp.log(b)] or not all(_plainly(side, Positive, facts) for side in (a, b)):
+        if all(isinstance(each, sp.log) for each in logarithms) or not all(
+            _plainly(side, Positive, facts) for side in (a, b)
+        ):
             return None
         reason = _proved(logarithms[0] - logarithms[1], kind, facts)
         return reason and f"taking logarithms, {reason}"
@@ -158,8 +160,11 @@ def _in_one_case(e: sp.Expr, facts: Facts, kind: Kind, by_change: bool) -> str |
     methods: list[Callable[[sp.Expr, Kind, Facts], str | None]] = [_plainly]
     if e.has(Operator):
         methods += [_linearly, _by_proportion, _by_alignment, _by_bounds, _by_closed_forms]
+    if by_change:
+        counted = any(isinstance(each, Sum) and sp.Tuple(each.low, each.high).free_symbols for each in outermost(e))
+        methods.insert(methods.index(_by_bounds) if counted else len(methods), _by_change)
     doubts = []
-    for method in [*methods, *[_by_change] * by_change]:
+    for method in methods:
         try:
             if reason := method(e, kind, facts):
                 return reason

@@ -96,6 +96,9 @@ def _lerch(z: sp.Expr, s: sp.Expr, a: sp.Expr, on: Run) -> sp.Expr:
             return _hurwitz(s, a) if z == 1 else (_hurwitz(s, a / 2) - _hurwitz(s, (a + 1) / 2)) / 2**s
 
         return tail(a) - (0 if n == sp.oo else z**n * tail(a + n))
+    if n == sp.oo and a == 1 and s != 1 and not s.is_Integer:
+        require_inside_disc(z, facts)
+        return sp.polylog(s, z) / z if nonzero(z, facts) else sp.S.One
     if n != sp.oo or not ((2 * a).is_Integer and 0 < a < _MOST and s.is_Integer and s > 0):
         raise NoKernel
     if s != 1 or not (nonnegative(1 + z, facts) and known_sign(1 - z, facts) > 0):
