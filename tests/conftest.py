@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import mpmath
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +9,14 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def pdflatex():
+    """Skips the test without TeX, except in CI."""
+    if not (shutil.which("pdflatex") and shutil.which("bibtex")):
+        stop = pytest.fail if os.environ.get("DERIVE_REQUIRE_TEX") else pytest.skip
+        stop("pdflatex and bibtex are not installed (on Debian: texlive-latex-recommended)")
 
 
 @pytest.fixture

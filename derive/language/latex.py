@@ -275,8 +275,9 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
     def _needs_mul_brackets(self, expr: sp.Expr, first: bool = False, last: bool = False) -> bool:
         return (isinstance(expr, Loop) and not last) or bool(super()._needs_mul_brackets(expr, first, last))
 
-    def _print_EulerGamma(self, _: sp.Expr) -> str:
-        return r"\gamma_{\mathrm{E}}"
+    def _print(self, expr: Any, **options: Any) -> str:
+        # SymPy lets Euler's constant print itself, as a γ that would be taken for the exponent.
+        return r"\gamma_{\mathrm{E}}" if expr is sp.EulerGamma else str(super()._print(expr, **options))
 
     def _print_exp(self, expr: sp.Expr, exp: str | None = None) -> str:
         power = self._slashed(expr.args[0])

@@ -14,7 +14,7 @@ from derive.report.document.breaking import Breaker, width
 from derive.report.document.files import cited
 from derive.report.document.laws import fits_inline
 from derive.report.document.paper import Paper
-from derive.report.document.rows import ON_PRIOR, ROOM, Checker, Row, aligned
+from derive.report.document.rows import ON_INTEGRALS, ON_PRIOR, ROOM, Checker, Row, aligned
 from derive.report.document.text import in_ascii, prose, sentence
 from derive.results import Step
 from numeric.approximation import Approximation
@@ -23,6 +23,7 @@ _DISPLAYED = re.compile(r"(Δ|Δ\(w, w\*\)|J\(w\*\)|c\(w\*\)) ([=≈]) ([^‹]*?
 _REGION = "‹For ›{}‹, of prior mass ›{}‹:›"
 _RELATIONS = {"bound": r"\le", "estimated": r"\approx"}
 _REPEATED = "it is checked in the derivation"
+_NEAR = r"\quad (w \to w^*)"
 DIGITS = 12
 
 
@@ -82,12 +83,8 @@ class Derivation:
             yield Row(r"\Delta", "=", (self._show(delta),), self.checker.why_not("Delta", delta))
         if is_short(leading) and leading != delta and self.result.gamma is not None:
             limit = self.checker.limit
-            why = self.checker.why_not("Delta", leading) or _REPEATED * (not limit)
-            yield Row(r"\Delta", r"\sim", (f"{self._show(leading)} {limit or self._approach()}",), why)
-
-    def _approach(self) -> str:
-        """In words that the checker passes over, since the limit is in several variables."""
-        return r"\quad \text{near the truth}"
+            why = self.checker.why_not("Delta", leading) or self._why_no_expansion or _REPEATED * (not limit)
+            yield Row(r"\Delta", r"\sim", (f"{self._show(leading)} {limit or _NEAR}",), why)
 
     def _exponents(self) -> Iterator[Row]:
         result, gammas = self.result, self.result.gamma or ()
@@ -216,7 +213,13 @@ class Derivation:
         why = checker.why_not("Delta", *formulas) or outside
         if relation == "=":
             return r"\Delta", why, tail, ()
+        why = why or self._why_no_expansion
         return r"\Delta", why, f"{checker.limit} {tail}".strip(), () if why or checker.limit else checker.ray()
+
+    @property
+    def _why_no_expansion(self) -> str:
+        delta = self.result.delta
+        return ON_INTEGRALS * (delta is None or delta.has(sp.Integral, sp.Sum))
 
     @property
     def _is_scalar(self) -> bool:

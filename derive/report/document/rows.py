@@ -21,6 +21,7 @@ ROOM = 262.0
 
 ON_PRIOR = "the checker has no integrals over a prior"
 ON_VECTORS = "the checker has no vectors or matrices"
+ON_INTEGRALS = "the checker does not expand an integral that has no closed form"
 _ON_NAMES = "the checker does not have all of these names"
 
 
@@ -83,19 +84,28 @@ class Checker:
         own = self._declared | {_plain(symbol.name) for symbol in symbols}
         for symbol in symbols:
             with suppress(InputError):
-                name = tex.formula(f"{self._paper.notation.name(symbol.name)} > 0").partition(" > ")[0]
+                name = self._reading(symbol, "")
                 if name.isidentifier() and (name == _plain(symbol.name) or name not in own):
                     found[symbol] = name
         return found
 
-    def preamble(self) -> list[str]:
+    def _reading(self, symbol: sp.Symbol, page: str) -> str:
+        """ϑ is read as theta, unless the page has θ as well."""
+        letters = "".join(sorted(set(re.findall(r"\\(?:var)?(?:theta|phi|epsilon|rho|sigma|kappa)(?![a-z])", page))))
+        return tex.formula(f"{self._paper.notation.name(symbol.name)} > 2 {letters}").partition(" > ")[0]
+
+    def preamble(self, page: str) -> list[str]:
         paper = self._paper
         truth = ", ".join(f"{name}={' '.join(value.split())}" for name, value in paper.at)
         lines = [f'model "{paper.model_file}"' + f" at {truth}" * bool(truth)]
         lines += [f"let {_plain(starred(w).name)} = {formula(x)}" for w, x in paper.truth.items() if x.is_number]
-        for symbol, name in self._read_as.items():
+        read_as = {symbol: self._reading(symbol, page) for symbol in self._read_as}
+        for symbol, name in read_as.items():
             if name != _plain(symbol.name):
                 lines.append(f"let {name} = {_plain(symbol.name)}")
+        # A sentence such as "with θ = …" would otherwise leave it open whether θ is still a variable.
+        free = [name for w, name in read_as.items() if w in paper.truth and name == _plain(w.name)]
+        lines += [f"assume {', '.join(f'{name} real' for name in free)}"] * bool(free)
         return [f"% derive: {line}" for line in lines]
 
     def why_not(self, quantity: str, *formulas: sp.Basic) -> str:
@@ -112,7 +122,7 @@ class Checker:
         if len(self._paper.truth) != 1:
             return ""
         ((w, star),) = self._paper.truth.items()
-        if (self._read_as.get(w) != w.name and self._read_as.get(w) != _plain(w.name)) or "[" in w.name:
+        if self._read_as.get(w) != _plain(w.name) or "[" in w.name or w.name in self._paper.notation.chosen:
             return ""
         return rf"\quad ({self._paper.notation.formula(w)} \to {self._paper.notation.formula(star)})"
 

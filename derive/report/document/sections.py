@@ -49,12 +49,13 @@ def definitions(paper: Paper) -> str:
 
 def body(paper: Paper) -> str:
     derivation = Derivation(paper)
-    parts = ["\n".join(derivation.checker.preamble()), *_model(paper), derivation.proposition()]
+    parts = [*_model(paper), derivation.proposition()]
     if steps := derivation.steps():
         parts.append(r"\paragraph{Derivation.}" + "\n" + steps)
     parts += _conditions(paper, derivation)
     parts.append(r"\paragraph{Numerical check.}" + "\n" + _verdict(paper, derivation) + "\n" + bounds_table(paper))
-    return "\n\n".join([*parts, *_figures(paper)])
+    page = "\n\n".join([*parts, *_figures(paper)])
+    return "\n".join([*derivation.checker.preamble(text(paper.title) + page), "", page])
 
 
 def _model(paper: Paper) -> Iterator[str]:
