@@ -27,11 +27,10 @@ from numeric.precision import Policy
 
 _SECONDS_FOR_A_FIGURE = 30.0
 _COMPARISON = "comparison"
-# Each list starts with its ends and its middle, so that one that is cut short still spans the figure.
+# Each list starts with values that lie far apart, so that one that is cut short still makes a figure.
 _SIZES = (10**6, 1000, 1, 10, 100, 10**4, 10**5, 3, 30, 300)
-_POSTERIOR_SIZES = (1000, 10, 100, 1, 10**4, 3, 30, 300, 10**6, 10**5)
+_POSTERIOR_SIZES = (10, 100, 1, 1000, 3, 30, 300, 10**4, 10**6, 10**5)
 _VOLUME_SIZES = (10**8, 10, 10**4, 100, 10**6, 1000, 10**5, 10**7)
-_GIBBS = ("gibbs", "gibbs_bound", "gain", "gibbs_replica")
 
 
 @dataclass(frozen=True)
@@ -91,6 +90,15 @@ class _Writer(Session):
                 raise Undecided(rays or stopped)
             return plots.distance(rays, result, drawable)
 
+        def gibbs() -> plots.Plot:
+            """The paper's own bound is left out where it would take a third simulation."""
+            errors = roughly(_POSTERIOR_SIZES[:-2], "gibbs", "gibbs_replica")
+            found = [row for row in errors.rows if row.gibbs]
+            sampled = any(row.gibbs and row.gibbs.kind == "sampled" for row in found)
+            wanted = ("gibbs_bound",) if sampled else ("gibbs_bound", "gain")
+            limits = roughly((row.m for row in found), *wanted).rows if found else ()
+            return plots.gibbs(replace(errors, rows=errors.rows + limits))
+
         potential = self.question.source.table("distance")
         averaged = not self.question.at and (not potential or "_star" in potential[0].text)
         ladder = table(jobs.run_table, _SIZES, ("lower", "upper", "slope"), arithmetic)
@@ -98,7 +106,7 @@ class _Writer(Session):
         yield "slope", lambda: plots.slope(ladder, result)
         yield "distance", distance
         yield "volume", lambda: plots.volume(roughly(_VOLUME_SIZES, "log_volume"), result, averaged)
-        yield "gibbs", lambda: plots.gibbs(roughly(_POSTERIOR_SIZES[:-2], *_GIBBS))
+        yield "gibbs", gibbs
 
 
 def _declared(session: Session) -> list[str]:

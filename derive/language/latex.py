@@ -180,9 +180,12 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
         if base.is_Function and power.is_Integer and not isinstance(base, sp.Piecewise):
             return str(self._print(base, exp=str(power)))
         text = self._print(base)
-        if base.is_Symbol and "^" in text:
-            return f"{{{text}}}^{{{self._slashed(power)}}}"
-        plain = base.is_Symbol or base == sp.pi or (base.is_Integer and base >= 0) or isinstance(base, sp.Abs)
+        plain = (
+            (base.is_Symbol and "^" not in text)
+            or base == sp.pi
+            or (base.is_Integer and base >= 0)
+            or isinstance(base, sp.Abs)
+        )
         return (text if plain else rf"\left({text}\right)") + f"^{{{self._slashed(power)}}}"
 
     def _applied(self, name: str, args: tuple[sp.Basic, ...], exp: str | None) -> str:

@@ -24,6 +24,7 @@ _REGION = "‹For ›{}‹, of prior mass ›{}‹:›"
 _RELATIONS = {"bound": r"\le", "estimated": r"\approx"}
 _REPEATED = "it is checked in the derivation"
 _NEAR = r"\quad (w \to w^*)"
+_MOST_LISTED = 4
 DIGITS = 12
 
 
@@ -50,10 +51,22 @@ class Derivation:
         self._labels.add(name)
         return self.paper.label(name) * first
 
-    def proposition(self) -> str:
+    def written(self) -> Iterator[str]:
+        """The proposition's rows come first, since a part is named where it is first used."""
+        result = self.result
+        rows = list(self._claims()) if result.d is not None else []
+        steps = self._steps()
+        unknown = rf"\noindent The dimension $d$ was not derived. {self.says(result.reason)}"
+        yield self._proposition(rows) if rows else unknown
+        yield from [f"\\paragraph{{Derivation.}}\n{steps}"] * bool(steps)
+
+    def _claims(self) -> Iterator[Row]:
+        yield from (*self._short_distance(), *self._exponents(), *self._expansion("F(m)", "c"))
+        if any(step.template.startswith("I_m = ") for step in self.result.steps):
+            yield from self._expansion("I_m", "b")
+
+    def _proposition(self, rows: list[Row]) -> str:
         result, paper = self.result, self.paper
-        if result.d is None:
-            return rf"\noindent The dimension $d$ was not derived. {self.says(result.reason)}"
         hypotheses = dict.fromkeys(each for step in result.steps for each in step.assuming)
         listed = [cited(prose(each, paper.notation.word)) for each in hypotheses]
         if len(listed) > 1:
@@ -61,10 +74,15 @@ class Derivation:
             opening = "\n".join(["Assume that", r"\begin{enumerate}", *items, r"\end{enumerate}", "Then"])
         else:
             opening = f"Assume that {listed[0]}. Then" if listed else "For this model,"
-        rows = [*self._short_distance(), *self._exponents(), *self._expansion("F(m)", "c")]
-        if any(step.template.startswith("I_m = ") for step in result.steps):
-            rows += self._expansion("I_m", "b")
         lines = [r"\begin{deriveproposition}" + rf"\label{{{paper.label('proposition')}}}", opening, aligned(rows)]
+        stated = {row.relation for row in rows if row.left == r"\Delta"}
+        places = (("distance", "=", r"$\Delta$ itself"), ("leading", r"\sim", r"the leading terms of $\Delta$"))
+        below = [
+            rf"\eqref{{{paper.label(name)}}} for {what}"
+            for name, relation, what in places
+            if name in self._labels and relation not in stated
+        ]
+        lines += [f"See~{' and '.join(below)}."] * bool(below)
         if result.status != "proved" or result.reason:
             standing = {"bound": "Only this bound on $d$ is proved.", "estimated": "This $d$ comes from quadrature."}
             lines += filter(None, (standing.get(result.status), self.says(result.reason)))
@@ -82,8 +100,9 @@ class Derivation:
         if delta is not None and is_short(delta) and not delta.has(sp.Integral, sp.Sum):
             yield Row(r"\Delta", "=", (self._show(delta),), self.checker.why_not("Delta", delta))
         if is_short(leading) and leading != delta and self.result.gamma is not None:
-            limit = self.checker.limit
-            why = self.checker.why_not("Delta", leading) or self._why_no_expansion or _REPEATED * (not limit)
+            own = {w.name for w in self.paper.truth} <= names
+            limit = self.checker.limit * own
+            why = self.checker.why_not("Delta", leading) or self._why_not_closed or _REPEATED * (not limit)
             yield Row(r"\Delta", r"\sim", (f"{self._show(leading)} {limit or _NEAR}",), why)
 
     def _exponents(self) -> Iterator[Row]:
@@ -93,6 +112,12 @@ class Derivation:
             why = unproved or self.checker.why_not("gamma")
             if len(set(gammas)) == 1:
                 yield Row(r"\gamma", "=", (self._show(gammas[0]),), why or self.checker.why_not("gamma", gammas[0]))
+            elif len(gammas) <= _MOST_LISTED:
+                rest = (rf"\gamma_{{{k}}} = {self._show(gamma)}" for k, gamma in enumerate(gammas[1:], 2))
+                named = tuple(f"let gamma_{k + 1} = gamma[{k}]" for k in range(len(gammas)))
+                why = why or self.checker.why_not("gamma_1") or self.checker.why_not("gamma_2")
+                line = r", \qquad ".join([self._show(gammas[0]), *rest])
+                yield Row(r"\gamma_{1}", "=", (line,), why, directives=() if why else named)
             else:
                 counts = {gamma: gammas.count(gamma) for gamma in gammas}
                 each = (self._show(g) + rf" \text{{ ({n} times)}}" * (n > 1) for g, n in counts.items())
@@ -144,7 +169,7 @@ class Derivation:
     def _definitions(self, unchecked: str) -> list[Row]:
         return [Row(name, ":=", tuple(lines), unchecked) for name, lines in self._breaker.taken()]
 
-    def steps(self) -> str:
+    def _steps(self) -> str:
         blocks, rows = list[str](), list[Row]()
         for step in self.result.steps:
             if found := self._rows(step):
@@ -210,14 +235,13 @@ class Derivation:
             regular = self._is_scalar and set(self.result.gamma or ()) <= {2}
             why = checker.why_not("J", *formulas) or outside or "it is for some directions only" * (not regular)
             return f"J({star})", why, tail, ()
-        why = checker.why_not("Delta", *formulas) or outside
+        why = checker.why_not("Delta", *formulas) or outside or self._why_not_closed
         if relation == "=":
             return r"\Delta", why, tail, ()
-        why = why or self._why_no_expansion
         return r"\Delta", why, f"{checker.limit} {tail}".strip(), () if why or checker.limit else checker.ray()
 
     @property
-    def _why_no_expansion(self) -> str:
+    def _why_not_closed(self) -> str:
         delta = self.result.delta
         return ON_INTEGRALS * (delta is None or delta.has(sp.Integral, sp.Sum))
 

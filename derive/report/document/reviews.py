@@ -7,6 +7,7 @@ from itertools import groupby
 from derive.errors import InputError
 from derive.language import tex
 from derive.language.claims import Chain, statement
+from derive.language.syntax import Node
 from derive.report.document.laws import fits_inline
 from derive.report.document.text import code, in_ascii, prose, sentence, text
 from derive.report.review import summary
@@ -21,15 +22,16 @@ _ROLES = {"correction": "Correction", "condition": "Condition", "further": "Furt
 def _relation(plain: str) -> str:
     """Typeset if it can be read and broken to fit, and otherwise as it was typed."""
     try:
-        read = statement(plain)
+        read = statement(plain if "=" in plain else plain.replace("≈", "="))
     except InputError:
         return code(plain)
     if not isinstance(read, Chain) or read.first is None:
         return code(plain)
-    links = "".join(f" {_SIGNS.get(sign, sign)} {tex.written(side.node)}" for sign, side in read.links)
+    signs = _SIGNS | ({"=": r"\approx"} if "≈" in plain else {})
+    links = "".join(f" {signs.get(sign, sign)} {tex.written(side.node)}" for sign, side in read.links)
     parts = [("", tex.written(read.first.node) + links)]
     if read.tendency:
-        variable = tex.written(type(read.first.node)("name", read.tendency.variable))
+        variable = tex.written(Node("name", read.tendency.variable))
         parts.append(("as", rf"{variable} \to {tex.written(read.tendency.point.node)}"))
     parts += [("and" if at else "for", tex.written(node)) for at, node in enumerate(read.proviso.conditions)]
     if not all(fits_inline(formula, _ROOM) for _, formula in parts):

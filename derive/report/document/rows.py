@@ -21,7 +21,7 @@ ROOM = 262.0
 
 ON_PRIOR = "the checker has no integrals over a prior"
 ON_VECTORS = "the checker has no vectors or matrices"
-ON_INTEGRALS = "the checker does not expand an integral that has no closed form"
+ON_INTEGRALS = "the distance has no closed form, and the checker needs one"
 _ON_NAMES = "the checker does not have all of these names"
 
 
@@ -55,7 +55,8 @@ def aligned(rows: list[Row], end: str = ".") -> str:
                 written.append(rf"{text} \nonumber \\")
             else:
                 stop = end if last else "." if rows[at + 1].before else ","
-                stop = "" if stop == "." and line.endswith(r"\ldots") else stop
+                goes_on = not last and not rows[at + 1].left
+                stop = "" if goes_on or (stop == "." and line.endswith(r"\ldots")) else stop
                 written.append(text + stop + rf" \label{{{row.label}}}" * bool(row.label) + r" \\" * (not last))
     return "\n".join([*written, r"\end{align}"])
 

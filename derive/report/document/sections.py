@@ -49,9 +49,7 @@ def definitions(paper: Paper) -> str:
 
 def body(paper: Paper) -> str:
     derivation = Derivation(paper)
-    parts = [*_model(paper), derivation.proposition()]
-    if steps := derivation.steps():
-        parts.append(r"\paragraph{Derivation.}" + "\n" + steps)
+    parts = [*_model(paper), *derivation.written()]
     parts += _conditions(paper, derivation)
     parts.append(r"\paragraph{Numerical check.}" + "\n" + _verdict(paper, derivation) + "\n" + bounds_table(paper))
     page = "\n\n".join([*parts, *_figures(paper)])

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
 
 import sympy as sp
 
@@ -10,7 +12,7 @@ from derive.report.document.files import cited
 from derive.report.document.paper import Paper
 from derive.report.document.text import prose, sentence, text
 from derive.report.wording import cell, footnotes, legend, measured_text, size_text
-from derive.results import Bounds, Row
+from derive.results import Row
 
 _HEADINGS = {"lower": r"Lower bound $F(m)$", "upper": "Upper bound", "slope": r"$\mathrm{d}F/\mathrm{d}\ln m$"}
 _ROOM = 335.0
@@ -19,6 +21,7 @@ _MOST_ROWS = 30
 
 def number(written: str) -> str:
     """Mathematics from a number as the terminal shows it."""
+    written = re.sub(r"(?<=± )([\d.]+)e[-−]([1-5])$", lambda e: format(Decimal(f"{e[1]}e-{e[2]}"), "f"), written)
     written = re.sub(r"(?<![\d.])1e([-−]?\d+)", r"10^{\1}", written)
     return re.sub(r"e([-−]?\d+)", r" \\times 10^{\1}", written).replace("−", "-").replace("±", r"\pm")
 
@@ -47,9 +50,10 @@ def bounds_table(paper: Paper) -> str:
     notes = " ".join(cited(sentence(_renamed(note))) for note in footnotes(bounds))
     if not shown:
         return f"No value of the bounds was computed. {notes}"
-    trust = prose(" ".join(legend(Bounds(bounds.rows, tuple(shown), bounds.digits, True))).split(" The slope")[0])
+    trust = " ".join(legend(replace(bounds, quantities=tuple(shown)))).split(" The slope")[0]
+    trust = prose(_renamed(trust).replace("± four", "with an error of four"))
     about = "at the given $w^*$" if paper.at else "averaged over $w^*$"
-    caption = f"{text(paper.title[:200])}: the bounds in nats, {about}. {_renamed(trust)}"
+    caption = f"{text(paper.title[:200])}: the bounds in nats, {about}. {trust}"
     cells = [[_cell(row, q, bounds.digits) for q in shown] for row in bounds.rows]
     sizes = [number(size_text(row.m)) for row in bounds.rows]
     widths = [max(map(width, column)) for column in (sizes, *zip(*cells, strict=True))]

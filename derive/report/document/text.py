@@ -81,11 +81,12 @@ def in_ascii(mathematics: str) -> str:
 
 
 def code(words: str) -> str:
-    """As typed, in a form that may break anywhere."""
+    """As typed, in a form that may break after any sign."""
     pieces = (
         rf"\symbol{{{ord(c)}}}" if c in '\\{}$&%#_^~"`' else c if c.isascii() else text(c) for c in harmless(words)
     )
-    return r"\texttt{" + r"\allowbreak{}".join(pieces) + "}"
+    ends = ((not c.isalnum() and c not in " ._^") or at % _LONGEST_WORD == 0 for at, c in enumerate(words, 1))
+    return r"\texttt{" + "".join(p + r"\allowbreak{}" * end for p, end in zip(pieces, ends, strict=True)) + "}"
 
 
 def sentence(words: str, names: Callable[[str], str] = name_latex, end: str = ".") -> str:

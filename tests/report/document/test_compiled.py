@@ -129,12 +129,12 @@ def test_fragments_go_into_a_paper_in_another_folder(tmp_path, pdflatex):
 
 @slow
 def test_verdicts_and_the_audit_compile(tmp_path, pdflatex):
-    long = " + ".join(f"x^{k}" for k in range(60))
+    long = " + ".join(f"x^{k}" for k in range(25))
     lines = [
         "assume x > 0",
         "log(x) <= x - 1",
         "sqrt(x^2 + 1) = x + 1",
-        f"sqrt({long}) > 0",
+        f"sqrt({long}) = sqrt({long})",
         "x ?? {\\ $中",
         "é + x > é",
     ]

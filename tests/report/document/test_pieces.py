@@ -28,7 +28,7 @@ from tests.support import formula
         ("1 - log(8*pi*w)/2", r"1 - \frac{1}{2} \ln(8 \pi w)"),
         ("exp(-w^2/2)/sqrt(2*pi)", r"\frac{e^{-w^{2}/2}}{\sqrt{2 \pi}}"),
         ("-4*log(2)", r"-4 \ln 2"),
-        ("w_star^2*abs(w - 1)^(1/3)", r"{w^*}^{2} \lvert w - 1 \rvert^{1/3}"),
+        ("w_star^2*abs(w - 1)^(1/3)", r"(w^*)^{2} \lvert w - 1 \rvert^{1/3}"),
         ("where(w - w_star < 0, 1, 0)", r"\mathbf{1}\{w < w^*\}"),
     ],
 )
@@ -69,10 +69,11 @@ def test_the_papers_equation_numbers_are_cited_and_only_cited_works_are_listed()
 
 
 def test_numbers_have_powers_of_ten():
-    assert [*map(number, ("1e100", "2.1e−5", "(3.1 ± 0.2)e7"))] == [
+    assert [*map(number, ("1e100", "2.1e−5", "(3.1 ± 0.2)e7", "6.931 ± 3.4e−2"))] == [
         "10^{100}",
         r"2.1 \times 10^{-5}",
         r"(3.1 \pm 0.2) \times 10^{7}",
+        r"6.931 \pm 0.034",
     ]
 
 
