@@ -54,10 +54,10 @@ class _Writer(Session):
 
     def paper(self, stem: str, prefix: str, options: Options) -> Paper:
         source = self.question.source
+        truth = self._call(curves.coordinates, self.question, seconds=_SECONDS_FOR_A_FIGURE)[0] or {}
         run = self.run(options.m, options.digits, options.arithmetic)
         taken = "c" * bool(run.dimension.constant_value) + "b" * bool(run.dimension.information_constant_value)
         notation = _notation(self, options, taken)
-        truth = self._call(curves.coordinates, self.question, seconds=_SECONDS_FOR_A_FIGURE)[0] or {}
         made, missing = [], []
         for name, plot in self._plots(run.dimension, notation, options.arithmetic.lower()) if options.figures else ():
             try:

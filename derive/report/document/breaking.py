@@ -6,6 +6,7 @@ Widths are in points at 10 pt, estimated from the LaTeX source and rather too la
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -59,17 +60,27 @@ def _one(pending: list[str]) -> float:
     return _WIDTHS.get(token, 8.0 if token.isupper() else 6.0)
 
 
+class Named(NamedTuple):
+    """`meaning` is what the name stands for, with no other name in it."""
+
+    name: str
+    lines: list[str]
+    meaning: sp.Basic
+
+
 class Breaker:
-    """`named` collects each new name with the lines of its definition, before any formula that uses it."""
+    """It collects the new names, each before any that uses it."""
 
     def __init__(self, show: Callable[[sp.Basic], str], letter: str) -> None:
         self._show, self._letter = show, letter
         self._names: dict[sp.Expr, sp.Expr] = {}
-        self.named: list[tuple[str, list[str]]] = []
+        self._meanings: dict[sp.Expr, sp.Expr] = {}
+        self._new: list[Named] = []
 
-    def taken(self) -> list[tuple[str, list[str]]]:
-        named, self.named = self.named, []
-        return named
+    def taken(self) -> list[Named]:
+        """The names since the last call."""
+        new, self._new = self._new, []
+        return new
 
     def lines(self, expression: sp.Basic, room: float) -> list[str]:
         """Each line after the first starts with its sign."""
@@ -130,8 +141,9 @@ class Breaker:
         if part not in self._names:
             lines = self.lines(part, room)
             label, variables = f"{self._letter}_{len(self._names) + 1}", [x for x in bound if part.has(x)]
-            self._names[part] = sp.Function(label)(*variables) if variables else sp.Symbol(label)
-            self.named.append((self._show(self._names[part]), lines))
+            self._names[part] = name = sp.Function(label)(*variables) if variables else sp.Symbol(label)
+            self._meanings[name] = meaning = part.xreplace(self._meanings)
+            self._new.append(Named(self._show(name), lines, sp.Lambda(tuple(variables), meaning)))
         return self._names[part]
 
 

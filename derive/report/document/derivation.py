@@ -158,7 +158,7 @@ class Derivation:
             return
         lines = self._breaker.lines(exact, ROOM)
         why = self.checker.why_not(letter, exact)
-        yield from self._definitions(why)
+        yield from self._definitions()
         if exact.is_Integer:
             yield Row(letter, "=", tuple(lines), why)
         elif len(lines) == 1 and width(line := f"{lines[0]} = {digits}") <= ROOM:
@@ -166,8 +166,10 @@ class Derivation:
         else:
             yield from (Row(letter, "=", tuple(lines), why), Row("", "=", (digits,), why))
 
-    def _definitions(self, unchecked: str) -> list[Row]:
-        return [Row(name, ":=", tuple(lines), unchecked) for name, lines in self._breaker.taken()]
+    def _definitions(self) -> list[Row]:
+        """A later row that is checked may use them, whether or not the next one is."""
+        named = self._breaker.taken()
+        return [Row(name, ":=", tuple(lines), self.checker.why_not("", meaning)) for name, lines, meaning in named]
 
     def _steps(self) -> str:
         blocks, rows = list[str](), list[Row]()
@@ -176,7 +178,7 @@ class Derivation:
                 rows += found
                 continue
             words = self._sentence(step)
-            if named := self._definitions("it only names a part of the next formula"):
+            if named := self._definitions():
                 rows += [replace(named[0], before="Write"), *named[1:]]
             blocks += [aligned(rows) + "\n" + words] if rows else [words]
             rows = []
@@ -192,7 +194,7 @@ class Derivation:
         if not formulas:
             return []
         clauses = self._inline(",  ".join(others), rest) if others else ""
-        named_in_clauses = self._definitions("it only names a part of the next formula")
+        named_in_clauses = self._definitions()
         # A chain such as h·J h/8 = {} has its first link in the sentence.
         lead, _, right = right.rpartition(" = ")
         lead_count = lead.count("{}")
@@ -213,7 +215,7 @@ class Derivation:
         sign = "=" if relation == "=" else r"\sim"
         rows = [
             *named_in_clauses,
-            *self._definitions(why),
+            *self._definitions(),
             Row(left, sign, tuple(lines), why, self._label(kind), directives),
         ]
         reason = self.says(step.reason, "")

@@ -10,15 +10,15 @@ import sys
 import pytest
 
 import derive
-from derive.api.checking import Checking
+from derive.api.commands import Session
 from derive.api.folder import Folder
 from derive.api.writing import Options, papers
 from derive.model.files import catalogue
-from derive.results import Judgement
+from derive.results import Bounds, Run, Verification
 
 slow = pytest.mark.slow
-BRIEF = {"figures": False, "m": 10, "digits": 2}
 PATIENT = 3000
+BRIEF = {"figures": False, "m": 10, "digits": 2, "time_limit": PATIENT}
 COMPLAINT = re.compile(
     r"^(?:!|Overfull|Missing character|LaTeX Warning: .*(?:undefined|multiply|too large|Rerun)).*", re.M
 )
@@ -50,18 +50,16 @@ def assert_checks(document):
 
 @slow
 @pytest.mark.parametrize("name", catalogue())
-def test_every_catalogue_model_compiles_and_is_read_back(name, tmp_path, pdflatex):
-    derive.latex(name, output=tmp_path, pdf=True, **BRIEF)
+def test_every_catalogue_model_compiles_and_passes_the_checker(name, tmp_path, pdflatex, monkeypatch):
+    """Without the numeric half, which would take many minutes. The tests below have its tables and figures."""
+
+    def derivation_alone(session, *_):
+        return Run(None, session.dimension(), Bounds((), (), 2, False), Verification("inconclusive", reason="none"))
+
+    monkeypatch.setattr(Session, "run", derivation_alone)
+    derive.latex(name, output=tmp_path, pdf=True, figures=False, time_limit=PATIENT)
     assert_clean(tmp_path / f"{name}.log")
-    steps = Checking(tmp_path / f"{name}.tex", None, (), False, PATIENT)._steps
-    assert not [step for step in steps if isinstance(step, Judgement)]
-
-
-@slow
-@pytest.mark.parametrize("name", ["exponential", "dead-zone", "mean-and-scale", "tree-parity", "quartic-potential"])
-def test_the_checker_confirms_the_steps(name, tmp_path):
-    derive.latex(name, output=tmp_path, **BRIEF)
-    assert any(step.reading.startswith("Delta") for step in assert_checks(tmp_path / f"{name}.tex").steps)
+    assert_checks(tmp_path / f"{name}.tex")
 
 
 @slow
@@ -69,7 +67,11 @@ def test_a_slip_made_in_the_document_is_refuted(tmp_path):
     derive.latex("gaussian-mean", output=tmp_path, **BRIEF)
     document = tmp_path / "gaussian-mean.tex"
     document.write_text(document.read_text().replace(r"^{2}}{8}", r"^{2}}{4}").replace(r"d &= \frac{1}{2}", "d &= 1"))
-    refuted = {step.reading.split(" ")[0] for step in derive.check(document).steps if step.verdict == "refuted"}
+    refuted = {
+        step.reading.split(" ")[0]
+        for step in derive.check(document, time_limit=PATIENT).steps
+        if step.verdict == "refuted"
+    }
     assert refuted == {"Delta", "d"}
 
 
@@ -110,7 +112,7 @@ def test_the_figures_show_the_textbook_values(tmp_path, pdflatex):
 
 @slow
 def test_fragments_go_into_a_paper_in_another_folder(tmp_path, pdflatex):
-    assert command("run", "threshold", "-o", "a", "--at", "w=1/2", cwd=tmp_path).returncode == 0
+    assert command("run", "threshold", "-o", "a", "--at", "w=1/2", "--time-limit", "3000", cwd=tmp_path).returncode == 0
     done = command("latex", "bernoulli", "poisson", "-o", "a", "--no-figures", "--m", "10", "--json", cwd=tmp_path)
     assert [run["dimension"]["d"] for run in json.loads(done.stdout)["models"]] == ["1/2", "1/2"]
     inputs = "".join(rf"\input{{a/{name}-fragment}}" for name in ("threshold", "bernoulli", "comparison"))

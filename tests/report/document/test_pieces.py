@@ -109,7 +109,7 @@ def test_a_broken_formula_fits_and_keeps_its_value(seed):
     whole = sp.sqrt(shared) / polynomial() - sp.log(shared) * polynomial() + sp.exp(-x * y) / shared
     breaker = Breaker(latex, "A")
     lines = breaker.lines(whole, 250)
-    rows = [*(Row(name, ":=", tuple(each)) for name, each in breaker.taken()), Row("0", "=", tuple(lines))]
+    rows = [*(Row(name, ":=", tuple(each)) for name, each, _ in breaker.taken()), Row("0", "=", tuple(lines))]
     assert len(rows) > 1 and all(width(line) <= 250 for row in rows for line in row.lines)
     (step,) = steps_of(Derivation(aligned(rows), latex=True, source="draft.tex"))
     read = step.context.interpreter()[0].term(step.right.node).value
