@@ -6,6 +6,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 import sympy as sp
 
@@ -30,6 +31,14 @@ DIGITS = 12
 
 def decimal(number: Approximation, digits: int = DIGITS) -> str:
     return number.supported(digits).replace("±", r"\pm")
+
+
+def _paragraphs(sentences: list[str]) -> str:
+    """A long run of short steps, as in a resolution of singularities, is easier to follow as a list."""
+    if len(sentences) <= _MOST_LISTED:
+        return "\n\n".join(sentences)
+    items = (rf"  \item {each}" for each in sentences)
+    return "\n".join([r"\leavevmode\begin{enumerate}\setlength{\itemsep}{0pt}", *items, r"\end{enumerate}"])
 
 
 class Derivation:
@@ -172,17 +181,19 @@ class Derivation:
         return [Row(name, ":=", tuple(lines), self.checker.why_not("", meaning)) for name, lines, meaning in named]
 
     def _steps(self) -> str:
-        blocks, rows = list[str](), list[Row]()
+        pieces: list[Row | str] = []
         for step in self.result.steps:
             if found := self._rows(step):
-                rows += found
+                pieces += found
                 continue
-            words = self._sentence(step)
-            if named := self._definitions():
-                rows += [replace(named[0], before="Write"), *named[1:]]
-            blocks += [aligned(rows) + "\n" + words] if rows else [words]
-            rows = []
-        return "\n\n".join([*blocks, *([aligned(rows)] if rows else [])])
+            words, named = self._sentence(step), self._definitions()
+            pieces += [*(replace(row, before="Write") for row in named[:1]), *named[1:], words]
+        blocks = []
+        for _, group in groupby(pieces, type):
+            run = list(group)
+            rows, sentences = [x for x in run if isinstance(x, Row)], [x for x in run if isinstance(x, str)]
+            blocks.append("\n" + aligned(rows) if rows else _paragraphs(sentences))
+        return "\n".join(blocks).strip()
 
     def _rows(self, step: Step) -> list[Row]:
         first, *others = step.template.split(",  ")
@@ -267,7 +278,7 @@ class Derivation:
             statement = rf"$\displaystyle {in_ascii(step.latex)}$"
         else:
             statement = prose(step.display)
-        statement = "So " * template.startswith("γ = ") + statement
+        statement = "So " * template.startswith("γ = ") + "Here " * template.startswith("rank") + statement
         statement = statement[0].upper() + statement[1:]
         return f"{statement.removesuffix(':')}. {self.says(step.reason)}"
 

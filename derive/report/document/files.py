@@ -35,7 +35,7 @@ _ENTRIES = {
 }
 _MENTIONS = {
     r"(?<=Clarke and Barron)(?!')": r"~\\cite{clarke1994jeffreys}",
-    r"(?<=real log canonical threshold)s?|(?<=Watanabe)(?:'s theorem)?": r"\g<0>~\\cite{watanabe2009algebraic}",
+    r"Watanabe(?:'s theorem)?": r"\g<0>~\\cite{watanabe2009algebraic}",
     r" \(footnote (\d+)\)": r"~\\cite[note~\1]{opper1995bounds}",
     # The paper's equation numbers would be taken for the document's own.
     r"(?<=\s)\((1[0-2]|[1-9])\)(?=[\s,.;:]|$)(?=[^$]*(?:\$[^$]*\$[^$]*)*$)": r"\\cite[Eq.~(\1)]{opper1995bounds}",

@@ -66,9 +66,11 @@ def _model(paper: Paper) -> Iterator[str]:
     if names != ["w"]:
         words.append(f"In general formulas, $w$ stands for the parameter{'s' * (len(names) > 1)} {listed}.")
     words += [f"The model's \\texttt{{{text(name)}}} is written ${shown}$." for name, shown in notation.marked.items()]
-    words.append(r"A star marks the true value, and $\int \mathrm{d}w$ averages over the prior.")
     energy = r"\ln \int \mathrm{d}w \, e^{-m \Delta(w, w^*)}"
     starred = any("_star" in line.text for line in paper.source.table("distance")) or not paper.is_potential
+    words.append(
+        "A star marks the true value. " * starred + r"The integral $\int \mathrm{d}w$ averages over the prior."
+    )
     energy = rf"-\int \mathrm{{d}}w^* \, {energy}" if starred and not paper.at else f"-{energy}"
     rows = [Row("F(m)", "=", (energy,), ON_PRIOR, paper.label("definition"))]
     if paper.is_potential:

@@ -37,13 +37,15 @@ _ACCENTS = dict(
 _RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵀⁿ", "₀₁₂₃₄₅₆₇₈₉"
 _LONGEST_WORD = 24
 _FUNCTIONS = (*OPERATORS, "erf", "erfc", "sqrt", "abs", "sign")
-_MATHEMATICAL = re.compile(rf"[=<>+^_|*/\u0370-\u03ff{_RAISED}{_LOWERED}{''.join(_SIGNS)}]|\w\(")
+_MATHEMATICAL = re.compile(rf"[=<>+^_|*/\u0370-\u03ff{_RAISED}{_LOWERED}{''.join(_SIGNS)}]|\w[(\[]")
+_INDEXED = re.compile(r"([^\W\d_]+)(\*?)\[((?:\d+|[a-z])(?:, ?(?:\d+|[a-z]))*)\]")
 _PIECE = re.compile(
-    rf"[{_RAISED}]+|[{_LOWERED}]+|[A-Za-z]+\u0304?|\d+(?:\.\d+)?(?:e[-−+]?\d+)?|<=|>=|!=|->|\*\*|\.\.\.|.\u0304?"
+    rf"[{_RAISED}]+|[{_LOWERED}]+|[A-Za-z]+\u0304?|\d+(?:\.\d+)?(?:e[-−+]?\d+)?|<=|>=|!=|->|\*\*|\.\.\.|[^\W\d_]\u0304|."
 )
 _SPELT = {"<=": r"\le ", ">=": r"\ge ", "!=": r"\ne ", "->": r"\to ", "~": r"\sim ", "oo": r"\infty ", "...": r"\dots "}
 _SPELT |= {"Σ": r"\sum ", "Π": r"\prod ", " ": " ", **{f"d{x}": rf"\mathrm{{d}}{x}\," for x in "wxyS"}}
 _JOINING = (*"=<>+-−±≈≤≥≠→", "<=", ">=", "->")
+_NOT_NAMES = ("and", "or", "is", "with", "its", "the", "their", "that", "twice")
 _CLOSING = {"(": ")", "{": "}"}
 
 
@@ -96,8 +98,8 @@ def sentence(words: str, names: Callable[[str], str] = name_latex, end: str = ".
 
 def prose(words: str, names: Callable[[str], str] = name_latex) -> str:
     """A sentence that has Unicode or plain formulas among its words, with those set as mathematics."""
-    parts = []
-    for at, part in enumerate(re.split(r"`([^`]*)`", harmless(words))):
+    parts, words = [], _INDEXED.sub(lambda name: name[0].replace(" ", ""), harmless(words))
+    for at, part in enumerate(re.split(r"`([^`]*)`", words)):
         parts.append(code(part) if at % 2 else " " * part.startswith(" ") + _mixed(part.split(), names))
         parts[-1] += " " * (not at % 2 and part.endswith(" ") and bool(part.strip()))
     return "".join(parts)
@@ -111,6 +113,7 @@ def _mixed(words: list[str], names: Callable[[str], str]) -> str:
         argument = before in OPERATORS and re.fullmatch(r"(?:[aA]|[\d.]+)[),.;:]*", word) is not None
         signed = before in _JOINING or (after in _JOINING and word[-1] not in ",.;:")
         kinds[at] |= argument or (signed and _is_operand(word))
+        kinds[at] &= not (word == "log" and after.isalpha() and len(after) > 3)
     runs, depth, breaks = [], 0, 0
     for word, kind in zip(words, kinds, strict=True):
         runs.append((kind, breaks, word))
@@ -124,7 +127,7 @@ def _mixed(words: list[str], names: Callable[[str], str]) -> str:
 
 
 def _is_operand(word: str) -> bool:
-    return re.fullmatch(r"[(\[]*(?:\w+|[\d.]+)[)\],.;:]*", word) is not None and word not in ("and", "or", "is", "with")
+    return re.fullmatch(r"[(\[]*(?:\w+|[\d.]+)[)\],.;:]*", word) is not None and word not in _NOT_NAMES
 
 
 def _is_formula(word: str) -> bool:
@@ -143,6 +146,7 @@ def _inline(formula: str, names: Callable[[str], str]) -> str:
         formula, after = formula[:-1], formula[-1] + after
     while formula.startswith("(") and formula.count("(") > formula.count(")"):
         formula, before = formula[1:], before + "("
+    formula = _INDEXED.sub(r"\1\2_{\3}", formula)
     written = re.sub(r" +(?=[_^)/}])", "", " ".join(_mathematics(_PIECE.findall(formula), names).split()))
     return before + f"${written}$" * bool(written) + after
 
@@ -163,7 +167,6 @@ def _mathematics(pieces: list[str], names: Callable[[str], str]) -> str:
     while at < len(pieces):
         piece, at = pieces[at], at + 1
         following = pieces[at] if at < len(pieces) else ""
-        script = ""
         if piece in ("^", "**", "_", "√") or (piece, following) == ("sqrt", "("):
             inside, at = _group(pieces, at)
             script = {"**": "^", "√": "", "sqrt": ""}.get(piece, piece)
@@ -175,15 +178,19 @@ def _mathematics(pieces: list[str], names: Callable[[str], str]) -> str:
             # TeX cannot break a root, so a long one keeps its brackets.
             piece = f"{script}{{{body}}}" if script else rf"\sqrt{{{body}}}" if len(inside) < 30 else rf"\surd({body})"
         elif piece == "*" and at > 1 and pieces[at - 2][-1].isalpha() and _is_star([following]):
-            script, piece = "^", "^*"
+            piece = "^*"
         elif piece[0] in _RAISED + _LOWERED:
             script = "^" if piece[0] in _RAISED else "_"
             piece = f"{script}{{{unicodedata.normalize('NFKC', piece).replace('−', '-')}}}"
         else:
             piece = _atom(piece, names) + r"\allowbreak " * (piece in ",*/" and len(pieces) > 30)
         # TeX allows one script of each kind.
-        written += "{}" * bool(script and script in scripts) + piece
-        scripts = scripts + script if script else "".join(c for c in "^_" if c in piece) + "^" * ("'" in piece)
+        script = {"^": "^", "'": "^", "_": "_"}.get(piece[:1], "")
+        if script and script in scripts:
+            piece, scripts = "{}" + piece, ""
+        written += piece
+        if piece.strip():
+            scripts = scripts + script if script else "".join(c for c in "^_" if c in piece)
     return written
 
 
@@ -195,7 +202,7 @@ def _is_star(following: list[str]) -> bool:
 def _atom(piece: str, names: Callable[[str], str]) -> str:
     if piece in _SPELT or piece == "*":
         return _SPELT.get(piece, r"\,")
-    if piece.endswith("\u0304"):
+    if piece.endswith("\u0304") and piece[0].isalpha():
         return rf"\bar{{{_atom(piece[:-1], names)}}}"
     if piece in _FUNCTIONS:
         return f"\\{piece} " if piece in OPERATORS else rf"\operatorname{{{piece}}}"
@@ -208,6 +215,6 @@ def _atom(piece: str, names: Callable[[str], str]) -> str:
     if piece.isalpha():
         name = in_ascii(names(piece))
         return name + " " * (name[0] == "\\" and name[-1].isalpha())
-    if piece in "{}%&#$":
+    if piece in "{}%&#$_":
         return "\\" + piece
-    return piece if piece.isascii() and piece not in '\\"`' else rf"\text{{{text(piece)}}}"
+    return piece if piece.isascii() and piece not in '\\"`^' else rf"\text{{{text(piece)}}}"

@@ -3,7 +3,9 @@
 import json
 import math
 import os
+import random
 import re
+import string
 import subprocess
 import sys
 
@@ -14,6 +16,7 @@ from derive.api.commands import Session
 from derive.api.folder import Folder
 from derive.api.writing import Options, papers
 from derive.model.files import catalogue
+from derive.report.document.text import code, prose, text
 from derive.results import Bounds, Run, Verification
 
 slow = pytest.mark.slow
@@ -150,6 +153,25 @@ def test_verdicts_and_the_audit_compile(tmp_path, pdflatex):
     # Every claim is set whether or not there is time to decide it.
     command("paper", "--time-limit", "2", "-o", "out", "--pdf", cwd=tmp_path)
     assert_clean(tmp_path / "out/paper-audit.log")
+
+
+@slow
+def test_any_characters_compile(tmp_path, pdflatex):
+    """As a user's text, and as a sentence with formulas in it, however ill formed."""
+    draw = random.Random(6)
+    pieces = [
+        *string.punctuation,
+        *"aBw1√²₁ᵀ′Σ∫≤−ηΩé中😀\u0304\u0301\x00\u202eϝΐ",
+        "ln",
+        "_star",
+        "sqrt(",
+        "1e-5",
+        *" " * 12,
+    ]
+    samples = ["".join(draw.choices(pieces, k=draw.randrange(1, 14))) for _ in range(1500)]
+    body = "\n\n".join(f"x {text(each)}\n\nx {prose(each)}\n\nx {code(each)}" for each in samples)
+    Folder(tmp_path, pdf=True).publish("any", text(AWKWARD), "\\raggedright\n" + body)
+    assert_clean(tmp_path / "any.log")
 
 
 def test_someones_own_file_is_never_replaced(tmp_path):
