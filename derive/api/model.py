@@ -9,6 +9,7 @@ from typing import Any
 
 import sympy as sp
 
+import derive.report.notebook  # noqa: F401  (makes a model display in Jupyter)
 from derive import worker
 from derive.api import jobs
 from derive.distance.subject import Question

@@ -58,7 +58,7 @@ def bounds_table(paper: Paper) -> str:
     sizes = [number(size_text(row.m)) for row in bounds.rows]
     widths = [max(map(width, column)) for column in (sizes, *zip(*cells, strict=True))]
     if widths[0] + sum(max(each + 12, 90) for each in widths[1:]) <= _ROOM:
-        columns = [_on_points(column) for column in zip(*cells, strict=True)]
+        columns = [on_points(column) for column in zip(*cells, strict=True)]
         rows = [[f"${m}$", *row] for m, *row in zip(sizes, *columns, strict=True)]
         table = _table(
             "r" + "c" * len(shown), ["$m$", *map(_HEADINGS.__getitem__, shown)], rows, caption, paper.label("table")
@@ -90,7 +90,7 @@ def _breakable(value: str) -> str:
     )
 
 
-def _on_points(column: Sequence[str]) -> list[str]:
+def on_points(column: Sequence[str]) -> list[str]:
     """Padded to one width on both sides of the decimal point."""
     halves = [(found[1], found[2]) for value in column if (found := re.fullmatch(r"([^. ]*)(.*)", value))]
     before, after = (max(part, key=width) for part in zip(*halves, strict=True))
