@@ -49,6 +49,7 @@ class Clock:
     def __init__(self) -> None:
         self._seconds: dict[Hashable, float] = {}
         self._counts: Counter[Hashable] = Counter()
+        self._worked, self._ticks, self._elapsed = 0.0, 0, 0.0
         self._waiting: Counter[tuple[tuple[Hashable, ...], float | None]] = Counter()
 
     @staticmethod
@@ -63,6 +64,12 @@ class Clock:
             self._seconds[kind] = self._seconds.get(kind, 0) + seconds
             self._counts[kind] += 1
 
+    def tick(self, task: Task, seconds: float, elapsed: float) -> None:
+        """A job of this run has been stored, `elapsed` seconds after the run began."""
+        self.expect(task, -1)
+        self.learn(task, seconds)
+        self._worked, self._ticks, self._elapsed = self._worked + seconds, self._ticks + 1, elapsed
+
     def left(self, slots: int) -> float | None:
         if not (self._counts and slots):
             return None
@@ -70,7 +77,9 @@ class Clock:
         for (kinds, limit), count in self._waiting.items():
             mean = next(self._seconds[kind] / self._counts[kind] for kind in kinds if kind in self._counts)
             total += count * min(mean, limit or mean)
-        return total / max(1, min(slots, self._waiting.total()))
+        # Storing and sending take time too, which the pace so far includes.
+        pace = self._elapsed / self._worked if self._worked and self._ticks >= 10 * slots else 0
+        return total * max(pace, 1 / max(1, min(slots, self._waiting.total())))
 
 
 class Running:
@@ -96,7 +105,7 @@ class Running:
 
     def run(self, executor: Executor, work: Work, report: Callable[[Progress], None]) -> None:
         """Raises `Halted`, `OSError` from the store, or `KeyboardInterrupt`, each once all that finished is stored."""
-        start, ended = time.monotonic(), threading.Event()
+        self._start, ended = time.monotonic(), threading.Event()
 
         def conduct() -> None:
             try:
@@ -110,13 +119,13 @@ class Running:
         # Ctrl-C strikes the main thread, so results are stored from others.
         threading.Thread(target=conduct, daemon=True).start()
         try:
-            report(self._progress(executor.slots, 0))
+            report(self._progress(executor.slots))
             while not ended.wait(0.25):
-                report(self._progress(executor.slots, time.monotonic() - start))
+                report(self._progress(executor.slots))
         finally:
             self._stop.set()
             ended.wait()
-        report(self._progress(executor.slots, time.monotonic() - start))
+        report(self._progress(executor.slots))
         if self._failure:
             raise self._failure
 
@@ -130,14 +139,14 @@ class Running:
                 self._failure = self._failure or self._store.full
                 self.results[task.job.key] = result
                 self.computed += 1
-                self._clock.expect(task, -1)
-                self._clock.learn(task, result.seconds)
+                self._clock.tick(task, result.seconds, time.monotonic() - self._start)
                 self._setbacks += [(task, result)] * (result.status in ("failed", "timeout"))
             if self._failure:
                 self._stop.set()
 
-    def _progress(self, slots: int, elapsed: float) -> Progress:
+    def _progress(self, slots: int) -> Progress:
         with self._lock:
             setbacks, self._setbacks = tuple(self._setbacks), []
             finished = self.total - len(self.due) + self.computed
+            elapsed = time.monotonic() - self._start
             return Progress(finished, self.total, slots, elapsed, self._clock.left(slots), setbacks)

@@ -156,3 +156,11 @@ def test_the_time_left_follows_the_jobs_most_alike():
     clock.learn(quick, 1)
     clock.learn(slow, 99)
     assert clock.left(2) == (10 * 1 + 4 * 99 + 2 * 50) / 2
+
+
+def test_the_time_left_counts_what_is_spent_between_jobs():
+    task, clock = Task(Case("a", "", (), (), ()), Job((), (), "1", None), None), Clock()
+    clock.expect(task, 100)
+    for count in range(1, 41):
+        clock.tick(task, 1, elapsed=3 * count)
+    assert clock.left(1) == 3 * 60
