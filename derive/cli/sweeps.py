@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from derive.api.sweeping import Means, Report, recheck, sweep
+from derive.errors import InputError
 from derive.report.wording import harmless
 from derive.runs import export
 from derive.runs.records import Case, Task
@@ -30,6 +31,8 @@ _VERDICTS = {"agrees": "agree", "disagrees": "disagree", "unchecked": "unchecked
 
 def printed_run(plan: str | None, folder: str, means: Means, as_json: bool) -> Report:
     """With no plan, a recheck."""
+    if not folder.strip():
+        raise InputError("the folder's name is empty", "Write . for the current folder")
     meter = _Meter()
     try:
         path = Path(folder)

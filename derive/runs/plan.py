@@ -1,6 +1,7 @@
 """Plan files: TOML in, and out the grids that it asks for, with their options still to be checked."""
 
 import math
+import os
 import re
 import tomllib
 from collections.abc import Iterator
@@ -150,7 +151,8 @@ class _Reader:
         try:
             return files.read(path)
         except InputError as error:
-            raise InputError(error.cause, likely(label, catalogue) or error.hint, error.place) from None
+            hint = "" if os.path.exists(path) else likely(label, catalogue)
+            raise InputError(error.cause, hint or error.hint, error.place) from None
 
     def _case(self, label: str, source: Source, constants: Pairs, at: Pairs) -> Case:
         parameters = [line.name for line in source.table("prior")]
@@ -225,9 +227,11 @@ class _Reader:
             raise self._error(key, "it must be a whole number, or a list of them")
         return tuple(dict.fromkeys(map(int, numbers)))
 
-    def _formula(self, value: Any, key: str) -> str:
+    def _formula(self, value: Any, key: str, depth: int = 0) -> str:
+        if depth > limits.NESTING:
+            raise self._error(key, f"it is nested too deeply: the limit is {limits.NESTING} levels")
         if isinstance(value, list):
-            return f"[{', '.join(self._formula(item, key) for item in value)}]"
+            return f"[{', '.join(self._formula(item, key, depth + 1) for item in value)}]"
         if isinstance(value, bool) or not isinstance(value, str | int):
             raise self._error(key, "a value must be a number, or a formula in quotes")
         return exact_text(sp.Integer(value)) if isinstance(value, int) and abs(value) > 1e20 else str(value).strip()

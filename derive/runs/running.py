@@ -43,6 +43,14 @@ def is_due(task: Task, stored: Result | None, retry: bool) -> bool:
     return retry and stored.status != "done"
 
 
+def _fuller(old: Result | None, new: Result) -> Result:
+    """A retry that was cut short must not cost the values of the try before it."""
+    if old is None or new.status in ("done", "short"):
+        return new
+    had, has = (sum(map(bool, result.values.values())) for result in (old, new))
+    return old if had > has or (had and old.status == "short") else new
+
+
 class Clock:
     """A job is expected to take as long as the finished ones most like it: of its case and options, or its model."""
 
@@ -132,12 +140,12 @@ class Running:
     def _deliver(self, task: Task, result: Result) -> None:
         with self._lock:
             try:
-                self._store.put(result)
+                self._store.put(kept := _fuller(self.results.get(task.job.key), result))
             except OSError as failure:
                 self._failure, self.lost = self._failure or failure, self.lost + 1
             else:
                 self._failure = self._failure or self._store.full
-                self.results[task.job.key] = result
+                self.results[task.job.key] = kept
                 self.computed += 1
                 self._clock.tick(task, result.seconds, time.monotonic() - self._start)
                 self._setbacks += [(task, result)] * (result.status in ("failed", "timeout"))

@@ -46,9 +46,15 @@ class Store:
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
         """For writing, by this process alone."""
-        self._refuse_if_foreign()
-        (self.folder / _RESULTS).mkdir(parents=True, exist_ok=True)
-        with (self.folder / _LOCK).open("ab") as lock:
+        try:
+            self._refuse_if_foreign()
+            (self.folder / _RESULTS).mkdir(parents=True, exist_ok=True)
+            lock = (self.folder / _LOCK).open("ab")
+        except OSError as failure:
+            if failure.errno in _NO_ROOM:
+                raise
+            raise InputError(f"the folder cannot be written to: {failure.strerror}", place=str(self.folder)) from None
+        with lock:
             if not _locked(lock.fileno()):
                 raise InputError("another derive is writing to this folder", "Wait for it to end", str(self.folder))
             for leftover in self.folder.glob(f".*{_PARTIAL}"):

@@ -75,6 +75,14 @@ def test_failures_and_timeouts_are_recorded_and_the_rest_go_on(tmp_path):
     assert swept(tmp_path, 'm = 10\nat = { w = ["oo", 1] }', means=replace(ONE, retry=True)).computed == 1
 
 
+def test_a_retry_that_is_cut_short_loses_no_value(tmp_path):
+    text = "m = 10\nsample = true\neffort = 0.2"
+    first = swept(tmp_path, text).entries[0].result
+    assert (first.status, first.values["lower"].kind) == ("short", "sampled")
+    again = swept(tmp_path, text, means=replace(ONE, retry=True, time_limit=1e-9))
+    assert (again.computed, again.entries[0].result) == (1, first)
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -115,6 +123,12 @@ def test_other_peoples_files_are_not_overwritten(tmp_path):
     with pytest.raises(InputError, match="not a run folder"):
         recheck(tmp_path / "run", ONE)
     assert [file.read_text() for file in (tmp_path / "run").iterdir()] == ["mine"]
+
+
+def test_a_folder_that_cannot_be_made_is_bad_input(tmp_path):
+    swept(tmp_path)
+    with pytest.raises(InputError, match="cannot be written to"):
+        sweep(tmp_path / "plan.toml", tmp_path / "plan.toml" / "run", ONE)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it needs flock")

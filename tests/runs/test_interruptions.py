@@ -40,6 +40,7 @@ def assert_resumes(folder, total, *args):
     assert {file.name for file in (folder / "run").glob(".*")} == {".lock"}
 
 
+@pytest.mark.slow
 def test_kill_9(tmp_path):
     write_plan(tmp_path, f"m = {{ from = 1, to = {MANY}, step = 1 }}")
     with sweeping(tmp_path, "--jobs", "1") as process:

@@ -59,6 +59,7 @@ def test_models_are_found_from_the_plan_and_not_from_the_current_folder(tmp_path
         ("m = 0", "m: m must be .* at least 1"),
         ("m = nan", "m: "),
         ("m = '1,2'", "one number"),
+        pytest.param(f"m = {'[' * 300}1{']' * 300}", "nested too deeply", id="nested"),
         ("m = true", "a number, or a formula"),
         ("m = 2020-01-01", "a number, or a formula"),
         ("m = '__import__(\"os\")'", "m: "),
