@@ -34,7 +34,7 @@ def test_a_plan_runs_on_a_cluster_and_resumes_without_it(tmp_path, cluster):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the process table from /proc")
-def test_killing_the_command_frees_the_cluster(tmp_path, cluster):
+def test_killing_the_command_frees_the_cluster_and_losing_the_cluster_blames_no_job(tmp_path, cluster):
     write_plan(tmp_path, f"m = 10\n[[grid]]\n{ENDLESS}")
     with start(tmp_path, "sweep", "plan.toml", "-o", "run", "--scheduler", cluster.scheduler_address) as process:
         try:
@@ -46,13 +46,10 @@ def test_killing_the_command_frees_the_cluster(tmp_path, cluster):
     report = swept(tmp_path, "m = [10, 20]", means=Means(scheduler=cluster.scheduler_address))
     assert (report.complete, report.reused, report.computed) == (True, 1, 1)
 
-
-@pytest.mark.slow
-def test_losing_the_cluster_blames_no_job(tmp_path, cluster):
-    write_plan(tmp_path, f"m = 10\n[[grid]]\n{ENDLESS}")
+    write_plan(tmp_path, f"m = 30\n[[grid]]\n{ENDLESS}")
     with start(tmp_path, "sweep", "plan.toml", "-o", "run", "--json", "--scheduler", cluster.scheduler_address) as run:
         try:
-            wait_for(lambda: stored(tmp_path))
+            wait_for(lambda: len(stored(tmp_path)) == 3)
             cluster.close()
             status, out, err = finish(run)
         finally:
