@@ -50,8 +50,9 @@ def _estimate(operator: Limit) -> arb | None:
 
 
 def _largest_number(f: sp.Basic) -> float:
-    """In bits, of a constant or of its inverse."""
-    sizes = (abs(ball(g)) for g in sp.preorder_traversal(f) if isinstance(g, sp.Expr) and g.is_number)
+    """In bits, of a constant, its inverse or its denominator."""
+    numbers = (g for g in sp.preorder_traversal(f) if isinstance(g, sp.Expr) and g.is_number)
+    sizes = (arb(max(abs(g.p), g.q)) if g.is_Rational else abs(ball(g)) for g in numbers)
     return max((abs(float(size.log())) / 0.693 for size in sizes if size.is_finite() and size > 0), default=0.0)
 
 

@@ -77,9 +77,10 @@ def _refuted(cases: list[tuple[Case, Result]]) -> Judgement | None:
         if isinstance(found, Outcome) and not found.holds and (points := case.examples()):
             suggestion = found.suggestion
             if held := [str(other) for other, result in cases if _holds(result)]:
-                suggestion = f"It holds where {', or where '.join(held[:4])}" + (
-                    f". Otherwise: {suggestion}" * bool(suggestion)
-                )
+                rest = [str(other) for other, result in cases if result is not None and not _holds(result)]
+                word, listed = ("except where", rest) if len(rest) < min(len(held), 4) else ("where", held[:4])
+                otherwise = f". Otherwise: {suggestion}" * bool(suggestion)
+                suggestion = f"It holds {word} {', or where '.join(listed)}{otherwise}"
             reason = f"where {case}, {found.reason}" if str(case) else found.reason
             point = {symbol.name: value for symbol, value in case.completed(points[0]).items()}
             return Judgement("refuted", reason, dict(sorted(point.items())) or None, suggestion)
