@@ -263,6 +263,8 @@ def _repair(path: Path, f: sp.Expr, relation: str, right: sp.Expr, chosen: bool)
     if chosen:
         return "An equation with O() or o() is read from left to right, so the right side must cover the left's"
     size = path.text(Lead(scale.wanderer("bounded", "rest"), gap.powers))
+    if isinstance(right, Remainder):
+        return f"Write {size}"
     missing: list[Lead] = []
     with suppress(Undecided):
         missing = _missing(path, f - claimed, path.tame(right) - claimed)

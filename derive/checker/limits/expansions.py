@@ -158,9 +158,11 @@ class _Judge:
         """For a claim with one side defined and the other not."""
         sides = self.claim.left, self.claim.right
         missing = next(c for c in conjuncts(sides[undefined].needs) if path.eventually(c) is False)
+        kind = _Lacking if sides[1 - undefined].value.has(Remainder) else Outcome
+        if isinstance(missing, Exists) and path.fault:
+            return kind(False, f"the {('left', 'right')[undefined]} side has no value: {path.fault}")
         wanted = written(missing.args[0] if isinstance(missing, AnyOf) else missing)
         reason = f"only the {('right', 'left')[undefined]} side is defined: the other needs {wanted}"
-        kind = _Lacking if sides[1 - undefined].value.has(Remainder) else Outcome
         return kind(False, reason, f"Assume {wanted}")
 
     def at_points(self, open_cases: Sequence[tuple[Case, Result]]) -> Judgement:

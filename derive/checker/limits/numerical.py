@@ -120,5 +120,6 @@ class _Test:
         point, side = self.ladder.approach.point, self.ladder.route.side
         t = -side * self.x if point.is_infinite else 1 / (side * (self.x - point))
         size = self.unit * t ** sp.Rational(*found[1]) * sp.log(t) ** sp.Rational(found[2])
-        term = decimal(found[0], 6) + (f"*({written(size)})" if size.is_Add else f"*{written(size)}") * (size != 1)
+        number, size = decimal(found[0], 6), f"({written(size)})" if size.is_Add else written(size)
+        term = number if size == "1" else {"1": "", "-1": "-"}.get(number, f"{number}*") + size
         return f"The left side is about {term}" if self._is_ratio else f"The next term is about {term}"

@@ -100,6 +100,8 @@ class Path:
         t, (side, modulus, residue) = self.scale.t, route
         self.place = -side * (modulus or 1) * t + residue if self.point.is_infinite else self.point + side / t
         self._tame: dict[sp.Expr, sp.Expr] = {self.variable: self.place}
+        self.fault = ""
+        """Why an operator that was met has no value."""
         self.diverging: dict[Operator, Shown] = {}
         self._failures: dict[Operator, Undecided] = {}
 
@@ -186,7 +188,8 @@ class Path:
                 return True
             if (sign := self.scale.sign(u)) is not None:
                 return sign in SIGNS[type(condition)]
-        except (Unreal, Undefined):
+        except (Unreal, Undefined) as fault:
+            self.fault = str(fault) or self.fault
             return False
         except Undecided:
             pass

@@ -1,5 +1,6 @@
 """Seeded random formulas, integrals and sums. Expected values are mpmath's, of a function built beside the text."""
 
+from contextlib import suppress
 from itertools import islice
 from random import Random
 
@@ -9,8 +10,11 @@ import sympy as sp
 
 from derive.algebra.patience import in_time
 from derive.checker import meaning
+from derive.checker.conditions import TRUE
 from derive.checker.judgement import judge
 from derive.checker.limits.cases import whole_case
+from derive.checker.limits.comparisons import compare
+from derive.checker.limits.numerical import by_numbers
 from derive.checker.limits.paths import Path, routes
 from derive.errors import Undecided
 
@@ -146,6 +150,28 @@ def check_ranged(seed):
             near, far = errors(found, f, places)
             assert far < 2 * near + 1e-9, text
     return found is not None
+
+
+def check_numbers(seed):
+    """How many of the claims the search by numbers settles. It shares nothing with the expansions that check it."""
+    random, settled = Random(seed), 0
+    a, b, point = formula(random, 3)[0], formula(random, 2)[0], random.choice(("0+", "oo"))
+    power = random.choice(("1", "x", "1/x", "sqrt(x)", "log(x)", "1/log(x)"))
+    for right in f"= O({b})", f"= o({b})", f"~ {b}", f"= o({power})", f"= {b} + O({power})", f"<= {b}":
+        text = f"{a} {right} as x -> {point}"
+        claim, facts = meaning.claim(text)
+        with suppress(Undecided):
+            found = by_numbers(claim, TRUE)
+            exact = compare(Path(claim.approach, routes(claim.approach, TRUE)[0], whole_case(facts, ())),
+                            claim.left.value, claim.relation, claim.right.value)  # fmt: skip
+            assert found.holds == exact.holds, (text, found.reason, exact.reason)
+            settled += 1
+    return settled
+
+
+@pytest.mark.slow
+def test_the_search_by_numbers():
+    assert sum(map(check_numbers, range(6))) >= 12
 
 
 @pytest.mark.slow

@@ -1,7 +1,6 @@
 """The choice of a method for an integral, a sum or a product."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 
 import sympy as sp
 
@@ -17,8 +16,10 @@ from derive.checker.limits.ranged.setting import NoMethod, Setting, closed_withi
 from derive.checker.limits.ranged.taylor import by_maclaurin, by_taylor
 from derive.checker.limits.scale import Unreal
 from derive.checker.operators import value_of
-from derive.checker.terms import Integral, Operator, Product, Ranged, Remainder, Sum, written
+from derive.checker.terms import Integral, Operator, Product, Ranged, Sum, written
 from derive.errors import Undecided
+
+Method = Callable[[Setting, Ranged], sp.Expr]
 
 _GLANCE, _LOOK = 0.5, 4.0
 """Seconds for a closed form, before and after the other methods."""
@@ -51,8 +52,6 @@ def expanded(path: Path, operator: Operator) -> sp.Expr:
 
 
 def _without_closed_form(at: Setting, operator: Ranged) -> sp.Expr:
-    if operator.has(Remainder):
-        raise NoMethod
     if at.x not in operator.free_symbols and (number := at.measured(operator)) is not None:
         return number
     for _ in range(_MOST_SIGNS):
@@ -100,24 +99,37 @@ def _linearly(at: Setting, operator: Ranged) -> sp.Expr:
 
 
 def _one_term(at: Setting, operator: Ranged) -> sp.Expr:
-    x, methods = at.x, list[Callable[[Setting, Ranged], sp.Expr]]()
     factor, operator = _apart(operator)
-    if isinstance(operator, Integral) and operator.body.has(x):
-        with suppress(NoMethod):
-            return at.tame(factor) * _with_fixed_body(at, operator)
-        more, operator = _apart(_with_fixed_ends(operator, x))
-        factor *= more
-    moves = operator.low.has(x) or operator.high.has(x)
-    if not operator.body.has(x):
-        methods = [by_primitive if moves else by_taylor]
-    elif isinstance(operator, Integral):
-        methods = [by_laplace, by_parts, by_taylor]
-    else:
-        methods = [by_maclaurin] if moves else [by_taylor, by_maclaurin]
-    for method in methods:
-        with suppress(NoMethod):
-            return at.tame(factor) * method(at, operator)
+    for method, more, moved in _plans(operator, at.x):
+        try:
+            return method(at, moved) * at.tame(factor * more)
+        except NeedsSign:
+            raise
+        except (Undecided, Unreal):
+            continue
     raise NoMethod
+
+
+def _plans(operator: Ranged, x: sp.Symbol) -> Iterator[tuple[Method, sp.Expr, Ranged]]:
+    """A method, a factor, and what the method is to expand."""
+    if not operator.body.has(x):
+        yield by_primitive if _has_moving_end(operator, x) else by_taylor, sp.S.One, operator
+    elif isinstance(operator, Sum):
+        if not _has_moving_end(operator, x):
+            yield by_taylor, sp.S.One, operator
+        yield by_maclaurin, sp.S.One, operator
+    else:
+        changes = [_apart(moved) for moved in _shifted_and_scaled(operator, x)]
+        for factor, moved in changes:
+            if not moved.body.has(x):
+                yield from ((method, factor, moved) for method, *_ in _plans(moved, x))
+        factor, fixed = _apart(_with_fixed_ends(operator, x))
+        yield from ((method, factor, fixed) for method in (by_laplace, by_parts, by_taylor))
+        yield from ((by_taylor, factor, moved) for factor, moved in changes if not _has_moving_end(moved, x))
+
+
+def _has_moving_end(operator: Ranged, x: sp.Symbol) -> bool:
+    return bool(operator.low.has(x) or operator.high.has(x))
 
 
 def _apart(operator: Ranged) -> tuple[sp.Expr, Ranged]:
@@ -132,31 +144,25 @@ def _apart(operator: Ranged) -> tuple[sp.Expr, Ranged]:
     return outside, type(operator)(inside, *operator.args[1:])
 
 
-def _with_fixed_body(at: Setting, operator: Ranged) -> sp.Expr:
-    """By a shift or a scaling that moves x from the integrand into the ends."""
-    x, y, u = at.x, operator.variable, sp.Dummy(operator.variable.name, real=True)
+def _shifted_and_scaled(operator: Ranged, x: sp.Symbol) -> Iterator[Ranged]:
+    """The integral with y + a(x), or a(x) y^p, as a variable, for each such part of the integrand."""
+    y, u = operator.variable, sp.Dummy(operator.variable.name, real=True)
     for node in sp.ordered(operator.body.atoms(sp.Add, sp.Mul)):
         fixed, varying = node.as_independent(y, as_Add=node.is_Add)
         fixed, (base, power) = fixed.as_independent(x, as_Add=node.is_Add)[1], varying.as_base_exp()
-        if not fixed.has(x) or not (varying in (y, -y) if node.is_Add else base == y and power.is_Rational):
-            continue
-        if node.is_Add:
+        if node.is_Add and fixed.has(x) and varying in (y, -y):
             shift, scale = fixed * varying / y, sp.S.One
-        elif fixed.is_positive:
+        elif node.is_Mul and fixed.has(x) and fixed.is_positive and base == y and power.is_Rational:
             shift, scale = sp.S.Zero, fixed ** (1 / power)
         else:
             continue
         ends = (end if end in INFINITE else scale * end + shift for end in (operator.low, operator.high))
-        factor, moved = _apart(Integral(operator.body.xreplace({y: (u - shift) / scale}) / scale, u, *ends, TRUE))
-        if not moved.body.has(x):
-            with suppress(NoMethod):
-                return at.tame(factor) * (by_primitive if x in moved.free_symbols else by_taylor)(at, moved)
-    raise NoMethod
+        yield Integral(operator.body.xreplace({y: (u - shift) / scale}) / scale, u, *ends, TRUE)
 
 
 def _with_fixed_ends(operator: Ranged, x: sp.Symbol) -> Ranged:
     low, high, u = operator.low, operator.high, sp.Dummy(operator.variable.name, positive=True)
-    if not (low.has(x) or high.has(x)):
+    if not _has_moving_end(operator, x):
         return operator
     if low in INFINITE or high in INFINITE:
         place, slope, top = low + u if high in INFINITE else high - u, sp.S.One, sp.oo

@@ -6,6 +6,7 @@ at last is bounded by its own G, by the rule of L'HÃ´pital, or of Stolz and CesÃ
 
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import accumulate
 from typing import NamedTuple
 
 import sympy as sp
@@ -51,7 +52,8 @@ def _guesses(path: Path, m: sp.Expr) -> list[sp.Expr]:
     scale = path.scale
     rate = scale.lead(path.tame(_slope(m) / m), firm=True)
     if rate is None or scale.direction(scale.lead(rate.monomial * scale.t)) <= 0:
-        return [m * _T, m * _T * sp.log(_T), m * _T * sp.log(_T) * sp.log(sp.log(_T)), m]
+        logs = accumulate(range(3), lambda inner, _: sp.log(inner), initial=_T)
+        return [*(m * size for size in accumulate(logs, sp.Mul)), m]
     return [m / path.plain(rate.monomial), m, m.xreplace({_T: _T + 1})]
 
 
