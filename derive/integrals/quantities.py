@@ -40,6 +40,7 @@ from numeric.free_energy import FreeEnergy, Infinite, Problem
 from numeric.minimum import minimum
 from numeric.precision import Policy, free_energy, improving
 from numeric.stable import surprisal
+from numeric.valleys import energy_along, valleys_of
 
 _FEWEST_AFFORDED = 4
 _MOST_KEPT = 500
@@ -204,6 +205,10 @@ class Quantities:
             if energy.reaches(policy.digits) or (earlier.digits >= policy.digits and earlier.work >= policy.work):
                 yield energy
                 return
+        if not (policy.owed or constants) and policy.arithmetic == "arb" and m > 1e4 and (found := valleys_of(problem)):
+            # Five digits are enough for a verdict, and more would take minutes where valleys bend and cross.
+            yield energy_along(found, m)
+            return
         budget, digits = Budget(), self._affordable.get(policy, policy.digits)
         for energy in improving(problem, m, replace(policy, digits=digits), constants, budget):
             yield energy
