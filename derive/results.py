@@ -105,6 +105,7 @@ class Dimension(Typeset):
     hypotheses: tuple[Hypothesis, ...] = ()
     sides: tuple[str, ...] = ()
     d_at_least: sp.Expr | None = None
+    d_estimate: Approximation | None = None
 
 
 @dataclass(frozen=True)

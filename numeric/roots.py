@@ -26,7 +26,11 @@ def _between(f: arb_poly, ends: list[arb]) -> list[arb]:
     if f.degree() == 1:
         return [x for x in [(-f[0] / f[1]).mid()] if ends[0] < x < ends[-1]]
     signs = [f(x).mid() > 0 for x in ends]
-    return [_root(f if rises else -f, *span) for span, (was, rises) in zip(pairwise(ends), pairwise(signs), strict=True) if was != rises]
+    return [
+        _root(f if rises else -f, *span)
+        for span, (was, rises) in zip(pairwise(ends), pairwise(signs), strict=True)
+        if was != rises
+    ]
 
 
 def _root(f: arb_poly, low: arb, high: arb) -> arb:

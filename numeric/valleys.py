@@ -104,7 +104,13 @@ def _polynomials(f: sp.Expr) -> list[sp.Expr] | None:
     while not core.is_polynomial():
         inside = [arg for arg in core.args if arg.free_symbols]
         is_periodic = isinstance(core, sp.sin | sp.cos | sp.tan | sp.Piecewise)
-        if len(inside) != 1 or (core is f and f.is_Pow) or is_periodic or (core.is_Pow and core.exp.is_even) or isinstance(core, sp.Abs):
+        if (
+            len(inside) != 1
+            or (core is f and f.is_Pow)
+            or is_periodic
+            or (core.is_Pow and core.exp.is_even)
+            or isinstance(core, sp.Abs)
+        ):
             return None
         core = inside[0]
     constant = core.xreplace(dict.fromkeys(core.free_symbols, sp.S.Zero))
@@ -212,7 +218,9 @@ def _integrals(f: Integrand, cuts: list[list[arb]], depth: float) -> tuple[Float
         # The largest value stands for the integral, which is wider than it by at least a small factor.
         total = np.maximum(sums[:, 0] + np.bincount(rows, np.where(is_rough, 0, fine[:, 0]), len(cuts)), 0.05)
         # On a line where all is far below the doubles, no digit can matter.
-        done = (error <= _TOLERANCE * total[rows]) | (last == 0) | (scale[rows] < -3 * depth) & (last < _MOST_ROUNDS - 3)
+        done = (
+            (error <= _TOLERANCE * total[rows]) | (last == 0) | (scale[rows] < -3 * depth) & (last < _MOST_ROUNDS - 3)
+        )
         # A prior with a pole may still have mass below the last panel.
         fine[:, 2] += error + np.where(left == -depth, 100 * values[:, 0, 0], 0)
         np.add.at(sums, rows[done], fine[done])

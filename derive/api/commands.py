@@ -27,7 +27,7 @@ from numeric.precision import Policy
 T = TypeVar("T")
 AnyModel = Model | str | PathLike[str]
 
-_SECONDS_TO_DERIVE = 60.0
+_SECONDS_TO_DERIVE, _SECONDS_TO_ESTIMATE = 60.0, 20.0
 _RUN_QUANTITIES = ("lower", "upper", "slope")
 
 
@@ -74,6 +74,9 @@ class Session:
         args = (local, self._order(order), self._constant_names(symbolic))
         result, stopped = self._call(jobs.derivation, self.question, *args, seconds=_SECONDS_TO_DERIVE)
         result = result or Dimension("undecided")
+        if result.d_at_least is not None and result.d_at_least != result.d and not (local or stopped):
+            estimate, _ = self._call(jobs.estimate, self.question, seconds=_SECONDS_TO_ESTIMATE)
+            result = replace(result, d_estimate=estimate)
         return replace(result, reason="; and ".join(filter(None, (result.reason, stopped))))
 
     def bounds(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,8 +12,9 @@ from derive.asymptotics.derivation import derived
 from derive.distance.subject import Question, subject_of
 from derive.errors import InputError, Undecided
 from derive.integrals.evaluator import Choices, Evaluator
-from derive.integrals.growth import EXPONENTS, prefers_sampling
+from derive.integrals.growth import EXPONENTS, growth_of_lower, prefers_sampling
 from derive.integrals.quantities import Quantities
+from derive.integrals.sampled.growth import rough_growth
 from derive.integrals.table import table
 from derive.language import limits
 from derive.language.meaning import Interpreter
@@ -21,6 +23,7 @@ from derive.model.elaboration import placed, real_number
 from derive.model.reading import reading
 from derive.results import Bounds, Dimension, Reading, Verification
 from derive.verification.verdict import verify
+from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.precision import Policy
 
@@ -139,6 +142,16 @@ def run_table(
         # Doubles give eight digits at small m ten times as fast. The verdict keeps to multiple precision.
         policy = replace(policy, digits=8)
     return table(_evaluator(question, _USUAL), sizes, wanted, replace(policy, sample=_is_sampled(quantities)))
+
+
+def estimate(question: Question) -> Iterator[Approximation]:
+    """d from the integrals, to stand beside an interval. There is none if they are out of reach."""
+    with suppress(Undecided, OutOfReach):
+        quantities = _quantities(question)
+        with suppress(Undecided, OutOfReach):
+            yield rough_growth(quantities.sampled.lower)
+        if not prefers_sampling(quantities):
+            yield growth_of_lower(quantities, _run_policy(quantities, "arb"))
 
 
 def verdict(

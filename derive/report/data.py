@@ -42,6 +42,7 @@ def as_json(result: Dimension | Bounds | Verification | Run) -> dict[str, Any]:
         "status": result.status,
         "d": _formula(result.d),
         "d_at_least": _formula(result.d_at_least),
+        "d_estimate": _number(result.d_estimate),
         "loglog": _formula(result.loglog),
         "gamma": None
         if result.gamma is None

@@ -140,6 +140,7 @@ def headline(result: Dimension) -> str:
         return f"undecided: {result.reason}"
     general = "" if result.d_symbolic is None else f"{display(result.d_symbolic)} = "
     text = f"d {_RELATIONS.get(result.status, '=')} {general}{exact_text(result.d)}  ({result.status})"
+    text += f", numerically {result.d_estimate}" if result.d_estimate else ""
     return f"{text}{', but' if result.status == 'proved' else ':'} {result.reason}" if result.reason else text
 
 

@@ -142,6 +142,13 @@ def _composed(chart: Chart, images: dict[int, Raw], modulus: Polynomial | None) 
     return _pulled_back(chart, lambda f: f.raw.compose(*arguments) if f.letters & images.keys() else f.raw, modulus)
 
 
+def renamed(chart: Chart, images: dict[int, int]) -> Chart:
+    """With the coordinates permuted, and with factors, units and equations in one form that can be compared."""
+    moved = _composed(chart, {i: chart.ring.generators[j] for i, j in images.items()}, chart.modulus)
+    units, equations = (frozenset(f.normal for f in each) for each in (moved.units, moved.equations))
+    return replace(moved, zero=frozenset(images.get(i, i) for i in chart.zero), units=units, equations=equations)
+
+
 def straightened(chart: Chart, f: Polynomial, x: int) -> Chart:
     """With f = u x + r as the coordinate x. u is a unit, and if x vanishes at the points then so does f."""
     ring, (rest, slope) = chart.ring, f.coefficients(x)

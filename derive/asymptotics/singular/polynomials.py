@@ -69,6 +69,10 @@ class Polynomial:
         """Those that are not constants, the simplest first."""
         return tuple(sorted((f for f, _ in self.factored[1] if f.variables), key=lambda f: f.size))
 
+    @cached_property
+    def normal(self) -> "Polynomial":
+        return self.ring.of(self.raw / self.raw.leading_coefficient())
+
     def on(self, zero: frozenset[int]) -> "Polynomial":
         """With these coordinates put to 0."""
         if not (zero := zero & self.variables):

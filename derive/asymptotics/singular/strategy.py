@@ -11,7 +11,9 @@ from itertools import combinations, islice
 
 from derive.asymptotics.singular.charts import Chart, Product, at_roots, blown_up, split, straightened
 from derive.asymptotics.singular.polynomials import Polynomial
+from derive.asymptotics.singular.symmetry import are_alike
 
+_FEW = 4
 STYLES = 3
 """The ways to choose a centre."""
 
@@ -111,7 +113,13 @@ def past(chart: Chart, singular: Singular, style: int) -> list[Chart] | None:
     last = singular.factors[-1]
     leading = [f for f in _ranked(chart)[0] if f.on(chart.zero).is_zero]
     targets = [last] if style == 1 else list(dict.fromkeys([*flat, *leading]))
-    return list(blown_up(chart, _centre(targets, chart.zero, style)))
+    centre = _centre(targets, chart.zero, style)
+    # A chart that a symmetry takes to an earlier one has no points that those before it lack.
+    return [
+        child
+        for k, child in enumerate(blown_up(chart, centre))
+        if k == 0 or chart.ring.size < _FEW or not are_alike(chart, centre, centre[0], centre[k])
+    ]
 
 
 def _by_elimination(chart: Chart) -> list[Chart] | None:

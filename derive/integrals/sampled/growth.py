@@ -42,6 +42,12 @@ def sampled_growth(sampling: Sampling, effort: Effort) -> Approximation:
     raise OutOfReach(f"{report}, which has not settled")
 
 
+def rough_growth(sampling: Sampling) -> Approximation:
+    """From the least effort, whether or not the slope has settled. It is no ground for a verdict."""
+    growth, drift, _ = _fitted(sampling, Effort(0, _EFFORTS[0][0]))
+    return replace(growth, error=growth.error + drift)
+
+
 def far_values(sampling: Sampling, effort: Effort, whole: bool) -> Iterator[tuple[Floats, Floats, float]]:
     """Three large ln m, a row of repetitions of F for each, and their bias, with ever more work.
 

@@ -121,6 +121,7 @@ def test_what_the_tails_decide_is_only_bounded(asked, truth):
     assert result.status == "bound" and result.d_at_least <= sp.Rational(truth) <= result.d
 
 
+@pytest.mark.slow
 def test_a_component_with_a_heavier_tail_is_not_taken_for_quadratic():
     """With the standard deviation 3, χ² is infinite and Δ grows like a^(9/8)."""
     prior = "a = Uniform(0, 1); b = Uniform(2, 4)"

@@ -17,7 +17,7 @@ def resolved(asked, local=False):
     return Fraction(result.d.p, result.d.q), 1 - result.loglog
 
 
-@pytest.mark.parametrize("units", [1, 2, 3])
+@pytest.mark.parametrize("units", [1, 2, 3, pytest.param(4, marks=pytest.mark.slow)])
 def test_tanh_networks(units):
     prior = "a = Uniform(-1, 1, size=H); b = Uniform(-1, 1, size=H)"
     output = "y = Normal(sum(a[i]*tanh(b[i]*x) for i in range(H)), 1)"
@@ -41,7 +41,7 @@ def ranks(sizes):
     return [(*size, r) for size in sizes for r in range(min(size) + 1)]
 
 
-LARGER = [pytest.param(*case, marks=pytest.mark.slow) for case in ranks([(3, 2, 3), (1, 3, 2), (3, 1, 2)])]
+LARGER = [pytest.param(*case, marks=pytest.mark.slow) for case in ranks([(3, 2, 3), (1, 3, 2), (3, 3, 3)])]
 
 
 @pytest.mark.parametrize(("m", "h", "n", "r"), ranks(product((1, 2), repeat=3)) + LARGER)
@@ -57,7 +57,7 @@ def test_reduced_rank_regression(m, h, n, r):
 
 @pytest.mark.parametrize(
     ("widths", "d", "multiplicity"),
-    [((1, 1, 1, 1), "1/2", 3), ((1, 2, 2, 1), "1/2", 1), pytest.param((2, 2, 2, 2), "3/2", 3, marks=pytest.mark.slow)],
+    [((1, 1, 1, 1), "1/2", 3), ((1, 2, 2, 1), "1/2", 1), ((2, 2, 2, 2), "3/2", 3)],
 )
 def test_deep_linear_networks(widths, d, multiplicity):
     prior = ";".join(f"{name} = Uniform(-1, 1, size=({widths[k + 1]}, {widths[k]}))" for k, name in enumerate("ABC"))

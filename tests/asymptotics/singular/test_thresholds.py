@@ -65,6 +65,7 @@ def test_irrational_points_and_branches(f, expected):
     assert order(f, local=False) == expected
 
 
+@pytest.mark.slow
 def test_a_tower_of_irrational_branches():
     """Weights (1, 1) give 2/8. After y = x(s ± 1/√2) it is x⁸(s² - c x²)² against x dx ds, so (1, 1) gives 3/12 too."""
     assert order(((x**2 - 2 * y**2) ** 2 - 3 * y**6) ** 2 - y**15) == simple("1/8", 2)
