@@ -22,6 +22,7 @@ from numeric.effort import Budget, OutOfReach
 from numeric.frames import Frame
 from numeric.free_energy import Axis, FreeEnergy, Problem
 from numeric.inert import nesting
+from numeric.planes import Planes, planes_of
 from numeric.roots import near_zeros
 from numeric.stable import stabilised
 
@@ -34,7 +35,8 @@ Integrand = Callable[[Indices, Numbers], tuple[Floats, Floats, Floats]]
 
 def _rule(places: Floats) -> Floats:
     moments = [0 if k % 2 else 1 / (1 - k * k) for k in range(len(places))]
-    return np.linalg.solve(np.polynomial.chebyshev.chebvander(2 * places - 1, len(places) - 1).T, moments)
+    basis = np.polynomial.chebyshev.chebvander(2 * places - 1, len(places) - 1)
+    return np.asarray(np.linalg.solve(basis.T, moments), dtype=float)
 
 
 _FINE, _COARSE = _rule(_PLACES), _rule(_PLACES[::2])
@@ -49,14 +51,21 @@ class Valleys:
     inner: Axis
     curves: tuple[sp.Poly, ...]
     meetings: tuple[sp.Poly, ...]
+    planes: Planes | None = None
 
 
 @lru_cache(maxsize=16)
 def valleys_of(problem: Problem) -> Valleys | None:
     """None unless the valleys are all known, and are more than one straight line or a monomial's axes."""
-    if len(problem.axes) != 2 or problem.average or nesting(problem.potential) or any(a.atoms for a in problem.axes):
+    if len(problem.axes) != 2 or problem.average or any(a.atoms for a in problem.axes):
         return None
     outer, inner = problem.axes
+    if nesting(problem.potential):
+        if problem.potential.free_symbols != {outer.variable, inner.variable} or not (planes := planes_of(problem)):
+            return None
+        lines = tuple(sp.Poly(inner.variable - c, inner.variable, outer.variable) for c in planes.zeros[1])
+        places = tuple(sp.Poly(outer.variable - c, outer.variable) for c in planes.zeros[0])
+        return Valleys(problem.potential, outer, inner, lines, places, planes)
     found = _polynomials(problem.potential)
     if not found or problem.potential.free_symbols != {outer.variable, inner.variable}:
         return None
@@ -143,11 +152,15 @@ def energy_along(valleys: Valleys, m: sp.Expr) -> FreeEnergy:
         lines = frame({outer.variable: x})
         spans = list(zip(*ends(inner, lines), strict=True))
         roots = ([r for rows in tables for r in _dips(rows, at, *span)] for at, span in zip(x, spans, strict=True))
-        cuts = [_cuts(*span, own) for span, own in zip(spans, roots, strict=True)]
+        cuts = [_cuts(low, high, own) for (low, high), own in zip(spans, roots, strict=True)]
 
         def point(rows: Indices, y: Numbers) -> tuple[Floats, Floats, Floats]:
             here = frame({outer.variable: x[rows], inner.variable: y})
-            energy = np.clip(np.nan_to_num(arithmetic.floats(here.values(m * valleys.potential)), nan=1e30), 0, 1e30)
+            if valleys.planes:
+                energy = np.exp(log_m + valleys.planes.logs(x[rows], y))
+            else:
+                energy = arithmetic.floats(here.values(m * valleys.potential))
+            energy = np.clip(np.nan_to_num(energy, nan=1e30), 0, 1e30)
             return logs(here.values(inner.density)), -energy, np.stack([energy, 0 * energy], axis=-1)
 
         mass, means = _integrals(point, cuts, depth)
@@ -161,6 +174,7 @@ def energy_along(valleys: Valleys, m: sp.Expr) -> FreeEnergy:
         (mass,), ((slope, error),) = _integrals(across, [_cuts(low, high, meetings)], depth)
     if not (error < 0.01 and slope < 1e3):
         raise OutOfReach("quadrature along the valleys did not converge")
+    error += valleys.planes.error * (1 + slope) if valleys.planes else 0
     value = Approximation(mpf(-mass), mpf(error + 1e-12 * abs(mass)))
     return FreeEnergy(value, Approximation(mpf(slope), mpf(error * (1 + slope))))
 
@@ -186,10 +200,10 @@ def _cuts(low: arb, high: arb, roots: list[arb]) -> list[arb]:
 def _integrals(f: Integrand, cuts: list[list[arb]], depth: float) -> tuple[Floats, Floats]:
     """ln of the integral along each line, and the means of the columns. The last of those is the relative error."""
     halves = [
-        (line, base, side * half)
+        (line, base, side * radius)
         for line, own in enumerate(cuts)
         for low, high in pairwise(own)
-        if (half := float(high - low) / 2) > math.exp(-depth)
+        if (radius := float(high - low) / 2) > math.exp(-depth)
         for base, side in ((low, 1), (high, -1))
     ]
     line, base, reach = (np.array([h[k] for h in halves], dtype=t) for k, t in enumerate((np.intp, object, float)))

@@ -1,12 +1,16 @@
 """Quadrature along valleys, against integrals that reduce to one dimension."""
 
+import math
+
 import flint
 import mpmath
+import numpy as np
 import pytest
 import sympy as sp
 from flint import arb, arb_poly
 
 from numeric.free_energy import Axis, Problem
+from numeric.inert import Integral
 from numeric.roots import near_zeros
 from numeric.valleys import energy_along, valleys_of
 
@@ -49,3 +53,12 @@ def test_a_cluster_of_roots_is_taken_apart():
         roots = [arb(1) / 3 + k * arb(10) ** -40 for k in (-1, 0, 2)]
         found = near_zeros(arb_poly([c.mid() for c in arb_poly.from_roots(roots).coeffs()]), arb(-1), arb(1))
         assert all(abs(x - root) < 1e-80 for x, root in zip(found, roots, strict=True))
+
+
+def test_an_integral_that_vanishes_on_lines_against_its_closed_form():
+    x = sp.Symbol("x", real=True)
+    valleys = on_square(Integral((a * b**2 * sp.exp(b * x)) ** 2, (x, 0, 1)))
+    assert valleys.planes.zeros == ({0: 2}, {0: 4})
+    (found,) = valleys.planes.logs(np.array([1e-30]), np.array([0.7]))
+    assert abs(found - math.log(1e-60 * 0.7**4 * math.expm1(1.4) / 1.4)) < valleys.planes.error < 1e-4
+    assert on_square(Integral((a * b * (a - b) * x) ** 2 + (a * b) ** 4, (x, 0, 1))) is None

@@ -83,11 +83,9 @@ class Narrator:
         yield _order_step(attained.order, "≤" if attained.rule == "newton bound" else "=", _RULES[attained.rule])
         if (count := sum(found.tally.values()) + found.unresolved) > 1 and found.is_exact:
             values = sorted(found.tally)[:_MOST_VALUES]
-            listed = ", ".join(f"{_named(order)} in {found.tally[order]}" for order in values)
-            listed += ", and more in the rest" * (len(values) < len(found.tally))
-            because = (
-                f"{count} charts cover every real zero, and none gives a larger integral. They have at least {listed}"
-            )
+            listed = "; ".join(f"{_named(order)} in {found.tally[order]}" for order in values)
+            listed += "; and more in the rest" * (len(values) < len(found.tally))
+            because = f"{count} charts cover every real zero, and none gives a larger integral. Of these, {listed}"
             yield _order_step(found.upper, "=", because)
 
     def _move(self, move: Move) -> Step | None:
@@ -121,7 +119,9 @@ class Narrator:
 def _named(order: Order) -> str:
     if order >= NO_ZERO:
         return "λ = ∞"
-    return f"λ = {order.threshold}" + f" with multiplicity {order.multiplicity}" * (UNKNOWN.loglog < order.loglog < 0)
+    return f"λ ≥ {order.threshold}" + f", if equal with a multiplicity up to {order.multiplicity}" * (
+        UNKNOWN.loglog < order.loglog < 0
+    )
 
 
 def _order_step(order: Order, relation: str, because: str) -> Step:

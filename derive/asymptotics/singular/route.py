@@ -17,6 +17,7 @@ from derive.asymptotics.singular.ideals import Ideal, ideal_of
 from derive.asymptotics.singular.narration import Narrator, comparison, number
 from derive.asymptotics.singular.polyhedra import EMPTY, NO_ZERO, UNKNOWN, Order
 from derive.asymptotics.singular.priors import Cell, cells, has_light_tails, unbounded
+from derive.asymptotics.singular.reals import Condition, solution
 from derive.asymptotics.singular.search import Threshold, thresholds
 from derive.asymptotics.singular.sizes import written
 from derive.asymptotics.singular.translation import Translation, is_transcendental
@@ -117,7 +118,7 @@ class Singular:
         """Where K is not known to follow Δ, or a wall is transcendental, the two bounds come from two searches."""
         model, problem = self.subject.scalars, self.problem
         gap, centre = "", self.centre
-        if not centre and (far := unbounded(model)) and (problem.ideal.sizes.fades or not has_light_tails(model)):
+        if not centre and (far := unbounded(model)) and not self._tails:
             gap = f"the prior of {far[0].name} is unbounded, and what its tail adds could not be bounded"
         inner = centre if problem.ideal.everywhere else self.subject.point
         if inner == centre and not any(is_transcendental(f) for cell in problem.cells for f in cell.walls):
@@ -129,6 +130,22 @@ class Singular:
         yield replace(within, lower=UNKNOWN, gap=gap or why)
         for bracket in () if gap else self._searched(centre, 1, seconds / 2):
             yield replace(within, lower=bracket.lower, gap=why if bracket.lower == bracket.found.upper else "")
+
+    @cached_property
+    def _tails(self) -> str:
+        """Why the tails of the prior change only the constant, if that is known."""
+        model, translation = self.subject.scalars, self.problem.translation
+        if not self.problem.ideal.sizes.fades and has_light_tails(model):
+            return "the constants grow at most like a power of |w|, and the prior falls faster than every power"
+        if (
+            model.potential is None
+            or (low := attempt(lambda: translation.of(_NEAR - self.subject.delta.formula), 1)) is None
+        ):
+            return ""
+        regions = [chart.closure() for _, chart in self._charts(None, 1)]
+        far = [[Condition(">", (f,)) for f in (low, translation.of(w**2 - 1 / _NEAR))] for w in unbounded(model)]
+        is_clear = all(solution(region + beyond) is False for region in regions for beyond in far)
+        return "Δ is bounded below by a positive number outside a compact set" * is_clear
 
     def _charts(self, centre: Point | None, margin: int) -> Iterator[tuple[Cell, Chart]]:
         for cell in self.problem.cells:
@@ -188,5 +205,4 @@ class Singular:
             name = Narrator(self.subject.scalars.symbols).symbols[-1]
             yield step("{} = {}", name, theta, because="one number that generates all the irrational ones")
         if not self.centre and not bracket.gap and unbounded(self.subject.scalars):
-            because = "the constants grow at most like a power of |w|, and the prior falls faster than every power"
-            yield step("‹The tails of the prior change only the constant›", because=because)
+            yield step("‹The tails of the prior change only the constant›", because=self._tails)

@@ -38,6 +38,8 @@ def mixed(first, second):
         # At most two of the three vanish together.
         ("p = Dirichlet([1, 1, 1])", "(p[0]*p[1]*p[2])^2", ("1/2", 2)),
         (CUBE, "log(1 + a^2*b^2 + c^4)", ("3/4", 2)),
+        # The cusp, whose zeros keep away from the heavy tail.
+        ("a = Cauchy(0, 1); b = Uniform(-1, 1)", "(a^2 - b^3)^2", ("5/12", 1)),
         # The curve meets the square in two corners only.
         (SQUARE, "(a*b - 1)^2", ("1", 1)),
     ],
