@@ -56,6 +56,8 @@ def moments(law: Law, truth: Point, domain: Domain) -> Moments:
     ]
     fixed = {t: each[0] for t, each in table.items()}
     is_gaussian = set(fixed) == {VALUE**2} and fixed[VALUE**2] < 0
+    if not is_gaussian and sp.Tuple(*true, *(a.xreplace(truth) for a in masses)).free_symbols:
+        raise Undecided("the true mixture changes with the inputs, and its χ² divergence may not stay bounded")
     is_poisson = fixed == {sp.log(sp.factorial(VALUE)): -1} and any(place != 0 for place in true)
     if statistic == VALUE and (is_gaussian or is_poisson):
         return Moments(functions, [])

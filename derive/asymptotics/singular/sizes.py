@@ -130,7 +130,7 @@ class Sizes:
             if first == -second and u.func == v.func and u.args[1:] == v.args[1:] and all(map(self._is_steady, (u, v))):
                 self.fades |= not (self._is_bounded(u.args[0]) or self._is_bounded(v.args[0]))
                 return u.args[0] - v.args[0]
-        if self._is_steady(g):
+        if self._is_steady(g) and not (isinstance(g, sp.atan) and abs(level) >= sp.pi / 2):
             known = [node.args[0] for node in level.atoms(g.func) if not g.is_Pow and g.func(*node.args) == level]
             root = known[0] if known else level ** (1 / g.exp) if g.is_Pow else _INVERSES[g.func](level)
             return g.args[0] - root if root.is_real and root.is_finite and (level > 0 or not g.is_Pow) else None
