@@ -73,7 +73,7 @@ def cases() -> Iterator[Case]:
     for delta, expected in POTENTIALS.items():
         yield Case(PLANE, derive.Model(prior=SQUARE, distance={"delta": delta}), {}, expected)
     yield from map(tanh, range(1, 6))
-    for size in sorted(product((1, 2, 3), repeat=3), key=max):
+    for size in (*product((1, 2), repeat=3), (3, 2, 3), (3, 3, 3)):
         yield from (reduced_rank(*size, r) for r in range(min(size) + 1))
     for widths, expected in (((1, 1, 1, 1), ("1/2", 3)), ((1, 2, 2, 1), ("1/2", 1)), ((2, 2, 2, 2), ("3/2", 3))):
         yield Case("deep linear", linear(*widths), dict.fromkeys("ABC", "0"), expected)

@@ -9,6 +9,7 @@ from derive.asymptotics.atlas import Atlas
 from derive.asymptotics.averaged import averaged
 from derive.asymptotics.narration import distance_steps
 from derive.asymptotics.pointwise import pointwise
+from derive.asymptotics.singular.generic import of_redundant_regression
 from derive.asymptotics.singular.route import Singular
 from derive.asymptotics.vectors.formula import in_sizes
 from derive.asymptotics.vectors.routes import whole
@@ -19,7 +20,7 @@ from derive.results import Dimension
 from numeric.effort import OutOfReach
 
 _FEW_PARAMETERS = 3
-_SECONDS_TO_CHOOSE, _SECONDS_TO_RESOLVE = 2.0, 30.0
+_SECONDS_TO_CHOOSE, _SECONDS_FOR_RANK, _SECONDS_TO_RESOLVE = 2.0, 5.0, 30.0
 _STRENGTH = ("undecided", "estimated", "bound", "proved")
 
 
@@ -99,7 +100,11 @@ def _stopping(results: Iterator[Dimension]) -> Iterator[Dimension]:
 
 
 def _by_components(subject: Subject, local: bool) -> Iterator[Dimension]:
-    model, delta = subject.scalars, subject.delta
+    model = subject.scalars
+    if subject.point is None and (found := attempt(lambda: of_redundant_regression(model), _SECONDS_FOR_RANK)):
+        yield found
+        return
+    delta = subject.delta
     yield (start := Dimension("undecided", delta=delta.closed, steps=tuple(distance_steps(model, delta))))
     derive = averaged if subject.point is None and model.uses_truth else pointwise
     yield from derive(Atlas(subject), start, local)

@@ -8,7 +8,7 @@ import pytest
 
 from derive.asymptotics.singular.route import Singular
 from derive.distance.subject import subject_of
-from tests.support import question
+from tests.support import derived, question
 
 
 def resolved(asked, local=False):
@@ -53,6 +53,13 @@ def test_reduced_rank_regression(m, h, n, r):
     at = f"A={identity(h, m)},B={identity(n, h)}"
     asked = question(prior, "y = Normal(B @ A @ x, 1)", f"x = Normal(0, 1, size={m})", at)
     assert resolved(asked) == aoyagi_watanabe(m, h, n, r)
+
+
+@pytest.mark.parametrize(("m", "h", "n"), [(2, 1, 2), (3, 2, 3)])
+def test_almost_every_true_map_has_the_full_rank(m, h, n):
+    prior = f"A = Normal(0, 1, size=({h}, {m})); B = Normal(0, 1, size=({n}, {h}))"
+    result = derived(question(prior, "y = Normal(B @ A @ x, 1)", f"x = Normal(0, 1, size={m})"))
+    assert (result.status, result.d, 1 - result.loglog) == ("proved", *aoyagi_watanabe(m, h, n, h))
 
 
 @pytest.mark.parametrize(
