@@ -23,7 +23,7 @@ from derive.checker.facts import Facts
 from derive.checker.identities import vanishes
 from derive.checker.inequalities import POLYNOMIALS, Inequalities
 from derive.checker.points import probes, samples
-from derive.checker.reals import implied
+from derive.checker.reals import implied, proposal
 
 
 def shown(condition: Condition, facts: Facts, seconds: float = 2.0) -> str | None:
@@ -58,6 +58,8 @@ def _shown(condition: Condition, facts: Facts, seconds: float) -> str | None:
         return reason
     if implied(condition, facts):
         return POLYNOMIALS
+    if _fails_where_proposed(condition, facts):
+        return None
     if any(holds(condition, point) is False for point in probes(facts, condition.free_symbols, 12)):
         return None
     if isinstance(condition, AnyOf):
@@ -69,6 +71,14 @@ def _shown(condition: Condition, facts: Facts, seconds: float) -> str | None:
     if isinstance(condition, Comparison):
         return attempt(lambda: _compared(condition, facts, seconds), seconds)
     return _integrality(condition, facts)
+
+
+def _fails_where_proposed(condition: Condition, facts: Facts) -> bool:
+    """At the solver's own point, which is often an edge that the probes miss."""
+    point = proposal(facts.also(condition.negated())) or {}
+    if not facts.symbols | condition.free_symbols <= point.keys():
+        return False
+    return bool(holds(all_of(*facts.with_flags(point).conditions, condition.negated()), point))
 
 
 def _compared(condition: Comparison, facts: Facts, seconds: float) -> str | None:
