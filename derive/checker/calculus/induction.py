@@ -58,8 +58,11 @@ def _isolated(e: sp.Expr, x: sp.Symbol, facts: Facts) -> sp.Expr:
 
 def _upward(e: sp.Expr, n: sp.Symbol, facts: Facts) -> Iterator[Plan]:
     following = facts.replaced({n: n + 1})
+    # Each n beyond the first must have its predecessor among the facts, which the flags of n must not be asked to show.
+    k = sp.Dummy(n.name, integer=True)
     for first in [end for end, _ in bounds(n, facts)[0] if whole(end, facts)][:2]:
-        if holds_always(all_of(*facts.with_flags({n}).conditions), following.also(NonNegative(n - first))):
+        beyond = facts.replaced({n: k + 1}).also(NonNegative(k - first))
+        if holds_always(all_of(*facts.replaced({n: k}).conditions), beyond):
             for skipped in _SKIPPED:
                 starts = [_at(e, n, first + j, facts) for j in range(skipped + 1)]
                 there = following.also(*facts.conditions, NonNegative(n - first - skipped))

@@ -58,6 +58,23 @@ def polynomial(f: sp.Expr, on: Run) -> Found:
     return tail(sp.S.Zero) - (0 if n == sp.oo else tail(n)), "the geometric sum"
 
 
+def exponential_wave(f: sp.Expr, on: Run) -> Found:
+    """z^j cos(ωj + φ)/(j + m)!, the real part of an exponential series."""
+    rest, z = _apart_from_ratio(f, on.facts)
+    rest, omega, phase = _apart_from_wave(rest)
+    scale, core = rest.as_independent(INDEX, as_Add=False)
+    m = next((m for m in range(4) if core == 1 / sp.factorial(INDEX + m)), None)
+    if on.count != sp.oo or omega == 0 or m is None:
+        raise NoKernel
+    if m and not nonzero(z, on.facts):
+        return scale * sp.cos(phase) / sp.factorial(m), "its first term"
+    phase = sp.expand_mul(phase - m * omega)
+    first = sp.Add(*(z**j * sp.cos(omega * j + phase) / sp.factorial(j) for j in range(m)))
+    return scale * (
+        sp.exp(z * sp.cos(omega)) * sp.cos(z * sp.sin(omega) + phase) - first
+    ) / z**m, "the exponential series"
+
+
 def _shifted_power(g: sp.Expr, on: Run) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
     """(c, a, s) with g = c (j + a)^-s and a > 0."""
     scale, core = g.as_independent(INDEX, as_Add=False)
@@ -253,4 +270,4 @@ def _spelt(f: sp.Expr, k: sp.Symbol) -> sp.Expr:
     return sp.expand(f).as_independent(k, as_Add=False)[1]
 
 
-SERIES = (polynomial, power, logarithm, fourier, rational)
+SERIES = (polynomial, exponential_wave, power, logarithm, fourier, rational)

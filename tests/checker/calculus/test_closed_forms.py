@@ -60,6 +60,7 @@ def test_integral(body, ends, f, cuts):
             lambda k: mp.binomial(N, k) * Q ** (k / 2) * A ** ((N - k) / 2),
             range(6),
         ),
+        ("a^k*sin(q*k)/factorial(k)", "2, oo", lambda k: A**k * mp.sin(Q * k) / mp.factorial(k), range(2, 60)),
         ("k*factorial(k)", "1, n", lambda k: k * mp.factorial(k), range(1, N + 1)),
         ("1/(k*(k + a))", "1, n", lambda k: 1 / (k * (k + A)), range(1, N + 1)),
         ("q^k/k^a", "1, oo", lambda k: Q**k / k**A, range(1, 60)),

@@ -57,6 +57,7 @@ def test_a_true_step_is_proved(claim, assumptions, argument):
         slow(
             "integrate(exp(-x^4 - b^2*x^2), (x, -oo, oo)) = integrate(exp(-u^4/b^4 - u^2), (u, -oo, oo))/b", ("b != 0",)
         ),
+        slow("summation(k^k, (k, 1, n)) >= 2 - m", (*N, "m integer", "n >= m", "m >= 0")),  # n = 1, m = 0
         slow("summation(1/k, (k, 1, n)) < 1 + log(n)", N),  # n = 1
         slow("integrate(exp(-b*x)/(2 + x), (x, 0, oo)) < oo", ("b >= 0",)),  # b = 0
         slow(  # -π/4 and π/4
