@@ -8,7 +8,7 @@ from typing import TypeVar
 import sympy as sp
 
 from derive.checker.balls import ball, holds
-from derive.checker.conditions import Condition, NonNegative, NonZero, Not, Positive, Whole, Zero
+from derive.checker.conditions import Condition, NonNegative, NonZero, Not, Positive, Whole, Zero, all_of
 from derive.checker.facts import Facts
 from derive.checker.identities import vanishes
 from derive.checker.points import probes, samples
@@ -20,6 +20,7 @@ T = TypeVar("T")
 Point = dict[sp.Symbol, sp.Expr]
 
 _MOST_CASES = 80
+_SECONDS = 1.0
 _MOST_FACTORED = 150
 _RELATIONS = {-1: sp.Lt, 0: sp.Eq, 1: sp.Gt}
 
@@ -72,6 +73,17 @@ class Case:
         free = sorted(self.parameters - set(self.values), key=sp.default_sort_key)
         return samples(self.facts, free, 8) if free else [{}]
 
+    @cached_property
+    def _tests(self) -> list[Point]:
+        """With each parameter at 0 too, where a sign often changes. A proof that is bound to fail is slow to."""
+        edges = (point | {symbol: sp.S.Zero} for point in self.points[:1] for symbol in point)
+        return [*self.points, *(edge for edge in edges if holds(all_of(*self.facts.conditions), edge))]
+
+    @property
+    def _patience(self) -> float:
+        """A case in which no point was found is probably empty."""
+        return _SECONDS if self.points else _SECONDS / 4
+
     def examples(self) -> list[Point]:
         """Values of the free parameters, the simplest first."""
         free = self.parameters - set(self.values)
@@ -121,14 +133,16 @@ class Case:
         if f in self.signs:
             return self.signs[f]
         if f not in self._known:
-            values = [ball(f, point) for point in (self.points if f.free_symbols else [{}])]
+            values = [ball(f, point) for point in (self._tests if f.free_symbols else [{}])]
             above, below = any(v > 0 for v in values), any(v < 0 for v in values)
             if not f.free_symbols and (above or below):
                 self._known[f] = 1 if above else -1
             elif not above and not below and vanishes(f, self.facts):
                 self._known[f] = 0
             else:
-                self._known[f] = None if above and below else sign_of(f, self.facts)
+                self._known[f] = (
+                    None if above + below + any(v == 0 for v in values) > 1 else sign_of(f, self.facts, self._patience)
+                )
         return self._known[f]
 
     def parity(self, f: sp.Expr) -> int | None:
@@ -159,7 +173,7 @@ class Case:
             return
         options = (1, Positive(f), NonNegative(-f)), (-1, Positive(-f), NonNegative(f)), (0, Zero(f), NonZero(f))
         for sign, needs, opposite in options:
-            if not any(holds(needs, point) for point in self.points) and shown(opposite, self.facts):
+            if not any(holds(needs, point) for point in self._tests) and shown(opposite, self.facts, self._patience):
                 continue
             case = Case(self.facts.also(needs), self.parameters, self.values, self.signs | {f: sign}, self.parities)
             if (branch := case if sign else self._solved(f, case)) is not None:

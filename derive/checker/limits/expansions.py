@@ -76,7 +76,7 @@ def _refuted(cases: list[tuple[Case, Result]]) -> Judgement | None:
     for case, found in sorted(cases, key=lambda pair: pair[0].thin):
         if isinstance(found, Outcome) and not found.holds and (points := case.examples()):
             suggestion = found.suggestion
-            if held := [str(other) for other, result in cases if _holds(result)]:
+            if held := [str(other) for other, result in cases if _holds(result) and other.points]:
                 rest = [str(other) for other, result in cases if result is not None and not _holds(result)]
                 word, listed = ("except where", rest) if len(rest) < min(len(held), 4) else ("where", held[:4])
                 otherwise = f". Otherwise: {suggestion}" * bool(suggestion)
