@@ -34,12 +34,14 @@ Repair = Callable[[list[Outcome], list[Outcome]], tuple[list[Outcome], list[Outc
 class Distance:
     """`formula` is the fastest form, and `definition` has every sum and integral still to be done.
 
-    `terms` add up to the formula. Those with a scenario are still to be averaged over its inputs.
+    `terms` add up to the formula. Those with a scenario are still to be averaged over its inputs. `unaveraged`
+    are the same with no average done.
     """
 
     formula: sp.Expr
     definition: sp.Expr
     terms: tuple[tuple[Scenario | None, sp.Expr], ...] = ()
+    unaveraged: tuple[tuple[Scenario | None, sp.Expr], ...] = ()
 
     @property
     def closed(self) -> sp.Expr | None:
@@ -110,7 +112,8 @@ def _averaged(locals_: list[tuple[Scenario, sp.Expr | None, sp.Expr, sp.Expr]], 
     if not formula.has(sp.Integral, sp.Sum) and len(irreducible(branch_switches(formula))) <= _MOST_SWITCHES_MERGED:
         neat = with_fewest_branches(compact(formula, domain), domain)
         formula = neat if neat == formula or agrees(neat, formula, domain) else formula
-    return Distance(formula, definition, ((None, done), *left) if nesting(formula) else ((None, formula),))
+    terms = ((None, done), *left) if nesting(formula) else ((None, formula),)
+    return Distance(formula, definition, terms, tuple((scenario, stable) for scenario, _, stable, _ in locals_))
 
 
 def _label_pairs(p: Outcome, q: Outcome) -> list[tuple[sp.Expr, sp.Expr]]:
