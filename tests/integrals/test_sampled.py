@@ -284,3 +284,24 @@ def test_errors_cover_at_their_stated_rate(asked, quantity, m, truth):
     # Nor are they far too wide, or off centre.
     assert 0.3 < scores.std() < 1.4
     assert abs(scores.mean()) < 0.6
+
+
+def test_a_closed_form_that_is_0_over_0_at_the_truth():
+    """D has 1/(e - e*) in it. Against Laplace's method, with the Fisher information 2⟨x²⟩ = 2/3."""
+    asked = question("e = Uniform(0, 1)", "y = Normal(0, exp(e*x))", "x = Uniform(-1, 1)", "e=1/2")
+    assert_covers(sampled(asked, "upper", 10**12), math.log(1e12 / (3 * math.pi)) / 2, 0.05)
+
+
+def test_a_discrete_prior_whose_distance_is_a_sum():
+    """Against the sums written out."""
+    k = np.arange(30)
+    roots, prior = np.sqrt(stats.binom.pmf(np.arange(32), k[:, None] + 1, 0.5)), stats.poisson.pmf(k, 3)
+    truth = -math.log(np.exp(-100 * (1 - roots @ roots[5])) @ prior)
+    assert_covers(sampled(question("k = Poisson(3)", "y = Binomial(k + 1, 1/2)", at="k=5"), "lower", 100), truth, 0.15)
+
+
+def test_the_sampled_hellinger_bound():
+    """For one unit with two inputs Δ is uniform, so that F(m c) = ln(m c) but for e^(-m c)."""
+    z = 1 / (2 * 30**4)
+    c = 2 * (z - math.log(z) - 1) / (1 - math.sqrt(z)) ** 2
+    assert_covers(sampled(tree(1, 2), "upper_hellinger", 30), math.log(30 * c) + c / 10, 0.05)

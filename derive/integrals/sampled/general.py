@@ -1,6 +1,7 @@
 """The free energy of any potential of a model in scalar coordinates, as something to sample."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +22,7 @@ from derive.integrals.sampled.nodes import Potential, dimension_of
 from derive.integrals.sampled.posterior import Posterior
 from derive.model.scalars import Scalars
 from numeric.approximation import Approximation
-from numeric.arithmetic import Floats
+from numeric.arithmetic import Arb, Floats
 from numeric.effort import OutOfReach
 from numeric.evaluate import evaluate
 from numeric.sampling.doubles import doubles
@@ -52,6 +53,23 @@ class General(Sampling):
         if not self._used:
             raise Undecided("the outputs do not depend on the parameters, so I_m = 0")
         super().__init__(len(self._used), truth is None and model.uses_truth)
+        if path is None and self._is_ill_conditioned():
+            self._distance = self._path = replace(distance, terms=distance.unaveraged)
+
+    def _is_ill_conditioned(self) -> bool:
+        """Whether a closed average over the inputs is 0/0 at w*, and loses its digits nearby."""
+        f = self._distance.closed
+        if f is None or f.has(SLACK) or not any(s and s.inputs for s, _ in self._distance.unaveraged):
+            return False
+        if not any(power.exp.is_negative and power.base.xreplace(self._point) == 0 for power in f.atoms(sp.Pow)):
+            return False
+        rows, rng, arb = np.arange(GROUPS), np.random.default_rng(0), Arb(300)
+        with arb.scope():
+            stars, truth, _ = self._truths(GROUPS, rng)
+            potential, far = Potential(self._distance, self._given, stars, truth, 1, rng), self._draws(GROUPS, 1)
+            near = {w: own[:, None] + 1e-7 * (far[w] - own[:, None]) for w, own in truth.items()}
+            true = arb.floats(potential(rows, {w: arb.numbers(own) for w, own in near.items()}, {}, arb))
+            return bool(np.median(np.abs(potential(rows, near, {}) - true)) > 1e-11)
 
     @cached_property
     def _chart(self) -> Chart:

@@ -187,9 +187,14 @@ def _value(f: sp.Expr, values: Values, depth: int, arithmetic: Arithmetic) -> Nu
         if line is None:
             names = sorted(node.free_symbols, key=str)
             columns = np.broadcast_arrays(*(values[name] for name in names), np.empty(1))
-            frame = _frame(dict(zip(names, map(np.ravel, columns), strict=False)), arithmetic, columns[0].size)
+            flat, places = [column.ravel() for column in columns[:-1]], np.arange(columns[0].size)
+            if flat and arithmetic is DOUBLE:
+                # Under a discrete prior, nearly all particles are copies.
+                distinct, places = np.unique(flat, axis=1, return_inverse=True)
+                flat = list(distinct)
+            frame = _frame(dict(zip(names, flat, strict=True)), arithmetic, int(places.max()) + 1)
             frame.ceiling = 0.4 * arithmetic.bits
-            values[node] = frame.values(node).reshape(columns[0].shape)
+            values[node] = frame.values(node)[places].reshape(columns[0].shape)
         else:
             values[node] = _along((line,), node.function, values, depth, arithmetic)
     frame = _frame(values, arithmetic)
