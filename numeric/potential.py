@@ -98,6 +98,11 @@ class Potential:
         direct, frame.ceiling = frame.values(self.formula), log_m
         # A sum of squared differences is off by rounding × √U, and a closed form by the rounding itself.
         noise = _ROUNDING * np.sqrt(np.abs(direct)) + 1e-25 if squares else _ROUNDING
+        if summed and not self.taylor:
+            # Under an integral, w* + h is rounded. At a cusp that costs U the share of h that is lost, or all of it.
+            distances = self._distances(frame)
+            nearest = np.where(distances > 0, distances, np.inf).min(axis=0)
+            noise = np.where(nearest > _ROUNDING, noise + np.abs(direct) * _ROUNDING / nearest, np.inf)
         allowed = np.exp(-frame.nats - 2) * np.maximum(direct, math.exp(-log_m))
         # Beside a wall, w* + h may have rounded onto the wrong side.
         accurate = np.where(direct == np.inf, self._distances(frame).min(axis=0) > 1e-12, noise < allowed)
