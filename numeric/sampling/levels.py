@@ -16,17 +16,24 @@ from numeric.sampling.target import GROUPS, Repeated, Target, weighed
 
 _TOO_FEW = "too few of the sampled points lie near the surface Δ = ε"
 _FEWEST_VALUES = 100
-_ROUNDS = 32
+_ROUNDS, _DRIFT = 32, 4
+_FEWEST_WALKERS = 128
 
 
 def walked(target: Target, m: float, z: Floats, rng: Generator) -> tuple[Floats, Floats]:
     """ln of the weights and the energies of many points, along walks from the few that are given."""
-    rounds, twins = _ROUNDS if target.is_final else _ROUNDS // 4, z.reshape(len(z), 2, -1, z.shape[-1]).copy()
+    # Twins tune each other's moves, which biases small populations. So those are multiplied, and left to drift apart.
+    copies = min(max(_FEWEST_WALKERS // z.shape[1], 1), 4)
+    twins = np.tile(z.reshape(len(z), 2, -1, z.shape[-1]), (1, 1, copies, 1))
+    rounds, shape = (_ROUNDS if target.is_final else _ROUNDS // 4) // copies, (len(z), -1, z.shape[-1])
     with np.errstate(all="ignore"):
-        rough, scales, found = target.energy(z, m).reshape(twins.shape[:3]), Scales.initial(twins), []
-        for _ in range(rounds):
+        rough = target.energy(twins.reshape(shape), m).reshape(twins.shape[:3])
+        scales, found = Scales.initial(twins), []
+        for k in range(-_DRIFT * (copies > 1), rounds):
             Walk(target, m, twins, rough, scales, rng).mix(6)
-            energy = rough if target.is_final else target.final(twins.reshape(z.shape), m).mean(axis=0)
+            if k < 0:
+                continue
+            energy = rough if target.is_final else target.final(twins.reshape(shape), m).mean(axis=0)
             found.append([rough - energy.reshape(rough.shape), energy.reshape(rough.shape).copy()])
     # Each twin makes one half of a row.
     logs, energies = np.moveaxis(np.array(found), 0, -1).reshape(2, len(z), -1)

@@ -271,6 +271,8 @@ def test_a_network_with_mirrored_zeros_is_confirmed_and_a_wrong_d_is_not():
         (question(SQUARE, distance="abs(a*b)"), "lower", 100, -math.log((np.euler_gamma + math.log(100)) / 100)),
         # For one unit with two inputs, the angle is uniform.
         (tree(1, 2), "lower", 30, math.log(30)),
+        # Δ ≤ ε is the disc |w|² ≤ -8 ln(1 - ε), whose mass is 1 - (1 - ε)⁴.
+        (gaussian_means(2), "log_volume", 100, math.log(1 - 0.99**4)),
     ],
 )
 def test_errors_cover_at_their_stated_rate(asked, quantity, m, truth):
