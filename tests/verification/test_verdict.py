@@ -91,3 +91,19 @@ def test_a_delta_too_large_to_check_does_not_stop_the_verdict():
     rule = "y = sign(sum(sign(dot(w[k], x[k])) for k in range(5)))"
     result = verdict(question("w = Sphere(4, size=5)", rule, "x = Normal(0, 1, size=(5, 4))"), "15")
     assert (result.verdict, result.delta_checked) == ("confirmed", None)
+
+
+@pytest.mark.slow
+def test_a_crossing_that_only_an_integral_shows_is_measured():
+    """Δ is a²b² times a unit, and the volume of {a²b² < ε} goes like √ε ln(1/ε)."""
+    asked = question(SQUARE, "y = Normal(a*tanh(b*x), 1)", UNIT_INPUT, "a=0,b=0")
+    result = verdict(asked, "1/2")
+    assert (result.verdict, result.sides) == ("confirmed", ("lower", "upper"))
+    assert verdict(asked, "1").verdict == "contradicted"
+
+
+@pytest.mark.slow
+def test_the_estimate_beside_a_bound_holds_the_true_d():
+    """The least ratio in a monomial is 1/4."""
+    estimates = list(jobs.estimate(question(SQUARE, distance="a^2*b^4")))
+    assert estimates and all(abs(each.value - 0.25) <= each.error < 0.1 for each in estimates)
