@@ -69,7 +69,7 @@ class _Writer(Session):
     def _plots(
         self, result: Dimension, notation: Notation, arithmetic: str
     ) -> Iterator[tuple[str, Callable[[], plots.Plot]]]:
-        rough = Policy(4, arithmetic, owed=False, effort=1 / 16)
+        rough = Policy(4, arithmetic, owed=False)
 
         def table(
             job: Callable[..., Iterator[Bounds]], sizes: Iterable[int], wanted: tuple[str, ...], *more: object
@@ -78,8 +78,8 @@ class _Writer(Session):
             found = self._call(job, self.question, exact, wanted, *more, seconds=_SECONDS_FOR_A_FIGURE)
             return _table(*found, exact, wanted, rough.digits)
 
-        def roughly(sizes: Iterable[int], *wanted: str) -> Bounds:
-            return table(jobs.bounds, sizes, wanted, rough, False)
+        def roughly(sizes: Iterable[int], *wanted: str, effort: float = 1 / 16) -> Bounds:
+            return table(jobs.bounds, sizes, wanted, replace(rough, effort=effort), False)
 
         def drawable(name: str) -> str:
             return next((each for each in (notation.name(name), name_latex(name)) if drawing.can_draw(each)), "w")
@@ -92,7 +92,7 @@ class _Writer(Session):
 
         def gibbs() -> plots.Plot:
             """The paper's own bound is left out where it would take a third simulation."""
-            errors = roughly(_POSTERIOR_SIZES[:-2], "gibbs", "gibbs_replica")
+            errors = roughly(_POSTERIOR_SIZES[:-2], "gibbs", "gibbs_replica", effort=1 / 4)
             found = [row for row in errors.rows if row.gibbs]
             sampled = any(row.gibbs and row.gibbs.kind == "sampled" for row in found)
             wanted = ("gibbs_bound",) if sampled else ("gibbs_bound", "gain")

@@ -70,7 +70,7 @@ def run(
     """The main job: derivation, bounds and verdict. With -o, the LaTeX, figures and JSON too."""
     if output is not None or pdf:
         options = {"m": m, "digits": digits, "arithmetic": arithmetic, "time_limit": time_limit}
-        _write([model], output, pdf, at, constants, None, as_json, in_full=True, **options)
+        _write([model], output, pdf, as_json, in_full=True, at=at, constants=constants, **options)
     _perform(model, at, constants, time_limit, as_json, lambda s: s.run(m, digits, arithmetic), digits is not None)
 
 
@@ -95,7 +95,7 @@ def latex(
 ) -> None:
     """Write a model up for a paper: a fragment to \\input, a whole document, and figures."""
     options = {"m": m, "digits": digits, "time_limit": time_limit, "prefix": prefix, "figures": figures}
-    _write(models, output, pdf, at, constants, name, as_json, in_full=False, **options)
+    _write(models, output, pdf, as_json, in_full=False, at=at, constants=constants, names=name, **options)
 
 
 @app.command()
@@ -361,26 +361,14 @@ def _perform(
     raise typer.Exit(CONTRADICTED if CONTRADICTED in statuses else max(statuses))
 
 
-def _write(
-    models: list[str],
-    output: str | None,
-    pdf: bool,
-    at: list[str] | None,
-    constants: list[str] | None,
-    names: list[str] | None,
-    as_json: bool,
-    in_full: bool,
-    **more: Any,
-) -> NoReturn:
+def _write(models: list[str], output: str | None, pdf: bool, as_json: bool, in_full: bool, **given: Any) -> NoReturn:
     with _refusals(as_json):
         from derive import worker
 
         worker.warm_up("derive.api.jobs")
-        from derive.api.writing import Options
-        from derive.cli.writing import folder_of, symbol_names, written
+        from derive.cli.writing import folder_of, options_of, written
 
-        truth, fixed = ",".join(at or ()), ",".join(constants or ())
-        options = Options(truth, fixed, names=symbol_names(names or ()), flags=True, **more)
+        options = options_of(**given)
         runs = written(models, folder_of(output, pdf), options, as_json, in_full, _spinner())
     parts = (part for run in runs for part in (run.dimension, run.bounds, run.verify))
     statuses = [_status(part, options.digits is not None) for part in parts]

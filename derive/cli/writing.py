@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from derive.api.folder import Folder
 from derive.api.writing import Options, papers
@@ -24,12 +25,15 @@ def folder_of(output: str | None, pdf: bool) -> Folder:
     return Folder(output, pdf)
 
 
-def symbol_names(entries: Sequence[str]) -> dict[str, str]:
-    """One to an option, since LaTeX may hold commas."""
-    for entry in entries:
+def options_of(
+    at: list[str] | None, constants: list[str] | None, names: list[str] | None = None, **more: Any
+) -> Options:
+    """There is one name to an option, since LaTeX may hold commas."""
+    for entry in names or ():
         if "=" not in entry:
             raise InputError(f"`{entry[:40]}` is not of the form NAME=LATEX", r"Write --name 't=\vartheta'", "--name")
-    return {name: written for name, _, written in (entry.partition("=") for entry in entries)}
+    chosen = {name: latex for name, _, latex in (entry.partition("=") for entry in names or ())}
+    return Options(",".join(at or ()), ",".join(constants or ()), names=chosen, flags=True, **more)
 
 
 def written(

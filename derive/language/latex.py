@@ -103,7 +103,7 @@ def _fraction(product: sp.Expr) -> tuple[list[sp.Expr], list[sp.Expr]]:
             side[side.index(sp.sqrt(sp.pi))] = sp.Pow(root.base * sp.pi, sp.S.Half, evaluate=False)
             above.remove(root)
             number *= root.base if side is below else 1
-    above.sort(key=lambda f: (_is_large(f), isinstance(f, sp.log)))
+    above.sort(key=lambda f: (_is_large(f), isinstance(f, sp.log | sp.loggamma)))
     return [sp.S(number.p)] * (number.p != 1) + above, [sp.S(number.q)] * (number.q != 1) + below
 
 
@@ -193,6 +193,10 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
 
     def _print_log(self, expr: sp.Expr, exp: str | None = None) -> str:
         return self._applied(r"\ln", expr.args, exp)
+
+    def _print_loggamma(self, expr: sp.Expr, exp: str | None = None) -> str:
+        inside = self._applied(r"\Gamma", expr.args, None)
+        return rf"\left(\ln {inside}\right)^{{{exp}}}" if exp else rf"\ln {inside}"
 
     def _print_Function(self, expr: sp.Expr, exp: str | None = None) -> str:
         name = type(expr).__name__

@@ -51,9 +51,9 @@ def _entry(name: str, formula: str, notation: Notation, declared: set[str]) -> s
 def _unbreakable(formula: str) -> Iterator[str]:
     """The stretches between the signs and commas at which TeX may end a line."""
     depth, start = 0, 0
-    for mark in re.finditer(r"\\(?:left|right|begin|end)(?![a-z])|\\[{}]|[{}]|[-+=<>,]", formula):
+    for mark in re.finditer(r"\\(?:left|right|begin|end|le|ge)(?![a-z])|\\[{}]|[{}]|[-+=<>,]", formula):
         depth += (mark[0] in ("{", r"\left", r"\begin")) - (mark[0] in ("}", r"\right", r"\end"))
-        if not depth and mark[0] in "-+=<>,":
+        if not depth and mark[0] in (*"-+=<>,", r"\le", r"\ge"):
             yield formula[start : mark.end()]
             start = mark.end()
     yield formula[start:]

@@ -37,6 +37,11 @@ class Paper:
         return bool(self.source.table("distance"))
 
     @property
+    def has_truth(self) -> bool:
+        """A potential without starred names has none."""
+        return all("_star" in line.text for line in self.source.table("distance"))
+
+    @property
     def model_file(self) -> str:
         return f"{self.stem}-model.toml"
 

@@ -60,8 +60,8 @@ def audit(claims: Sequence[Claim], in_full: bool) -> str:
     tally = "; ".join(f"{verdict}: {count}" for verdict, count in Counter(c.verdict for c in claims).most_common())
     opening = (
         rf"\noindent Claims of Opper and Haussler~\cite{{opper1995bounds}}, recomputed ({tally}). Equation numbers are "
-        r"the paper's. \emph{Tested} means that a general statement was tried on examples or on random finite models, "
-        "and not proved."
+        r"the paper's. \emph{Proved} or \emph{tested} is said of the form of a claim that holds. \emph{Tested} means "
+        "that it was tried on examples or on random finite models, and not proved."
     )
     rows = [rf"  {text(c.key)} & {text(c.place)} & {_verdict(c)} \\" for c in claims]
     head = [
@@ -88,9 +88,8 @@ def _claim(claim: Claim, in_full: bool) -> Iterator[str]:
             yield f"  {len(each.evidence)} recomputed, and in agreement."
         elif each.evidence:
             yield from _evidence(claim, each, in_full)
-    if claim.definitions:
-        named = (_relation(line.removeprefix("let ")) for line in claim.definitions)
-        yield rf"  \item[Notation.] {'; '.join(named)}."
+    if names := claim.explained(item for each in claim.statements for item in each.evidence):
+        yield r"  \item[Where.]\small " + "\n  \\par ".join(map(prose, names))
     yield r"\end{description}"
 
 

@@ -19,6 +19,9 @@ from derive.report.document.paper import Paper
 ROOM = 262.0
 """For the right side. With a left side and a number, that fills the 345 pt of a plain article."""
 
+_MOST_SIGNS = 2
+"""With more coordinates their signs make too many cases, so the checker gets only the lines on which all rise."""
+
 ON_PRIOR = "the checker has no integrals over a prior"
 ON_VECTORS = "the checker has no vectors or matrices"
 ON_INTEGRALS = "the distance has no closed form, and the checker needs one"
@@ -134,5 +137,8 @@ class Checker:
         self._on_a_ray, used = True, self._declared | set(self._read_as.values())
         fresh = (name for k in count() if (name := f"ray{k}") not in used)
         t = next(fresh)
-        lines = [f"let {_plain(w.name)} = {formula(x)} + {t}*{next(fresh)}" for w, x in self._paper.truth.items()]
+        steps = {w: next(fresh) for w in self._paper.truth}
+        lines = [f"let {_plain(w.name)} = {formula(x)} + {t}*{steps[w]}" for w, x in self._paper.truth.items()]
+        if len(steps) > _MOST_SIGNS:
+            lines.append("assume " + ", ".join(f"{step} > 0" for step in steps.values()))
         return (*(re.sub(r"\w+\[[\d, ]+\]", lambda name: _plain(name[0]), line) for line in lines), f"assume {t} -> 0+")

@@ -67,7 +67,7 @@ def _model(paper: Paper) -> Iterator[str]:
         words.append(f"In general formulas, $w$ stands for the parameter{'s' * (len(names) > 1)} {listed}.")
     words += [f"The model's \\texttt{{{text(name)}}} is written ${shown}$." for name, shown in notation.marked.items()]
     energy = r"\ln \int \mathrm{d}w \, e^{-m \Delta(w, w^*)}"
-    starred = any("_star" in line.text for line in paper.source.table("distance")) or not paper.is_potential
+    starred = paper.has_truth
     words.append(
         "A star marks the true value. " * starred + r"The integral $\int \mathrm{d}w$ averages over the prior."
     )

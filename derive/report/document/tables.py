@@ -52,8 +52,8 @@ def bounds_table(paper: Paper) -> str:
         return f"No value of the bounds was computed. {notes}"
     trust = " ".join(legend(replace(bounds, quantities=tuple(shown)))).split(" The slope")[0]
     trust = prose(_renamed(trust).replace("± four", "with an error of four"))
-    about = "at the given $w^*$" if paper.at else "averaged over $w^*$"
-    caption = f"{text(paper.title[:200])}: the bounds in nats, {about}. {trust}"
+    about = ", at the given $w^*$" if paper.at else ", averaged over $w^*$" * paper.has_truth
+    caption = f"{text(paper.title[:200])}: the bounds in nats{about}. {trust}"
     cells = [[_cell(row, q, bounds.digits) for q in shown] for row in bounds.rows]
     sizes = [number(size_text(row.m)) for row in bounds.rows]
     widths = [max(map(width, column)) for column in (sizes, *zip(*cells, strict=True))]

@@ -40,6 +40,7 @@ _FUNCTIONS = (*OPERATORS, "erf", "erfc", "sqrt", "abs", "sign")
 _MATHEMATICAL = re.compile(rf"[=<>+^_|*/\u0370-\u03ff{_RAISED}{_LOWERED}{''.join(_SIGNS)}]|\w[(\[]")
 _INDEXED = re.compile(r"([^\W\d_]+)(\*?)\[((?:\d+|[a-z])(?:, ?(?:\d+|[a-z]))*)\]")
 _PIECE = re.compile(
+    r"[a-z]{2,}(?:_(?!star)[a-z]{3,})+(?=\()|"
     rf"[{_RAISED}]+|[{_LOWERED}]+|[A-Za-z]+\u0304?|\d+(?:\.\d+)?(?:e[-−+]?\d+)?|<=|>=|!=|->|\*\*|\.\.\.|[^\W\d_]\u0304|."
 )
 _SPELT = {"<=": r"\le ", ">=": r"\ge ", "!=": r"\ne ", "->": r"\to ", "~": r"\sim ", "oo": r"\infty ", "...": r"\dots "}
@@ -204,6 +205,8 @@ def _atom(piece: str, names: Callable[[str], str]) -> str:
         return _SPELT.get(piece, r"\,")
     if piece.endswith("\u0304") and piece[0].isalpha():
         return rf"\bar{{{_atom(piece[:-1], names)}}}"
+    if "_" in piece[1:]:
+        return rf"\operatorname{{{text(piece)}}}"
     if piece in _FUNCTIONS:
         return f"\\{piece} " if piece in OPERATORS else rf"\operatorname{{{piece}}}"
     if number := re.fullmatch(r"([\d.]+)e\+?([-−]?\d+)", piece):

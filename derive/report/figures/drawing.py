@@ -65,7 +65,7 @@ def drawn(plot: Plot) -> dict[str, bytes]:
         figure = Figure(figsize=_INCHES, layout="constrained")
         axes = figure.add_subplot(xlabel=plot.x_label, ylabel=plot.y_label)
         computed = [curve for curve in plot.curves if not curve.guide]
-        looks = _LOOKS[1:2] if len(computed) == 1 else _LOOKS[::2] if len(computed) == 2 else _LOOKS
+        looks = _LOOKS[1:2] if len(computed) == 1 else _LOOKS[1:3] if len(computed) == 2 else _LOOKS
         for curve, look in zip(computed, looks, strict=False):
             _draw(axes, curve, *look)
         for curve, dashes in zip((curve for curve in plot.curves if curve.guide), _GUIDES, strict=False):

@@ -144,11 +144,13 @@ def _in_decades(curve: Curve) -> Curve:
 def gibbs(table: Bounds) -> Plot:
     error = _in_decades(_main(table, "gibbs", r"$\varepsilon_m$"))
     if len(error.x) < _FEWEST_POINTS:
-        raise Undecided("the Gibbs error is too small to tell from zero")
+        raise Undecided("too few values of the Gibbs error can be told from zero, as log axes need")
     binary = any("2 ln 2" in row.notes.get("gibbs_bound", "") for row in table.rows)
     sharp = r"\Delta I_{m+1}/(2 \ln 2)" if binary else r"1 - \exp(-\Delta I_{m+1})"
     bound = [_curve(table, "gain", r"$2 \Delta I_m$", 2), _curve(table, "gibbs_bound", f"${sharp}$")]
     replica = _curve(table, "gibbs_replica", r"replica, $N \to \infty$")
     curves = [_in_decades(bound[0]), error, _in_decades(bound[1]), replace(_in_decades(replica), guide=True)]
-    caption = r"the Gibbs error $\varepsilon_m$ of~\cite[Eq.~(12)]{opper1995bounds}, and upper bounds on it."
+    caption = r"the Gibbs error $\varepsilon_m$ of~\cite[Eq.~(12)]{opper1995bounds}"
+    caption += (".", ", and an upper bound on it.", ", and upper bounds on it.")[sum(bool(c.x) for c in curves[:3:2])]
+    caption += r" The replica curve is the limit $N \to \infty$ at $\alpha = m/N$, and is no bound." * bool(replica.x)
     return _plot("gibbs", ("$m$", "Gibbs error"), curves, caption, decades=True)
