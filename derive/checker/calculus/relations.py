@@ -62,6 +62,7 @@ from derive.errors import Undecided
 from numeric.switches import factored
 
 Kind = type[Zero] | type[NonNegative] | type[Positive]
+_SAME = "the sides are the same"
 _SECONDS, _MOST_OPERATORS, _MOST_ALIGNMENTS = 1.5, 6, 12
 
 
@@ -84,6 +85,12 @@ def related(claim: Claim, facts: Facts) -> str | None:
     if kind is not Zero and outside.has(Product, sp.gamma, sp.factorial, sp.binomial):
         ways.reverse()
     reason = next(filter(None, (way() for way in ways)), None)
+    if (
+        reason
+        and "Fubini" not in reason
+        and any(each.body.has(Ranged) for each in operators if isinstance(each, Ranged))
+    ):
+        reason = f"nested ones are reduced where closed forms or the theorems of Fubini and Tonelli allow; {reason}"
     improper = any(end in INFINITE for each in operators for end in each.args[2:4]) or sides.has(Integral)
     return reason and f"{'each integral or sum converges; ' * improper}{reason}"
 
@@ -184,7 +191,7 @@ def _marked(e: sp.Expr, facts: Facts) -> dict[Operator, sp.Expr]:
 def _plainly(e: sp.Expr, kind: Kind, facts: Facts) -> str | None:
     """With each operator as an unknown number, of which at most the sign is known."""
     if e == 0:
-        return None if kind is Positive else "the sides are the same"
+        return None if kind is Positive else _SAME
     operators = outermost(e)
     if kind is Zero and (reason := vanishes(e.xreplace({each: sp.Dummy(real=True) for each in operators}), facts, 1.0)):
         return reason
@@ -287,7 +294,7 @@ def _by_bounds(e: sp.Expr, kind: Kind, facts: Facts) -> str | None:
     for operator in _ranged(e) if kind is not Zero else ():
         for value, name, strict in _useful_bounds(e, operator, facts):
             if reason := _after_bound(e.xreplace({operator: value}), NonNegative if strict else kind, facts):
-                return f"{name}; {reason}"
+                return f"{name}, which gives the other side" if reason == _SAME else f"{name}; {reason}"
     return None
 
 

@@ -90,5 +90,6 @@ def test_there_are_no_principal_values_or_means(text):
         value(text)
 
 
+@pytest.mark.slow
 def test_terms_that_do_not_cancel_have_no_finite_part():
     assert value("integrate((exp(-x) - 2*exp(-2*x))/x, (x, 0, oo))") == -sp.oo

@@ -49,7 +49,7 @@ def test_a_true_step_is_proved(claim, assumptions, argument):
 @pytest.mark.parametrize(
     ("claim", "assumptions"),
     [
-        ("integrate(exp(-t^4), (t, 0, x)) >= 0", ()),  # x = -1
+        slow("integrate(exp(-t^4), (t, 0, x)) >= 0", ()),  # x = -1
         slow("integrate(exp(-t^4), (t, 0, x)) > 0", ("x >= 0",)),  # x = 0
         ("integrate(exp(-x^4), (x, -1, 1)) = integrate(2*u*exp(-u^8), (u, -1, 1))", ()),  # u² is not one-to-one
         ("integrate(exp(x^3)/x, (x, -1, 1)) = integrate((exp(x^3) - exp(-x^3))/x, (x, 0, 1))", ()),  # a pole
