@@ -71,6 +71,12 @@ def _solution(conditions: tuple[Condition, ...]) -> Witness | Literal[False] | N
     for point, signs in _guesses(letters, choices):
         if all(_holds(c, point, signs) for c in conditions):
             return Witness(point)
+    if len(letters) == 3 and (ring := next(f.ring for c in conditions for f in c.factors)).theta in letters:
+        # A point of a curve over Q(θ) is far easier to find on a given line.
+        for value in _SIMPLE[1:5] if sum(c.relation == "=" for c in conditions) == 2 else ():
+            line = Condition("=", (ring.of(ring.generators[letters[0]] - value),))
+            if found := _by_z3((line, *conditions), letters, choices):
+                return found
     return _by_z3(conditions, letters, choices) if letters or choices else False
 
 

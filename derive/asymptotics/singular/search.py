@@ -105,7 +105,7 @@ class _Search:
             if (floor := max(floor, _floor(chart))) >= self.upper:
                 self.tally[floor] += 1
                 continue
-            if chart.equations and not is_finite(chart) and solution(chart.closure()) is False:
+            if _is_worth_testing(chart) and solution(chart.closure()) is False:
                 continue
             for child in self._children(chart, floor):
                 heapq.heappush(queue, (floor, next(serial), child))
@@ -190,6 +190,12 @@ class _Search:
                 axes = [chart.ring.coordinates[x] for x in sorted(chart.zero)]
                 if order < self.upper and (witness := solution(chart.inside(axes))):
                     self._offer(Attained(order, chart, chart.traced(witness), "newton bound"))
+
+
+def _is_worth_testing(chart: Chart) -> bool:
+    """For points. It only saves work, and Z3 is slow on a curve with irrational coefficients."""
+    is_slow = chart.modulus is not None and any(len(e.variables) > 1 for e in chart.equations)
+    return bool(chart.equations) and not is_finite(chart) and not is_slow
 
 
 def _may_vanish(chart: Chart, f: Polynomial) -> bool:
