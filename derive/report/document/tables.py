@@ -127,7 +127,7 @@ def comparison(papers: Sequence[Paper], label: str) -> str:
         "the integrals alone. A dash marks what was not found, or does not exist."
     )
     head = ["Model", r"$\gamma$", "$d$", "$k$", "$c$", "Measured", "Verdict"]
-    table = _table("@{}lccccrl@{}", head, rows, caption, label)
+    table = _table("@{}lcccrrl@{}", head, rows, caption, label)
     return table.replace(
         r"\smallskip", r"\smallskip\small\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.25}"
     )

@@ -114,6 +114,7 @@ def _mixed(words: list[str], names: Callable[[str], str]) -> str:
         argument = before in OPERATORS and re.fullmatch(r"(?:[aA]|[\d.]+)[),.;:]*", word) is not None
         signed = before in _JOINING or (after in _JOINING and word[-1] not in ",.;:")
         kinds[at] |= argument or (signed and _is_operand(word))
+        kinds[at] &= not (word.rstrip(".,;:") == "s" and words[max(at - 3, 0) : at - 1] == ["limit", "of"])
         kinds[at] &= not (word == "log" and after.isalpha() and len(after) > 3)
     runs, depth, breaks = [], 0, 0
     for word, kind in zip(words, kinds, strict=True):

@@ -48,6 +48,7 @@ def test_eulers_constant_is_not_the_exponent():
         ("width ε^(1/γ) near w*.", r"width $\varepsilon^{1/\gamma}$ near $w^*$."),
         ("K = 2 (so P_w/P_w* is bounded)", r"$K = 2$ (so $P_{w}/P_{w^*}$ is bounded)"),
         ("it makes A[0, 1] a real log canonical one", "it makes $A_{0,1}$ a real log canonical one"),
+        ("the time limit of 2 s was reached", "the time limit of 2 s was reached"),
         ("at x = 1e-30, a*b > 0", r"at $x = 10^{-30}$, $a\,b > 0$"),
     ],
 )
