@@ -21,7 +21,7 @@ from derive.checker.reals import implied, impossible
 from derive.checker.repairs import repair
 from derive.checker.search import Search
 from derive.checker.subdivision import changes_sign
-from derive.checker.terms import Claim, Limit, Operator, Remainder, written
+from derive.checker.terms import LOOKS_FALSE, Claim, Limit, Operator, Remainder, written
 from derive.checker.trials import Trial, is_finite
 from derive.errors import InputError
 from derive.results import Judgement
@@ -202,7 +202,7 @@ class _Case:
             lacking = f"{lacking} ({self.closed.obstacles[0]})"
         if doubt := search.doubt:
             told = _both_values(doubt) if doubt.gap is not None else "one side seems to have no value"
-            return Judgement("undecided", f"it looks false, but that is not proved: {self._place(doubt)}{told}")
+            return Judgement("undecided", f"{LOOKS_FALSE}: {self._place(doubt)}{told}")
         if searched and (support := search.support()):
             return Judgement("supported", f"{lacking}, but {support}")
         return Judgement("undecided", f"{lacking}, and numbers at {len(search.agreeing)} points do not settle it")

@@ -25,6 +25,7 @@ from derive.language.printing import Language, ordered_terms
 
 Point = Mapping[sp.Symbol, Any]
 """Symbols with their values, as exact rationals or balls."""
+LOOKS_FALSE = "it looks false, but that is not proved"
 
 
 class _Real(sp.Expr):  # type: ignore[misc]

@@ -14,7 +14,7 @@ from derive.checker.limits.cases import Case, in_each_case, whole_case
 from derive.checker.limits.comparisons import Outcome, compare
 from derive.checker.limits.numerical import by_numbers
 from derive.checker.limits.paths import Path, along
-from derive.checker.terms import Approach, Claim, Limit, LittleO, Operator, Remainder, Term, written
+from derive.checker.terms import LOOKS_FALSE, Approach, Claim, Limit, LittleO, Operator, Remainder, Term, written
 from derive.errors import Undecided
 from derive.results import Judgement
 
@@ -64,7 +64,8 @@ def judge_limit(claim: Claim, facts: Facts) -> Judgement | None:
             left = Term(*(part.xreplace({limit.variable: x}) for part in (limit.body, limit.needs)))
             right = Term(other.value + LittleO(sp.S.One), other.needs)
             found = judge_expansion(Claim(left, "=", right, Approach(x, limit.point, limit.side)), facts)
-            return replace(found, suggestion="") if found.verdict in ("supported", "refuted") else None
+            telling = found.verdict in ("supported", "refuted") or found.reason.startswith(LOOKS_FALSE)
+            return replace(found, suggestion="") if telling else None
     return None
 
 
@@ -186,7 +187,9 @@ class _Judge:
                     complete, why = False, f"{why}, and {failure}"
                 continue
             if (refuted := _refuted([(single, result)])) is not None:
-                return refuted
+                # A trend may turn further out than any sequence goes.
+                doubted = Judgement("undecided", f"{LOOKS_FALSE}: {refuted.reason}", None, refuted.suggestion)
+                return doubted if is_estimate else refuted
             if isinstance(result, Outcome):
                 proved, estimated = proved + (not is_estimate), estimated + [result] * is_estimate
         if not complete or not proved + len(estimated):

@@ -54,20 +54,28 @@ def test_each_method(case):
     "claim",
     [
         "integrate(exp(-m*(1 - exp(-w^2/8))), (w, -oo, oo)) ~ sqrt(8*pi/m) as m -> oo",
-        "integrate(h/(1 + h^2*y^2)/(1 + 1/y^2), (y, 1, oo)) = o(1) as h -> 0+",
         "integrate(exp(-m*w^2*(w - 3)^2)/(1 + w), (w, -1/2, 4)) ~ sqrt(pi/m)/3 as m -> oo",
     ],
 )
 def test_a_formal_expansion_is_no_proof(claim):
-    """The first diverges. The mass π/2 of the second escapes to ∞. The third has another peak, which adds a quarter."""
+    """The first diverges. The second has another peak, which adds a quarter."""
     assert judge(claim).verdict == "refuted"
 
 
 @pytest.mark.slow
-def test_numbers_settle_what_no_expansion_does():
-    """The sum's constant is that of Stieltjes, γ₁ = -0.0728158 (DLMF 25.2.5)."""
+def test_a_trend_that_turns_far_out_refutes_nothing():
+    """The limit is 0 by dominated convergence, though the integral stays near 1/100 until m = exp(100)."""
+    assert judge("limit(integrate(exp(-m*exp(-1/w)), (w, 0, 1/100)), m, oo) = 0").verdict != "refuted"
+
+
+@pytest.mark.slow
+def test_numbers_speak_where_no_expansion_does():
+    """The mass π/2 of the integral escapes to ∞. The sum's constant is Stieltjes's γ₁ = -0.0728158 (DLMF 25.2.5)."""
+    escaping = judge("integrate(h/(1 + h^2*y^2)/(1 + 1/y^2), (y, 1, oo)) = o(1) as h -> 0+")
+    assert (escaping.verdict, escaping.reason[:14]) == ("undecided", "it looks false")
+    assert "1.570" in escaping.reason
     found = judge("summation(log(k)/k, (k, 1, n)) = log(n)^2/2 + o(1) as n -> oo")
-    assert found.verdict == "refuted"
+    assert (found.verdict, found.reason[:14]) == ("undecided", "it looks false")
     assert "-0.0728158" in found.suggestion
     exponential = "integrate(exp(-t)/t, (t, x, oo)) = -log(x) - euler_gamma + O(x) as x -> 0+"
     assert judge(exponential).verdict == "supported"
