@@ -189,7 +189,7 @@ def call(
 ) -> Outcome[T]:
     """Run a generator of ever fuller results in the worker, for at most `seconds`, or until `stop` says so."""
     deadline = None if seconds is None else time.monotonic() + seconds
-    request = pickle.dumps((job, args))
+    request = pickle.dumps((_folder(), job, args))
     worker, latest, reusable = _acquire(job.__module__), None, False
     try:
         assert worker.process.stdin is not None
@@ -220,6 +220,13 @@ def call(
     finally:
         _release(worker) if reusable else worker.kill()
     return Outcome(pickle.loads(latest[1:]) if latest else None, timed_out, fault)
+
+
+def _folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
 
 
 def _send(pipe: IO[bytes], message: bytes) -> None:
@@ -270,7 +277,10 @@ def _work(module: str, requests: "queue.Queue[bytes]", replies: IO[bytes]) -> No
 def _answer(request: bytes, replies: IO[bytes]) -> bytes:
     try:
         job: Callable[..., Iterator[Any]]
-        job, args = pickle.loads(request)
+        folder, job, args = pickle.loads(request)
+        # The caller may have moved since the worker started, and a relative path must mean the same to both.
+        with contextlib.suppress(OSError):
+            os.chdir(folder)
         for result in job(*args):
             _send(replies, b"Y" + pickle.dumps(result))
     except InputError as error:
