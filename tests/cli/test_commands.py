@@ -229,7 +229,7 @@ def test_certify_exits_0_with_enclosures_and_3_without():
     kinds = {row[key]["kind"] for key in ("lower", "log_volume", "hellinger_factor", "hellinger_remainder")}
     assert (done.returncode, kinds) == (0, {"enclosure"})
     assert abs(Decimal(row["lower"]["value"]) - Decimal(10**9).ln()) <= Decimal(row["lower"]["error"])
-    done = derive("bounds", "threshold", *args, "lower")
+    done = derive("bounds", "mean-and-scale", "--at", "μ=0,σ=1", *args, "lower")
     assert done.returncode == 3
     assert "not certified" in json.loads(done.stdout)["rows"][0]["notes"]["lower"]
 
