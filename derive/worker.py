@@ -99,6 +99,9 @@ class _Worker:
             raise RuntimeError("the worker process could not be started") from self.replies.get()  # type: ignore[misc]
 
     def _listen(self, start: Callable[[], subprocess.Popen[bytes] | _Fork], started: threading.Event) -> None:
+        if sys.platform != "win32":
+            # The child inherits this, so that Ctrl-C cannot reach it before it has learnt to ignore that.
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         # Linux ties a child to the thread that started it, so that must be this one, which lasts as long.
         try:
             self.process = start()

@@ -43,3 +43,16 @@ def test_a_forked_worker_is_killed_on_time_and_replaced(tmp_path):
         "assert worker.call(jobs.who).latest == (os.getpid(), hash('seed'), False)\n"
     )
     subprocess.run([sys.executable, tmp_path / "script.py"], env=os.environ | {"PYTHONHASHSEED": "0"}, check=True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+def test_ctrl_c_does_not_reach_a_worker_that_is_starting(tmp_path):
+    """The worker interrupts itself, from the module that Python imports before any other."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, signal, sys\nif sys.argv[0] == '-c':\n    os.kill(os.getpid(), signal.SIGINT)\n"
+    )
+    (tmp_path / "jobs.py").write_text("def answer():\n    yield 6 * 7\n")
+    (tmp_path / "script.py").write_text("import jobs, derive.worker\nprint(derive.worker.call(jobs.answer).latest)\n")
+    env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, env=env)
+    assert (done.stdout, done.stderr) == ("42\n", "")
