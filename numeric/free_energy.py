@@ -22,6 +22,7 @@ from numeric.evaluate import Point, frame_at
 from numeric.frames import Frame
 from numeric.inert import nesting
 from numeric.interpolation import Table
+from numeric.mirror import is_even, twins
 from numeric.offset import Curve, as_curve
 from numeric.panels import Panels
 from numeric.potential import Potential
@@ -98,6 +99,18 @@ class Problem:
         return levels[::-1]
 
     @cached_property
+    def mirror(self) -> sp.Expr | None:
+        """For an average over one parameter, a number s with the same F at s - w* as at w*, if one is plain."""
+        if len(self.average) != 1 or len(self.axes) != 1 or self.axes[0].atoms:
+            return None
+        (truth,), (axis,) = self.average, self.axes
+        total = sp.S.Zero if truth.low == -truth.high else truth.low + truth.high
+        if not total.is_finite:
+            return None
+        image = {truth.variable: total - truth.variable, axis.variable: -axis.variable}
+        return total if is_even((self.potential, axis.density), (axis.low, axis.high), image) else None
+
+    @cached_property
     def dimension(self) -> int:
         """How many integrals are nested, those inside the potential included."""
         return len(self.axes) + len(self.average) + nesting(self.potential)
@@ -171,9 +184,20 @@ class Attempt:
             moment = weight * energy
             moment[self.arithmetic.floats(energy) > 1e15] = self.arithmetic.constant(0)
             return Values(np.stack([weight, moment]), np.full((2, frame.size), -np.inf))
+        if level != self.outer:
+            return self._lines(frame, level)
+        if self.problem.mirror is None:
+            return self._logarithm(frame, self._lines(frame, level))
+        twin = twins(self.arithmetic, frame.values(self.axes[0].variable), frame.exact(self.problem.mirror))
+        rows, place = np.unique(twin, return_inverse=True)
+        nats = np.zeros(len(rows))
+        np.maximum.at(nats, place, frame.nats)
+        sums = self._lines(frame.child({}, rows, nats), level)
+        return self._logarithm(frame, Values(sums.numbers[:, place], sums.log_errors[:, place]))
+
+    def _lines(self, frame: Frame, level: int) -> Values:
         parts = [self._line(part, level) for part in frame.batches()]
-        result = Values(np.hstack([p.numbers for p in parts]), np.hstack([p.log_errors for p in parts]))
-        return self._logarithm(frame, result) if level == self.outer else result
+        return Values(np.hstack([p.numbers for p in parts]), np.hstack([p.log_errors for p in parts]))
 
     def _logarithm(self, frame: Frame, sums: Values) -> Values:
         arithmetic = self.arithmetic

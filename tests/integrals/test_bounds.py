@@ -7,6 +7,7 @@ from mpmath import exp, log, mpf, pi, quad, sqrt
 
 from derive.distance.subject import subject_of
 from derive.integrals.evaluator import Evaluator
+from derive.integrals.problems import Integrals
 from derive.integrals.quantities import Quantities
 from derive.integrals.table import table
 from numeric.precision import Policy
@@ -45,6 +46,20 @@ def test_gaussian_bounds_are_gaussian_integrals(star, m, digits, arithmetic):
 @pytest.mark.parametrize("arithmetic", ["arb", "mpmath"])
 def test_the_average_of_that_over_the_prior(arithmetic, precise):
     assert_holds(bound(question(*GAUSSIAN), "upper", 1000, 12, arithmetic), log(1001) / 2 + mpf(1000) / 2002, 12)
+
+
+@pytest.mark.parametrize(("a", "b", "mirror"), [(1, 1, 1), (3, 3, 1), (2, 3, None)])
+def test_an_average_is_halved_only_where_it_is_symmetric(a, b, mirror, precise):
+    """At m = 2, (1 - Δ)^m is a square whose mean is in Beta functions. The average over w* is mpmath's."""
+    asked, norm = question(f"w = Beta({a}, {b})", "y = Bernoulli(w)"), mpmath.beta(a, b)
+    mean, cross = mpf(a) / (a + b), 2 * mpmath.beta(a + 0.5, b + 0.5) / norm
+
+    def term(w):
+        return -log(mean * w + (1 - mean) * (1 - w) + cross * sqrt(w * (1 - w))) * w ** (a - 1) * (1 - w) ** (b - 1)
+
+    assert_holds(bound(asked, "annealed", 2, 15), quad(term, [0, 1]) / norm, 15)
+    subject = subject_of(asked)
+    assert Integrals(subject.scalars, None).problem(subject.delta.formula).mirror == mirror
 
 
 def test_where_plain_quad_fails(precise):
