@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import sympy as sp
-from sympy.codegen.cfunctions import expm1
+from sympy.codegen.cfunctions import expm1, log1p
 
 
 class sigmoid(sp.Function):  # type: ignore[misc]
@@ -64,6 +64,17 @@ def stabilised(expression: sp.Expr) -> sp.Expr:
         if k == -other and type(first) is type(second) and isinstance(first, sigmoid | sp.erf):
             return k * _difference(first, second)
     return expression
+
+
+def without_unit(expression: sp.Expr) -> sp.Expr:
+    """1 - (c + q)^p/c^p, the form of a Gaussian average, kept from cancelling where q is small."""
+    factor, power = (1 - expression).as_independent(*expression.free_symbols, as_Add=False)
+    if not (expression.is_Add and power.is_Pow and power.exp.is_Rational):
+        return expression
+    unit, rest = power.base.as_coeff_Add()
+    if unit <= 0 or factor * unit**power.exp != 1:
+        return expression
+    return -expm1(power.exp * log1p(rest / unit, evaluate=False), evaluate=False)
 
 
 @lru_cache(maxsize=1024)

@@ -91,7 +91,9 @@ def _extrapolated(slopes: list[Approximation]) -> Approximation:
     (i, first), (j, second), (k, third) = list(zip(EXPONENTS, slopes, strict=False))[-3:]
     with mpmath.workdps(40):
         earlier, later = (j * second.value - i * first.value) / (j - i), (k * third.value - j * second.value) / (k - j)
-        return Approximation(later, abs(later - earlier) + (k * third.error + j * second.error) / (k - j))
+        # Terms in 1/ln² m and 1/ln³ m can cancel in that change, so a shift of ln m by 1 is counted too.
+        change = abs(later - earlier) + abs(third.value - later) / (j * mpmath.log(10))
+        return Approximation(later, change + (k * third.error + j * second.error) / (k - j))
 
 
 def _is_waking(slopes: list[Approximation]) -> bool:

@@ -14,7 +14,7 @@ from derive.integrals.evaluator import Evaluator
 from derive.integrals.found import NotApplicable
 from derive.integrals.growth import EXPONENTS
 from derive.integrals.sampled.free_energies import Effort
-from derive.integrals.sampled.growth import far_values
+from derive.integrals.sampled.growth import far_values, is_crossing, settled_slopes
 from derive.results import Check, Dimension
 from numeric.approximation import Approximation
 from numeric.arithmetic import Floats
@@ -57,11 +57,20 @@ def sampled_terms(evaluator: Evaluator, derived: Dimension, policy: Policy) -> I
     if derived.d is None or derived.loglog is None:
         return
     d, b = float(number_of(derived.d).value), number_of(derived.loglog)
+    sampling, effort = evaluator.quantities.sampled.lower, Effort(policy.seed, policy.effort)
+
+    def from_slopes() -> Iterator[Approximation]:
+        yield settled_slopes(sampling, effort).log_log(d)
+        raise OutOfReach("within the reach of sampling, a power of m that fades slowly looks like ln ln m")
+
+    if is_crossing(sampling, effort):
+        # A multiplicity is a whole number.
+        yield _compared(LOGLOG, b, from_slopes(), mpf(1) / 2)
+        return
 
     def rounds(whole: bool) -> Iterator[tuple[Floats, Floats, float]]:
         """ln ln m, F - d ln m in a row for each, and the bias."""
-        effort = Effort(policy.seed, policy.effort)
-        for logs, values, bias in far_values(evaluator.quantities.sampled.lower, effort, whole):
+        for logs, values, bias in far_values(sampling, effort, whole):
             yield np.log(logs), values - d * logs[:, None], bias
 
     def coefficient(loglogs: Floats, rest: Floats, bias: float) -> Approximation:

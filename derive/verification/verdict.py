@@ -92,5 +92,5 @@ def _on_growth(evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: P
 
 
 _FROM_BELOW = (
-    "the lower bound grows like d ln m. The upper bound was not seen to, so I_m ≈ d ln m holds only from below"
+    "the lower bound grows like d ln m. The upper bound has not shown that, so I_m ≈ d ln m is confirmed from below"
 )

@@ -66,7 +66,8 @@ class Walk:
             if sweep >= 2 + dimension // 3 and _correlation(start, self.energy) < 0.25:
                 return
 
-    def _tried(self, z: Floats, log_ratio: Floats | float = 0.0) -> Mask:
+    def tried(self, z: Floats, log_ratio: Floats | float = 0.0) -> Mask:
+        """Which particles went to these proposals. `log_ratio` is that of the proposals' densities, back over forth."""
         prior = self.target.log_prior(z.reshape(self._flat)).reshape(self.prior.shape)
         inside = np.where((prior > -np.inf)[..., None], z, self.z)
         energy = self.target.energy(inside.reshape(self._flat), self.m).reshape(prior.shape)
@@ -82,7 +83,7 @@ class Walk:
         step = np.exp(self.scales.shaped)[..., None, None]
         here = (self.z - self._centre) @ self._inverse
         change = step * self.rng.standard_normal(here.shape) - step**2 / (1 + np.sqrt(1 - step**2)) * here
-        accepted = self._tried(self.z + change @ self._root, np.einsum("...i,...i", change, here + change / 2))
+        accepted = self.tried(self.z + change @ self._root, np.einsum("...i,...i", change, here + change / 2))
         self.scales.shaped = np.minimum(self.scales.shaped + 3 * (accepted.mean(axis=2) - 0.25), 0)
 
     def _differential(self) -> None:
@@ -93,7 +94,9 @@ class Walk:
         a, b = (pool[first + self.rng.integers(count, size=shape)] for _ in range(2))
         bold = self.rng.random(shape) < _BOLD_SHARE
         step = np.where(bold, 1, np.exp(self.scales.differential)[..., None] * self.rng.uniform(0.5, 1.5, shape))
-        accepted = self._tried(self.z + step[..., None] * (a - b))
+        z = self.z + step[..., None] * (a - b)
+        # Where b is a copy of the particle, a tiny a rounds to 0, and there the energy may stay 0 for ever.
+        accepted = self.tried(np.where((z == 0).any(axis=-1, keepdims=True), self.z, z))
         # With several modes most pairs straddle two of them, so the rate aimed at is low.
         rate = (accepted & ~bold).mean(axis=2)
         self.scales.differential = np.clip(self.scales.differential + 3 * (rate - 0.15), -4, 0)
@@ -107,7 +110,7 @@ class Walk:
         size = np.exp(np.where(bold, 0, scales.ravel()[cell]) + self.rng.standard_normal(len(cell)))
         z = self.z.copy()
         z.reshape(len(cell), -1)[np.arange(len(cell)), which.ravel()] += size * self.rng.standard_normal(len(cell))
-        excess = np.where(bold, 0, self._tried(z).ravel() - 0.4)
+        excess = np.where(bold, 0, self.tried(z).ravel() - 0.4)
         rate = np.bincount(cell, excess, scales.size) / (np.bincount(cell, None, scales.size) + 2)
         self.scales.single = np.minimum(scales + 4 * rate.reshape(scales.shape), 2)
 

@@ -5,6 +5,7 @@ else is in that table.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,8 +37,12 @@ class Stage:
 
 
 class Climb:
-    def __init__(self, target: Target, count: int, seed: tuple[int, ...]) -> None:
-        self.target, self._seed = target, seed
+    """`stir` may add moves of its own at each stage."""
+
+    def __init__(
+        self, target: Target, count: int, seed: tuple[int, ...], stir: Callable[[Walk], None] = lambda _: None
+    ) -> None:
+        self.target, self._seed, self._stir = target, seed, stir
         z = target.drawn(np.random.default_rng([*seed, 0]), 2 * count)
         z = z.reshape(len(z), 2, count, -1)
         nothing = np.zeros(z.shape[:3])
@@ -86,6 +91,7 @@ class Climb:
         if m > 1e8 and stage.number % 4 == 0 and rounding(self.target, z[:, 0], m) > MOST_ROUNDING:
             raise BeyondDoubles(f"rounding errors show from about m = 1e{math.log10(m):.0f} on")
         walk = Walk(self.target, m, z, energy, stage.scales.narrowed(step), rng)
+        self._stir(walk)
         walk.mix()
         step = min(1.3 * step, _LONGEST_STEP)
         while step > _SHORTEST_STEP and not _is_gentle(self.energy_at(z, energy, m, m * math.exp(step)) - energy):

@@ -10,7 +10,7 @@ from derive.api import jobs
 from derive.distance.divergences import Distance
 from derive.distance.subject import Subject, subject_of
 from derive.verification.definition import check_delta
-from tests.support import POSITIVE, SQUARE, SYMMETRIC, UNIT, UNIT_INPUT, perceptron, question
+from tests.support import GAUSSIAN_INPUT, POSITIVE, SQUARE, SYMMETRIC, UNIT, UNIT_INPUT, derived, perceptron, question
 
 COIN = question(UNIT, "y = Bernoulli(w)")
 
@@ -107,3 +107,22 @@ def test_the_estimate_beside_a_bound_holds_the_true_d():
     """The least ratio in a monomial is 1/4."""
     estimates = list(jobs.estimate(question(SQUARE, distance="a^2*b^4")))
     assert estimates and all(abs(each.value - 0.25) <= each.error < 0.1 for each in estimates)
+
+
+@pytest.mark.slow
+def test_a_triple_crossing_is_confirmed():
+    """The least ratio in the monomial a²b²c² is 1/2. Its slope's terms in 1/ln² m and 1/ln³ m nearly cancel."""
+    asked = question(SQUARE + "; c = Uniform(-1, 1)", "y = Normal(a*b*c*x, 1)", GAUSSIAN_INPUT, "a=0,b=0,c=0")
+    assert verdict(asked, "1/2").verdict == "confirmed"
+
+
+@pytest.mark.slow
+def test_a_crossing_in_four_parameters_is_sampled():
+    """Δ is like |A|²|B|², and both squares are uniform near 0. So the volume goes like ε ln(1/ε)."""
+    prior = "A = Uniform(-2, 2, size=(1, 2)); B = Uniform(-2, 2, size=(2, 1))"
+    asked = question(prior, "y = Normal(B @ A @ x, 1)", "x = Normal(0, 1, size=2)", "A=0,B=0")
+    *_, result = jobs.verdict(asked, sp.S.One, "", "arb", derived(asked))
+    assert (result.verdict, result.sides, result.measured.kind) == ("confirmed", ("lower", "upper"), "sampled")
+    log_log = result.checks[1].measured
+    assert abs(log_log.value + 1) < log_log.error < 1
+    assert verdict(asked, "19/20").verdict == "contradicted"

@@ -111,11 +111,21 @@ class Chart:
     def widths(self) -> list[float]:
         return [each.unit for each in self._coordinates]
 
-    def values(self, z: Floats) -> dict[sp.Symbol, Floats]:
-        values: dict[sp.Symbol, Floats] = {}
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the values alone give z, with no need of the uniforms."""
+        return all(each.kind != "score" for each in self._coordinates)
+
+    def values(self, z: Floats) -> Columns:
+        return self.with_rate(z)[0]
+
+    def with_rate(self, z: Floats) -> tuple[Columns, Floats]:
+        """The values, and ln of their Jacobian if the chart is smooth."""
+        values, total = dict[sp.Symbol, Floats](), np.zeros(len(z))
         for each, column in zip(self._coordinates, np.ascontiguousarray(z.T), strict=True):
-            values[each.variable.symbol] = each.value(column, values)[0]
-        return values
+            values[each.variable.symbol], rate = each.value(column, values)
+            total += rate
+        return values, total
 
     def log_density(self, z: Floats) -> Floats:
         values, total = dict[sp.Symbol, Floats](), np.zeros(len(z))

@@ -9,11 +9,14 @@ import numpy as np
 from numpy.random import Generator
 
 from derive.integrals.sampled.posterior import Posterior
+from derive.integrals.sampled.scalings import Scalings
 from numeric.arithmetic import Floats
 from numeric.effort import OutOfReach
 from numeric.sampling.estimates import Sampler
 from numeric.sampling.levels import walked
+from numeric.sampling.slopes import Slopes
 from numeric.sampling.target import GROUPS, BeyondDoubles, Estimate, Repeated, TooFewNodes, TooFewParticles
+from numeric.sampling.tempering import Climb
 
 _PARTICLES = 1 << 15
 _USUAL_COST = 2000.0
@@ -22,6 +25,7 @@ _USUAL_COST = 2000.0
 _MOST_COORDINATES = 1 << 21
 _MOST_ENLARGEMENTS = 2
 _MOST_SAMPLERS = 4
+_FEWEST_FOR_SLOPES = 128
 _STARTS = [k * math.log(10) for k in (6, 9, 12)]
 _LATER_STARTS = [k * math.log(10) for k in (18, 24)]
 _LARGEST_LOG_M = 70.0
@@ -102,6 +106,18 @@ class Sampling(ABC):
                 _, target, z = self._climbed(start, size, effort.seed, 0)
                 return start, *walked(target, math.exp(start), z, np.random.default_rng([effort.seed, 3]))
         raise BeyondDoubles("sampling works in doubles, which do not resolve this m")
+
+    @property
+    def may_cross(self) -> bool:
+        """Whether `slopes` applies: there is one integral, and its potential does not change with m."""
+        return False
+
+    def slopes(self, effort: Effort) -> Slopes:
+        size = self.size(replace(effort, factor=1))[0]
+        with np.errstate(all="ignore"):
+            target = self.target(size, np.random.default_rng([effort.seed, 8]))
+            particles = power_of_two(effort.factor * max(size.particles, _FEWEST_FOR_SLOPES), 32)
+            return Slopes.of(Climb(target, particles, (effort.seed, 9), Scalings(target)))
 
     @abstractmethod
     def changes(self, target: Posterior, z: Floats, logs: tuple[float, float]) -> Floats:

@@ -82,6 +82,12 @@ class General(Sampling):
         nodes = power_of_two((8 if inner <= 2 else 16) * self.dimension, 16 if inner <= 2 else 64)
         return nodes, self._potential(self._path, nodes).cost
 
+    @property
+    def may_cross(self) -> bool:
+        # A logarithm in a potential that is given outright can put any multiple of ln ln m into F.
+        given = self._model.potential is not None and self._distance.formula.has(sp.log)
+        return not (self.averaged or self._slack or given) and self._path is self._distance
+
     def demands(self) -> tuple[int, float]:
         return self._demands
 

@@ -1,10 +1,12 @@
 """How fast a sampled free energy grows: the d of d ln m + b ln ln m + c through three of its values.
 
 Differences of F at one w* are far less noisy than its slope. The error counts all that the term in b changes.
+Where zeros cross, that is too much, and the slopes of one long climb take over.
 """
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
@@ -15,16 +17,21 @@ from derive.integrals.sampled.free_energies import Effort, Sampling
 from numeric.approximation import Approximation
 from numeric.arithmetic import Floats
 from numeric.effort import OutOfReach
+from numeric.sampling.slopes import Slopes, Unsettled
 from numeric.sampling.target import GROUPS, BeyondDoubles, Repeated
 
 _SHARES = np.array([0.4, 0.7, 1]) * math.log(10)
 _FAR = 100
 _EFFORTS = ((0.25, 64), (1, 512))
+_LEAST_TOP = 15
 _TOPS = (24, 18, 12, 9, 6, 4)
 """log₁₀ of the largest m, for a posterior that cannot be scaled: the first that doubles resolve."""
 
 
 def sampled_growth(sampling: Sampling, effort: Effort) -> Approximation:
+    if is_crossing(sampling, effort):
+        with suppress(Unsettled):
+            return settled_slopes(sampling, effort).limit
     unusual, report = sampling.unusual_share(), ""
     for factor, truths in _EFFORTS:
         # A part of the prior with a d of its own may have had no w*, if its mass is below about 6/truths.
@@ -40,6 +47,30 @@ def sampled_growth(sampling: Sampling, effort: Effort) -> Approximation:
             break
     # A slope that is still on the move says nothing certain of its limit.
     raise OutOfReach(f"{report}, which has not settled")
+
+
+def is_crossing(sampling: Sampling, effort: Effort) -> bool:
+    """Whether the posterior at one w* closes in on neither points nor smooth ridges."""
+    factor, truths = _EFFORTS[0]
+    return sampling.may_cross and not _rises(sampling, replace(effort, factor=factor * effort.factor, truths=truths))
+
+
+@lru_cache(maxsize=4)
+def settled_slopes(sampling: Sampling, effort: Effort) -> Slopes:
+    """From a second climb with more particles, if that is cheap and may bring the limit within a verdict's 2%."""
+    sampling.check_scales()
+    slopes = sampling.slopes(effort)
+    if 1 <= _excess(slopes.limit) < 2 and sampling.is_cheap:
+        with suppress(Unsettled):
+            finer = sampling.slopes(replace(effort, factor=4 * effort.factor))
+            slopes = finer if finer.limit.error < slopes.limit.error else slopes
+    if _excess(slopes.limit) >= 1 and slopes.top < _LEAST_TOP:
+        raise OutOfReach(f"by sampling up to m = 1e{slopes.top} it is {slopes.limit}, which has not settled")
+    return slopes
+
+
+def _excess(growth: Approximation) -> float:
+    return float(growth.error * 51 / max(growth.value, 1))
 
 
 def rough_growth(sampling: Sampling) -> Approximation:

@@ -30,7 +30,7 @@ from numeric.effort import Budget
 from numeric.frames import Frame
 from numeric.sampling.doubles import DOUBLE, doubles, log_of
 from numeric.sampling.target import sobol
-from numeric.stable import cancelling, divergence, stabilised
+from numeric.stable import cancelling, divergence, stabilised, without_unit
 from numeric.switches import branching, irreducible, solutions, switches
 
 Values = dict[sp.Basic, Numbers]
@@ -129,7 +129,7 @@ def _truth_table(f: sp.Expr, slack: float) -> Floats:
 
 @lru_cache(maxsize=256)
 def _prepared(f: sp.Expr) -> sp.Expr:
-    return stabilised(f).replace(cancelling, lambda inside: sp.Abs(inside, evaluate=False))
+    return without_unit(stabilised(f)).replace(cancelling, lambda inside: sp.Abs(inside, evaluate=False))
 
 
 @lru_cache(maxsize=1024)
