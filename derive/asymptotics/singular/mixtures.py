@@ -32,7 +32,7 @@ def moments(law: Law, truth: Point, domain: Domain) -> Moments:
         raise Undecided("the parts of the output's law have different supports, or supports that move")
     low, high, is_density = parts[0].low, parts[0].high, isinstance(parts[0], Continuous)
     others, joint = frozenset(domain.variables), domain.extended(VALUE, low, high)
-    split = [part.weight.as_independent(VALUE, as_Add=False) for part in parts]
+    split = [component for part in parts for component in _components(part.weight, truth)]
     # With a term that is no function of y, a component without parameters is taken apart too.
     spare = sp.Dummy()
     exponents = [separated(sp.expand_mul(logarithm(shape, joint)) + spare, others | {spare}) for _, shape in split]
@@ -68,3 +68,13 @@ def moments(law: Law, truth: Point, domain: Domain) -> Moments:
         if all(-sp.oo < bottom <= top < 0 for bottom, top in enclosures) and all(e.is_number for e in true.values()):
             return Moments(functions, [max(true.values()) - 2 * eta for eta in etas])
     raise Undecided("the mixture's χ² divergence could not be shown to be finite")
+
+
+def _components(weight: sp.Expr, truth: Point) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Scales and shapes. A density that is written out as a sum has several, if none is subtracted at w*."""
+    scale, shape = weight.as_independent(VALUE, as_Add=False)
+    terms = [term.as_independent(VALUE, as_Add=False) for term in sp.Add.make_args(sp.expand_mul(shape, deep=False))]
+    scales = {each: scale * sp.Add(*(own for own, other in terms if other == each)) for _, each in terms}
+    if len(scales) > 1 and all(own.xreplace(truth).is_nonnegative for own in scales.values()):
+        return [(own, each) for each, own in scales.items()]
+    return [(scale, shape)]

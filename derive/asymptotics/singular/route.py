@@ -28,7 +28,10 @@ from derive.results import Dimension, Step
 
 _NEAR = sp.Rational(1, 10**9)
 _SECONDS_FOR_IDEAL, _SECONDS_FOR_DELTA, _SECONDS_FOR_CONSTANT = 10.0, 0.7, 4.0
-_WATANABE = "Watanabe's theorem: d is the real log canonical threshold λ, and ln ln m has 1 − its multiplicity"
+_WATANABE = (
+    "Watanabe's theorem: d is the real log canonical threshold λ, and the coefficient of ln ln m is 1 minus its "
+    "multiplicity"
+)
 
 
 @dataclass(frozen=True)

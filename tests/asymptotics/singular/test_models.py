@@ -61,6 +61,13 @@ def test_potentials(prior, delta, expected):
         (SQUARE, "y = Density(1/2 + a*b*y/2, -1, 1)", "", "a=0,b=0", ("1/2", 2)),  # ab
         (SQUARE, "y = Density(exp(-(y - a*b)^2/2)/sqrt(2*pi), -oo, oo)", "", "a=0,b=0", ("1/2", 2)),  # ab
         (CHANCES, mixed("Normal(0, 1)", "Normal(b, 1)"), "", "a=0,b=0", ("1/2", 2)),  # ab
+        (
+            CHANCES,
+            "y = Density(((1 - a)*exp(-y^2/2) + a*exp(-(y - b)^2/2))/sqrt(2*pi), -oo, oo)",
+            "",
+            "a=0,b=0",
+            ("1/2", 2),
+        ),
         (CHANCES, mixed("Normal(0, 1)", "Normal(0, 1 + b/4)"), "", "a=0,b=0", ("1/2", 2)),  # ab
         # The mean, and a(1 - a)(b - c)².
         (CHANCES + "; c = Uniform(0, 1)", mixed("Poisson(c)", "Poisson(b)"), "", "a=1/2,b=1/2,c=1/2", ("3/4", 1)),
