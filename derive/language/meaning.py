@@ -21,6 +21,12 @@ _REDUCTIONS = ("sum", "prod", "min", "max")
 _MOST_FOLDED = 4
 _MOST_OPEN = 64
 _OTHERS = (*_REDUCTIONS, "where", "dot", "range")
+_SPELT_OUT = dict.fromkeys(("step", "heaviside", "indicator", "piecewise"), "Write where(x > 0, 1, 0)") | {
+    "relu": "Write max(x, 0)",
+    "softplus": "Write log(1 + exp(x))",
+    "logit": "Write log(p/(1 - p))",
+    "norm": "Write sqrt(dot(v, v))",
+}
 
 
 class Random(ABC):
@@ -98,7 +104,8 @@ class Interpreter:
     def unknown_call(self, name: str, more: Iterable[str]) -> InputError:
         if name in self.names or name in CONSTANTS:
             return InputError(f"`{name}` is not a function", f"Write {name}*(...) for a product")
-        return InputError(f"unknown function or law `{name[:60]}`", likely(name, [*FUNCTIONS, *_OTHERS, *more]))
+        hint = _SPELT_OUT.get(name.casefold()) or likely(name, [*FUNCTIONS, *_OTHERS, *more])
+        return InputError(f"unknown function or law `{name[:60]}`", hint)
 
     def unknown_name(self, name: str) -> InputError:
         declared = f"The names declared are {', '.join(sorted(self.names)[:12])}" if self.names else ""

@@ -51,6 +51,7 @@ def test_a_declared_name_wins(name):
         ("|a|", "abs"),
         ("1 if a > 0 else 2", "where"),
         ("sqr(a)", "Did you mean `sqrt`"),
+        ("Heaviside(a)", "Write where"),
         ("1/0", "division by zero"),
         ("[1, 2] + [1, 2, 3]", "do not match"),
         ("[1, 2][2]", "out of range"),
