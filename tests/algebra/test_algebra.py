@@ -34,6 +34,7 @@ def test_signs_against_inspection(text, sign):
     assert BOX.sign(formula(text, "a", "b")) == sign
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(st.lists(st.integers(-4, 4), min_size=6, max_size=6))
 def test_a_proved_sign_holds_at_random_points(c):

@@ -84,6 +84,7 @@ def test_nesting_up_to_the_limit_is_read():
     assert derive.dimension(deep).d == sp.S.Half
 
 
+@pytest.mark.slow
 def test_a_time_limit_keeps_what_was_finished_and_the_next_call_works():
     late = derive.bounds("gaussian-mean", [10, 100], digits=9000, only="lower", time_limit=4)
     assert not late.complete

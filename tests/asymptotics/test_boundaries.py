@@ -67,6 +67,7 @@ COUNTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COUNTS)
 def test_d_is_the_count_by_hand(name):
     d, *parts = COUNTS[name]

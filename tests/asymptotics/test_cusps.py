@@ -39,6 +39,7 @@ POWERS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("law", "local", "gamma"), POWERS, ids=[row[0] for row in POWERS])
 def test_the_leading_term_at_a_cusp_or_a_pole(law, local, gamma):
     result = derived(question(UNIT, f"y = {law}", UNIT_INPUT, at="w=1/2"))
@@ -86,6 +87,7 @@ def test_heavy_tailed_inputs(output, inputs, local, density, gamma):
         assert abs(direct / value(result.leading, w=sp.S.Half + h) - 1) < 1e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prior", "output", "inputs", "d", "loglog"),
     [
@@ -111,6 +113,7 @@ def test_each_direction_adds_its_own_exponent(prior, output, inputs, d, loglog):
     assert (result.status, result.d, result.loglog) == ("proved", formula(d), formula(loglog))
 
 
+@pytest.mark.slow
 def test_an_exponent_that_is_a_parameter_is_averaged():
     """d(w*) = 1/k + ½ for a shifted gamma law of shape k < 2, and the mean of 1/k on (½, 3/2) is ln 3."""
     result = derived(question("m = Uniform(0, 1); k = Uniform(1/2, 3/2)", "y = m + Gamma(k, 1)"))

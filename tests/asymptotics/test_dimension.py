@@ -113,6 +113,7 @@ BY_QUADRATURE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("asked", BY_QUADRATURE)
 def test_the_leading_term_against_quadrature_of_the_definition(asked):
     subject, result = subject_of(asked), derived(asked, local=True)
@@ -154,6 +155,7 @@ def test_the_logarithmic_borderline():
     assert abs(result.constant_value.value + mpmath.log(16 * mpmath.pi) / 2) < 1e-14
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("asked", "d"),
     [
@@ -232,6 +234,7 @@ def test_an_infinite_amount_of_information_is_not_given_a_d():
     assert "infinite" in result.reason
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(
     name=st.sampled_from(["t", "lambda", "θ", "N"]),

@@ -97,6 +97,7 @@ def d_of(prior, output, inputs):
     raise AssertionError(result.reason)
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(block=blocks, names=st.permutations(["θ", "lambda", "N", "gamma", "E", "x", "y", "a"]))
 def test_renaming_and_reordering(block, names):
@@ -127,6 +128,7 @@ def test_an_affine_map_of_the_output(block, shift, scale):
     assert d_of(*tables(block, f"{shift} + ({scale})*({block.law})")) == sp.Rational(block.d)
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(block=blocks)
 def test_spelling_the_law_out(block):

@@ -197,6 +197,7 @@ COSTLY = {
 COUNTS = SMOOTH | BROKEN | SUMS | COSTLY
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [pytest.param(name, marks=[slow] * (name in COSTLY)) for name in COUNTS])
 def test_d_is_the_count_by_hand(name):
     d, *parts = COUNTS[name]
@@ -251,6 +252,7 @@ TRAPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TRAPS)
 def test_a_trap_is_declined(name):
     with pytest.raises(Undecided):

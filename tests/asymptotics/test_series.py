@@ -155,6 +155,7 @@ def cusp_in_the_input(h):
     return mpmath.quad(local, sorted({0, h, *(side * x for side in (1, -1) for x in (1e-4, 1e-2, 1, 4, 20))}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("output", "order", "delta"),
     [

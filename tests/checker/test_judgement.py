@@ -36,6 +36,7 @@ def test_a_proof_gives_its_argument(claim, assume, argument):
     assert argument in found.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("claim", "assume", "fails"),
     [

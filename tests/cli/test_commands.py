@@ -151,6 +151,7 @@ def until(condition):
     return False
 
 
+@pytest.mark.slow
 @linux
 @pytest.mark.parametrize(("sign", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15), (9, -9)])
 def test_a_signal_leaves_no_process_behind(sign, status):
@@ -168,6 +169,7 @@ def test_a_signal_leaves_no_process_behind(sign, status):
         assert b"Traceback" not in child.stderr.read()
 
 
+@pytest.mark.slow
 @linux
 def test_out_of_time_the_usual_form_is_printed():
     with subprocess.Popen(
@@ -221,6 +223,7 @@ def test_every_catalogue_model_is_confirmed(name):
         assert float(lower["value"]) < float(upper["value"]) + slack
 
 
+@pytest.mark.slow
 def test_certify_exits_0_with_enclosures_and_3_without():
     """For the perceptron with N = 2, Δ is uniform, so that V = ε and lower = ln m - ln(1 - exp(-m))."""
     args = ["--m", "1e9", "--digits", "8", "--certify", "--json", "--only"]

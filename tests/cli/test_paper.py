@@ -14,6 +14,7 @@ def test_one_claim_comes_with_its_evidence():
     assert max(map(len, done.stdout.splitlines())) <= 70
 
 
+@pytest.mark.slow
 def test_out_of_time_every_claim_is_still_listed_and_none_is_decided():
     done = derive("paper", "--time-limit", "1e-9", "--json")
     claims = json.loads(done.stdout)["claims"]
@@ -29,6 +30,7 @@ def test_claims_are_chosen_by_key_or_equation_and_a_misspelt_key_gets_a_hint():
         chosen(["perceptrom"])
 
 
+@pytest.mark.slow
 def test_json_holds_each_relation_with_its_method():
     done = derive("paper", "noise-free-label", "kl-hellinger", "--json")
     first, second = json.loads(done.stdout, parse_float=pytest.fail, parse_int=pytest.fail)["claims"]

@@ -27,6 +27,7 @@ GAUSSIAN = ("w = Normal(0, 1)", "y = Normal(w, 1)")
 THRESHOLD = (UNIT, "y = sign(x - w)", UNIT_INPUT)
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(
     star=st.fractions(-40, 40, max_denominator=50),
@@ -203,6 +204,7 @@ def test_what_does_not_apply_has_a_reason():
     assert (row.annealed, row.upper, sorted(row.notes)) == (None, None, ["annealed", "upper"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("digits", [6, 12])
 def test_a_closed_form_with_a_removable_singularity(digits, precise):
     """Δ for two Laplace laws divides by the difference of their scales. J = diag(1, 1)/b², so F → ln(m/(8π b²))."""
