@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import mpmath
 import pytest
@@ -9,6 +10,15 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def swallowed_interruptions():
+    """The end of a short turn may land in Hypothesis's gc callback, and is sent again. The worker ignores that too."""
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda lost: None if lost.exc_type.__name__ == "_TimeUp" else report(lost)
+    yield
+    sys.unraisablehook = report
 
 
 @pytest.fixture
