@@ -7,10 +7,11 @@ an integral whose integrand is never negative, so that it keeps its relative acc
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import sympy as sp
+from sympy.core.relational import Relational
 
 from derive.algebra.branches import branch_switches, extremum
 from derive.algebra.calculus import agrees, integral_of, summation
@@ -25,6 +26,7 @@ from numeric.stable import cancelling, divergence, root_gap
 from numeric.switches import irreducible
 
 _MOST_SWITCHES_MERGED = 4
+_MOST_TESTS = 4
 
 Repair = Callable[[list[Outcome], list[Outcome]], tuple[list[Outcome], list[Outcome]]]
 """From the outputs' laws under w* and under w, the pairs (P*, Q) whose relative entropies add up to D_Q."""
@@ -191,7 +193,28 @@ def squared_hellinger(p: Outcome, q: Outcome, domain: Domain) -> _Local:
         affinities.append(
             integral_of(_geometric_mean, parts, sp.sqrt(parts[0] * parts[1]), y, *_fixed_range(p, q), domain)
         )
-    return _Local(None if None in affinities else 1 - sp.Add(*affinities), definition)
+    return _Local(
+        _by_cases(squared_hellinger, p, q, domain) if None in affinities else 1 - sp.Add(*affinities), definition
+    )
+
+
+def _by_cases(
+    local: Callable[[Outcome, Outcome, Domain], _Local], p: Outcome, q: Outcome, domain: Domain
+) -> sp.Expr | None:
+    """For counts whose law switches, as at a change point, the closed distance on each branch."""
+    if not (p.lattice and q.lattice) or p.density or q.density:
+        return None
+    tests = [test for test in sp.Tuple(p.lattice.weight, q.lattice.weight).atoms(Relational) if not test.has(p.y)]
+    if not 0 < len(tests) <= _MOST_TESTS:
+        return None
+    test, cases = min(tests, key=sp.default_sort_key), []
+    for holds in (sp.true, sp.false):
+        near, far = (replace(a, weight=a.weight.xreplace({test: holds})) for a in (p.lattice, q.lattice))
+        closed = local(replace(p, lattice=near), replace(q, lattice=far), domain).closed
+        if closed is None or closed.has(sp.nan, sp.zoo):
+            return None
+        cases.append(closed)
+    return sp.Piecewise((cases[0], test), (cases[1], True))
 
 
 def _whole_weights(mean: sp.Expr) -> sp.Expr:
@@ -216,6 +239,8 @@ def _entropy_term(p: sp.Expr, q: sp.Expr) -> sp.Expr:
 
 @lru_cache(maxsize=1024)
 def _relative_entropy(p: Outcome, q: Outcome, domain: Domain) -> _Local:
+    if p == q:
+        return _Local(sp.S.Zero, sp.S.Zero)
     (near, far), names, wider = with_named_locations((p, q), domain)
     if names:
         return _relative_entropy(near, far, wider).substituted(names)
@@ -242,7 +267,7 @@ def _relative_entropy(p: Outcome, q: Outcome, domain: Domain) -> _Local:
         definition += Integral(divergence(a, b), (y, low, high))
         parts = (p.whole_density(), q.whole_density())
         terms.append(integral_of(build, parts, _entropy_term(*parts), y, *_fixed_range(p, q), domain))
-    return _Local(None if None in terms else sp.Add(*terms), definition)
+    return _Local(_by_cases(_relative_entropy, p, q, domain) if None in terms else sp.Add(*terms), definition)
 
 
 def relative_entropy(

@@ -62,6 +62,24 @@ def test_a_noisy_threshold_is_kappa_times_the_mass_between():
     assert float(value(delta, w="1/5", w_star="9/10")) == pytest.approx((1 - 2 * np.sqrt(0.09)) * between)
 
 
+@pytest.mark.parametrize(
+    ("law", "before", "after"),
+    [
+        ("Poisson(1 + 2*where(x > w, 1, 0))", stats.poisson(1), stats.poisson(3)),
+        ("Poisson(where(x > w, 3, 1))", stats.poisson(1), stats.poisson(3)),
+        ("Geometric(where(x > w, 1/3, 1/2))", stats.geom(1 / 2), stats.geom(1 / 3)),
+    ],
+)
+def test_a_change_point_in_counts_costs_the_distance_across_it(law, before, after):
+    subject = subject_of(question(UNIT, f"y = {law}", UNIT_INPUT))
+    delta, entropy = subject.delta.closed, relative_entropy(subject.scalars, None).closed
+    for w, star, true, other in (("1/5", "9/10", before, after), ("9/10", "1/5", after, before)):
+        across = 1 - total(lambda p, q: np.sqrt(p * q), true, other)
+        assert float(value(delta, w=w, w_star=star)) == pytest.approx(0.7 * across)
+        across = total(lambda p, q: special.rel_entr(p, np.maximum(q, 1e-300)), true, other)
+        assert float(value(entropy, w=w, w_star=star)) == pytest.approx(0.7 * across)
+
+
 def test_discrete_inputs_and_several_outputs_by_enumeration():
     delta = subject_of(question(UNIT, "y = Bernoulli(w/(1 + x)); z = Bernoulli(w)", "x = Bernoulli(1/4)")).delta.closed
 
