@@ -38,7 +38,7 @@ def sampled_growth(sampling: Sampling, effort: Effort) -> Approximation:
         if (unseen := min(unusual, 6 / truths)) > 0.012:
             continue
         growth, drift, top = _fitted(sampling, replace(effort, factor=factor * effort.factor, truths=truths))
-        noise, allowed = mpmath.hypot(growth.error, unseen * max(growth.value, 0.5)), max(growth.value, 1) / 51
+        noise, allowed = mpmath.hypot(growth.error, unseen * max(growth.value, 0.5)), _allowed(growth)
         growth = replace(growth, error=noise + drift)
         if growth.error < allowed:
             return growth
@@ -60,17 +60,20 @@ def settled_slopes(sampling: Sampling, effort: Effort) -> Slopes:
     """From a second climb with more particles, if that is cheap and may bring the limit within a verdict's 2%."""
     sampling.check_scales()
     slopes = sampling.slopes(effort)
-    if 1 <= _excess(slopes.limit) < 2 and sampling.is_cheap:
+    limit = slopes.limit
+    if 1 <= limit.error / _allowed(limit) < 2 and sampling.is_cheap:
         with suppress(Unsettled):
             finer = sampling.slopes(replace(effort, factor=4 * effort.factor))
-            slopes = finer if finer.limit.error < slopes.limit.error else slopes
-    if _excess(slopes.limit) >= 1 and slopes.top < _LEAST_TOP:
-        raise OutOfReach(f"by sampling up to m = 1e{slopes.top} it is {slopes.limit}, which has not settled")
+            if (sharper := finer.limit).error < limit.error:
+                slopes, limit = finer, sharper
+    if limit.error >= _allowed(limit) and slopes.top < _LEAST_TOP:
+        raise OutOfReach(f"by sampling up to m = 1e{slopes.top} it is {limit}, which has not settled")
     return slopes
 
 
-def _excess(growth: Approximation) -> float:
-    return float(growth.error * 51 / max(growth.value, 1))
+def _allowed(growth: Approximation) -> float:
+    """An error just within the 2% that a verdict needs."""
+    return float(max(growth.value, 1)) / 51
 
 
 def rough_growth(sampling: Sampling) -> Approximation:
