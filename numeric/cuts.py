@@ -8,8 +8,9 @@ import numpy as np
 import sympy as sp
 
 from numeric.arithmetic import Floats, Indices, Numbers
+from numeric.companions import real_roots
 from numeric.effort import OutOfReach
-from numeric.switches import Switches, derivative, solutions, with_turning_points
+from numeric.switches import Switches, derivative, is_small, solutions, with_turning_points
 
 if TYPE_CHECKING:
     from numeric.frames import Frame
@@ -45,13 +46,28 @@ class Cuts:
             columns += self._at_formula[formula]
         for function in unsolved:
             if function not in self._searched:
-                zeros = _zeros(frame, function, self._variable, (lows, highs), self._reach)
-                self._searched[function] = self._inside(list(zeros.T))
+                self._searched[function] = self._inside(self._search(function))
             columns += self._searched[function]
         if anchor and self._whole_line:
             anchored = np.any([column > lows for column in columns], axis=0) if columns else np.zeros(frame.size, bool)
             columns.append(np.where(anchored, lows, frame.arithmetic.constant(0)))
         return np.sort(np.stack([lows, *columns, highs], axis=1), axis=1)
+
+    def _search(self, function: sp.Expr) -> list[Numbers]:
+        frame, variable, rest = self._frame, self._variable, np.arange(self._frame.size)
+        columns: list[Numbers] = []
+        if frame.size >= 16 and (coefficients := _coefficients(function, variable)):
+            table = np.stack([frame.arithmetic.centres(frame.values(c)) for c in coefficients], axis=1)
+            slopes = table[:, :-1] * frame.arithmetic.numbers(np.arange(len(coefficients) - 1.0, 0, -1))
+            (zeros, found), (turns, _) = (real_roots(frame.arithmetic, f) for f in (table, slopes))
+            frame.budget.spend(8 * table.size * len(coefficients) * frame.arithmetic.cost)
+            columns, rest = [*zeros.T, *turns.T], rest[~found]
+        if len(rest):
+            part = frame.child({}, rest, frame.nats[rest])
+            for column in _zeros(part, function, variable, (self._lows[rest], self._highs[rest]), self._reach).T:
+                columns.append(np.tile(frame.arithmetic.constant(math.nan), frame.size))
+                columns[-1][rest] = column
+        return columns
 
     def _inside(self, columns: list[Numbers]) -> list[Numbers]:
         """With the low end in place of every cut that is out of range, and without columns that hold no other."""
@@ -65,6 +81,13 @@ def _plan(functions: Switches, variable: sp.Symbol) -> tuple[Switches, Switches]
     formulas = dict.fromkeys(root for roots in solved.values() for root in roots or ())
     # A search finds the turning points by itself.
     return tuple(formulas), tuple(f for f in functions if solved.get(f, ()) is None)
+
+
+@lru_cache(maxsize=1024)
+def _coefficients(function: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
+    """Highest first, if it is a polynomial of modest degree."""
+    found = sp.Poly(function, variable).all_coeffs() if function.is_polynomial(variable) and is_small(function) else []
+    return found if 3 <= len(found) <= 13 else []
 
 
 def _zeros(
@@ -105,7 +128,8 @@ def _sign_changes(
     frame: "Frame", function: sp.Expr, variable: sp.Symbol, grid: Numbers
 ) -> tuple[Indices, Numbers, Numbers]:
     rows = np.repeat(np.arange(frame.size), grid.shape[1])
-    values = _evaluate(frame, function, variable, rows, grid.ravel()).reshape(grid.shape)
+    # A ball that holds zero has no sign, so rounding is not taken for oscillation.
+    values = frame.child({variable: grid.ravel()}, rows, frame.nats[rows]).values(function).reshape(grid.shape)
     above, below = values > 0, values < 0
     row, column = np.nonzero((above[:, :-1] & below[:, 1:]) | (below[:, :-1] & above[:, 1:]))
     return row, grid[row, column], grid[row, column + 1]

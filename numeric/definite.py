@@ -36,18 +36,14 @@ def definite_integral(frame: "Frame", node: sp.Integral) -> Numbers:
 def _either_way(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
     cuts, hard = Cuts(frame, variable, low, high), switches(function)
     result, rest = np.tile(frame.arithmetic.constant(math.nan), frame.size), np.arange(frame.size)
-    if frame.size >= 16 and _is_one_piece(cuts.of(hard)):
-        result = dense_integral(frame, function, variable, low, high)
+    if frame.size >= 16 or frame.levels + nesting(function) * bool(frame.levels) > 1:
+        result = dense_integral(frame, function, variable, cuts.of(hard))
         if not len(rest := np.flatnonzero(~frame.arithmetic.finite(result))):
             return result
         frame = frame.child({}, rest, frame.nats[rest])
     points, kinks = cuts.of(hard + landmarks(function), anchor=True), cuts.of(hard + spikes(function))
     result[rest] = _surveyed(frame, function, variable, points[rest], kinks[rest])
     return result
-
-
-def _is_one_piece(cuts: Numbers) -> bool:
-    return cuts.shape[1] == 2 and not (cuts[:, 0] == cuts[:, 1]).any()
 
 
 def _surveyed(frame: "Frame", function: sp.Expr, variable: sp.Symbol, points: Numbers, kinks: Numbers) -> Numbers:

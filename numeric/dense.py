@@ -1,123 +1,223 @@
 """One grid for many similar integrals: no survey, and whatever they have in common is computed once.
 
-Without a survey, a narrow bump or step could hide between the nodes. So the exponents and the arguments of steps in
-the integrand are looked at on the same grid, where a narrow feature shows as a large difference. An integral that
-fails any check is NaN, and is then done the careful way.
+Each range is cut at its kinks. A finite piece tries Gauss rules, and any piece the trapezoid rule in a variable that
+makes the integrand decay doubly exponentially. An integral that fails any check is NaN, and is then done the careful
+way.
 """
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import sympy as sp
-from sympy.codegen.cfunctions import expm1
 
-from numeric.arithmetic import Floats, Indices, Mask, Numbers
-from numeric.stable import sigmoid
+from numeric.arithmetic import Arithmetic, Double, Floats, Indices, Mask, Numbers
+from numeric.gauss import ORDERS, SAFETY, crowded, lobatto, order_from
+from numeric.inert import nesting
+from numeric.sheets import Ranges, Sheet, sheets
 from numeric.switches import landmarks, solutions
 
 if TYPE_CHECKING:
     from numeric.frames import Frame
 
 _FINEST_STEP = 1 / 32
-_FARTHEST = 40.0
+_OUTWARD = np.concatenate([np.arange(0, 8, 0.5), np.arange(8, 24), np.arange(24, 64, 2), np.arange(64, 130, 8)])
+_LN2 = math.log(2)
+
+
+class _Map(NamedTuple):
+    """Places as a function of τ, for a range with so many `endless` sides. Past the `knees` they run off faster."""
+
+    endless: int
+    kind: type[Arithmetic]
+    bits: int
+    knees: tuple[float, ...] = (math.inf, math.inf)
+
+    def rule(self, first: float, last: float, apart: float, step: float) -> tuple[Numbers, Numbers]:
+        places, rate = self.at(tuple(np.arange(first, last + step / 4, apart)))
+        return places, rate * step
+
+    def at(self, tau: tuple[float, ...]) -> tuple[Numbers, Numbers]:
+        """The places, and d place/dτ. Call it inside the arithmetic's scope."""
+        return _places(self, tau)
 
 
 @lru_cache(maxsize=256)
-def _watched(function: sp.Expr, variable: sp.Symbol) -> tuple[sp.Expr, list[sp.Expr], list[sp.Expr]]:
-    """A centre for the grid, the exponents of bumps, and the arguments of steps."""
-    bumps = [node.args[0] for node in function.atoms(sp.exp, expm1) if node.args[0].diff(variable).has(variable)]
-    steps = [node.args[0] for node in function.atoms(sigmoid, sp.tanh, sp.erf, sp.erfc, sp.atan) if node.has(variable)]
+def _places(grid: _Map, tau: tuple[float, ...]) -> tuple[Numbers, Numbers]:
+    arithmetic = Double() if grid.kind is Double else grid.kind(grid.bits)
+    apply, t = arithmetic.apply, arithmetic.numbers(np.array(tau))
+    if not grid.endless:
+        place = apply("sigmoid", y := 2 * apply("sinh", t))
+        return place, 2 * place * apply("sigmoid", -y) * apply("cosh", t)
+    y, rate = t, 1 + 0 * t
+    for way, knee in zip((-1, 1), grid.knees, strict=True):
+        if knee < math.inf:
+            bend = apply("exp", way * t - knee)
+            y, rate = y + way * bend, rate + bend
+    if grid.endless == 2:
+        return apply("sinh", y), apply("cosh", y) * rate
+    return (place := apply("exp", y)), place * rate
+
+
+@lru_cache(maxsize=256)
+def _centre(function: sp.Expr, variable: sp.Symbol) -> sp.Expr:
     marks = (mark for mark in landmarks(function) if mark.diff(variable).is_number)
     centres = [root for mark in marks for root in solutions(mark, variable) or ()]
-    return sp.Add(*centres) / max(len(centres), 1), bumps, steps
+    return sp.Add(*centres) / max(len(centres), 1)
 
 
-class _Grid:
-    """x = origin + span × place(τ), where the place makes the integrand decay doubly exponentially in τ."""
-
-    def __init__(self, frame: "Frame", variable: sp.Symbol, low: sp.Expr, high: sp.Expr, centre: sp.Expr) -> None:
-        self._frame, self._variable = frame, variable
-        self.endless = (0, 1) if (low, high) == (-sp.oo, sp.oo) else (1,) if sp.oo in (high, -low) else ()
-        self._origin = frame.value(centre if len(self.endless) == 2 else high if low == -sp.oo else low)
-        self.span = frame.value(sp.S.One if high == sp.oo else -sp.S.One if low == -sp.oo else high - low)
-
-    def _places(self, tau: Numbers) -> tuple[Numbers, Numbers]:
-        apply = self._frame.arithmetic.apply
-        if len(self.endless) == 2:
-            return apply("sinh", tau), apply("cosh", tau)
-        if self.endless:
-            place = apply("exp", tau - (bend := apply("exp", -tau)))
-            return place, place * (1 + bend)
-        place = apply("sigmoid", y := 2 * apply("sinh", tau))
-        return place, 2 * place * apply("sigmoid", -y) * apply("cosh", tau)
-
-    def at(self, rows: Indices, tau: Floats) -> tuple["Frame", Numbers]:
-        """The nodes of each of these integrals in turn, and d place/dτ."""
-        frame, each = self._frame, np.repeat(rows, len(tau))
-        place, rate = self._places(frame.arithmetic.numbers(tau))
-        frame.budget.spend(len(each) * 3 * frame.arithmetic.cost)
-        if len(self._origin) == len(self.span) == 1:
-            first = np.zeros(len(tau), dtype=np.intp)
-            x = frame.arithmetic.centres(self._origin + self.span * place)
-            axis = frame.child({self._variable: x}, first, np.full(len(tau), frame.nats.max() + 3))
-            return frame.crossed(axis, each, np.tile(np.arange(len(tau)), len(rows)), frame.nats[each] + 3), rate
-        origin, span = (np.broadcast_to(f, frame.size)[rows, None] for f in (self._origin, self.span))
-        x = frame.arithmetic.centres((origin + span * place).ravel())
-        return frame.child({self._variable: x}, each, frame.nats[each] + 3), rate
+@lru_cache(maxsize=256)
+def _has_cliff(function: sp.Expr, variable: sp.Symbol) -> bool:
+    powers = (power for bump in function.atoms(sp.exp) for power in bump.args[0].atoms(sp.Pow))
+    return any(power.exp.is_negative and power.base.has(variable) for power in powers)
 
 
-def dense_integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
-    centre, bumps, steps = _watched(function, variable)
-    arithmetic, grid, log_abs = frame.arithmetic, _Grid(frame, variable, low, high, centre), frame.arithmetic.log_abs
-    rows, step, most = np.arange(frame.size), 0.5, float(frame.nats.max())
-    floor = -frame.ceiling - np.broadcast_to(log_abs(grid.span), frame.size)
-
-    def sampled(rows: Indices, tau: Floats) -> tuple[Numbers, Numbers, "Frame"]:
-        child, rate = grid.at(rows, tau)
-        return child.values(function).reshape(len(rows), -1), rate, child
-
-    near = max(3.5, math.ceil(2 * math.log(most + 10)) / 2)
-    reach, pilot = [-near, near], rows[:: max(1, frame.size // (16 if arithmetic.bits <= 53 else 4))]
-    for side in grid.endless:
-        far = np.arange(0, _FARTHEST, step) * (2 * side - 1)
-        values, rate, _ = sampled(pilot, far)
-        sizes = np.nan_to_num(log_abs((values * rate).ravel()), nan=-np.inf, neginf=-np.inf).reshape(values.shape)
-        matters = sizes > (np.maximum(sizes.max(axis=1), floor[pilot]) - frame.nats[pilot] - 5.6)[:, None]
-        reach[side] = far[min(np.flatnonzero(matters.any(axis=0)).max(initial=1) + 1, len(far) - 1)]
-    tau = np.arange(reach[0], reach[1] + step / 2, step)
-    values, rate, _ = sampled(rows, tau)
-    terms = values * rate
-    total, size = terms.sum(axis=1) * step, log_abs(np.abs(terms).sum(axis=1) * step)
-    allowed = np.maximum(size, floor) - frame.nats - 1
-    rows = rows[log_abs(np.abs(terms[:, 0]) + np.abs(terms[:, -1])) < allowed]
-    result = np.tile(arithmetic.constant(math.nan), frame.size)
-    before = log_abs(total - terms[:, tau % 1 == 0].sum(axis=1))
-    while len(rows) and step > min(_FINEST_STEP, 0.7 / most):
-        tau, step = np.arange(reach[0] + step / 2, reach[1], step), step / 2
-        values, rate, child = sampled(rows, tau)
-        change = values.dot(rate) * step - total[rows] / 2
-        total[rows] += change
-        latest = log_abs(change)
-        done = np.fmax(latest, 2 * before[rows] - size[rows] - 4.6) < allowed[rows]
-        done &= latest < np.inf
-        if done.any():
-            done &= _resolved(child, bumps, steps, values.shape)
-        before[rows], result[rows[done]] = latest, total[rows[done]]
-        rows = rows[~done & (latest < np.inf)]
-    integrals: Numbers = result * np.abs(grid.span)
-    return integrals
+def dense_integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, cuts: Numbers) -> Numbers:
+    """From the first of each row of cuts to the last."""
+    arithmetic, infinity = frame.arithmetic, frame.arithmetic.constant(math.inf)
+    row, column = np.nonzero(cuts[:, :-1] < cuts[:, 1:])
+    low, high = cuts[row, column], cuts[row, column + 1]
+    leftward, rightward = low == -infinity, high == infinity
+    totals, floor = np.tile(arithmetic.constant(0), frame.size), np.full(frame.size, -frame.ceiling)
+    for endless in range(3):
+        if not len(at := np.flatnonzero(leftward.astype(int) + rightward == endless)):
+            continue
+        if endless == 0:
+            origin, span = low[at], arithmetic.centres(high[at] - low[at])
+        elif endless == 1:
+            origin, span = np.where(leftward, high, low)[at], arithmetic.numbers(np.where(leftward, -1.0, 1.0)[at])
+        else:
+            origin, span = frame.values(_centre(function, variable))[row[at]], arithmetic.constant(1)
+        ranges = Ranges(row[at], _shared(arithmetic.centres(origin)), _shared(span), not endless)
+        pieces = _Pieces(frame, ranges, endless, floor, cuts.shape[1] - 1)
+        for sheet in sheets(frame, function, variable, ranges):
+            pieces.sum_by(sheet)
+        np.add.at(totals, ranges.row, pieces.totals * np.abs(ranges.span))
+    return totals
 
 
-def _resolved(child: "Frame", bumps: list[sp.Expr], steps: list[sp.Expr], shape: tuple[int, ...]) -> Mask:
-    resolved = np.ones(shape[0], dtype=bool)
-    for exponent in bumps:
-        table = child.arithmetic.floats(child.values(exponent)).reshape(shape)
-        top = np.clip(np.argmax(table, axis=1), 1, shape[1] - 2)
-        left, middle, right = np.take_along_axis(table, top[:, None] + np.arange(-1, 2), axis=1).T
-        resolved &= (2 * middle - left - right < 6) | (middle < np.maximum(left, right))
-    for argument in steps:
-        table = child.arithmetic.floats(child.values(argument)).reshape(shape)
-        resolved &= ~((table[:, 1:] * table[:, :-1] < 0) & (np.abs(np.diff(table, axis=1)) > 12)).any(axis=1)
-    return resolved
+def _shared(values: Numbers) -> Numbers:
+    return values[:1] if values[0] == values[-1] and (values == values[:1]).all() else values
+
+
+class _Pieces:
+    """Pieces with so many `endless` sides. Each is wanted relative to the largest of its integral, kept in `floor`."""
+
+    def __init__(self, frame: "Frame", ranges: Ranges, endless: int, floor: Floats, most: int) -> None:
+        self._arithmetic, self._row, self._endless, self._floor = frame.arithmetic, ranges.row, endless, floor
+        self._nats, count = frame.nats[ranges.row] + 1 + math.log(most), len(ranges.row)
+        self._log_span = np.broadcast_to(frame.arithmetic.log_abs(ranges.span), count)
+        self.totals = np.tile(frame.arithmetic.constant(math.nan), count)
+        self._pending = np.ones(count, dtype=bool)
+
+    def sum_by(self, sheet: Sheet) -> None:
+        """Those that are still pending. Afterwards that is only where this sheet's rounding was in the way."""
+        live, self._noisy = np.flatnonzero(self._pending), np.zeros(len(self._row), dtype=bool)
+        if not self._endless and len(live):
+            rooted = sheet.ends_at_root()[live]
+            self._by_gauss(sheet, live[~rooted], self._lobatto)
+            self._by_gauss(sheet, live[rooted], self._crowded)
+        if len(live := np.flatnonzero(self._pending)):
+            self._by_trapezoid(sheet, live)
+        self._pending &= self._noisy
+
+    def _allowed(self, live: Indices, log_size: Floats) -> Floats:
+        """ln of the error that each may have, if these are their sizes. One that matters is soon near its true size."""
+        floor = self._floor.copy()
+        np.fmax.at(floor, self._row[live], log_size + self._log_span[live])
+        allowed: Floats = floor[self._row[live]] - self._log_span[live] - self._nats[live]
+        return allowed
+
+    def _keep(self, done: Indices, totals: Numbers, log_size: Floats) -> None:
+        self.totals[done], self._pending[done] = totals, False
+        np.maximum.at(self._floor, self._row[done], log_size + self._log_span[done])
+
+    def _is_clean(self, live: Indices, log_size: Floats, log_noise: Floats, allowed: Floats) -> Mask:
+        clean: Mask = log_noise <= allowed - 1
+        self._noisy[live[~clean]] = True
+        return clean & (log_size < np.inf)
+
+    def _lobatto(self, n: int) -> tuple[Numbers, Numbers]:
+        places, weights = lobatto(n, type(self._arithmetic), 64 * math.ceil(self._arithmetic.bits / 64))
+        # A piece may end at a jump, so its ends are taken from just inside.
+        inside = self._arithmetic.apply("exp", self._arithmetic.constant(-self._nats.max() - 1))
+        return np.concatenate([inside, places[1:-1], 1 - inside]), weights
+
+    def _crowded(self, n: int) -> tuple[Numbers, Numbers]:
+        return crowded(n, (True, True), type(self._arithmetic), 64 * math.ceil(self._arithmetic.bits / 64))
+
+    def _by_gauss(self, sheet: Sheet, live: Indices, rule: Callable[[int], tuple[Numbers, Numbers]]) -> None:
+        if not len(live):
+            return
+        arithmetic, order = self._arithmetic, order_from(max(5, self._nats[live].mean() / 5))
+        sums = sheet.sums(live, *rule(ORDERS[order]))
+        rough, before = sums.total, sums.log_size
+        # Between two kinks, what is exactly zero at one point is so throughout. In doubles it may have underflowed.
+        empty = (sums.log_size == -np.inf) & (sums.log_noise == -np.inf) & sums.resolved & (arithmetic.bits > 53)
+        self._keep(live[empty], rough[empty], before[empty])
+        going = ~empty & self._is_clean(live, sums.log_size, sums.log_noise, self._allowed(live, before))
+        while len(live := live[going]):
+            order, n = order + 2, ORDERS[order]
+            sums, before = sheet.sums(live, *rule(ORDERS[order])), before[going]
+            allowed, change = self._allowed(live, sums.log_size), arithmetic.log_abs(sums.total - rough[going])
+            clean = self._is_clean(live, sums.log_size, sums.log_noise, allowed)
+            done = clean & sums.resolved & (change <= allowed - SAFETY)
+            self._keep(live[done], sums.total[done], sums.log_size[done])
+            # The trapezoid rule would need some three nodes for each nat.
+            rate = np.maximum((before - change) / (0.3 * n), 0.25 * (n < self._nats[live] / 2))
+            lacking = np.maximum(change - allowed + SAFETY, 1)
+            going = clean & ~done & (lacking < rate * (1.5 * self._nats[live] + 12 - n))
+            rough, before = sums.total, change
+
+    def _map(self, sheet: Sheet, live: Indices) -> tuple[_Map, float, float]:
+        """With its first and last τ. On an endless side, a few of the pieces are followed out until they have died."""
+        most, plain = self._nats[live].max(), _Map(self._endless, type(self._arithmetic), self._arithmetic.bits)
+        reach, knees = [max(3.5, math.ceil(2 * math.log(most + 10)) / 2)] * 2, [math.inf] * 2
+        if nesting(sheet.function) and not self._endless:
+            # No nearer to the ends than need be: the integrals inside must look nearer still.
+            reach = [math.ceil(8 * math.log(most + 10)) / 8] * 2
+        if self._endless:
+            pilot = live[:: max(1, len(live) // (16 if self._arithmetic.bits <= 53 else 6))]
+            # The finite end of a half-line is a power law, unless it is like exp(-1/x²).
+            sides = 2 if self._endless == 2 or _has_cliff(sheet.function, sheet.variable) else 1
+            knees[0] = math.inf if sides == 2 else 0
+            places, rate = plain.at(tuple(np.concatenate([_OUTWARD, -_OUTWARD][:sides])))
+            sizes = sheet.log_values(pilot, places) + self._arithmetic.log_abs(rate)
+            sizes = np.nan_to_num(sizes, nan=-np.inf, neginf=-np.inf)
+            top = sizes.max(axis=1)
+            least = self._allowed(pilot, top) + self._nats[pilot] - most - 7
+            for side, own in zip((1, 0), np.split(sizes, sides, axis=1), strict=False):
+                end, knee = (_beyond(own > level[:, None]) for level in (least, np.maximum(top - 4, least)))
+                reach[side] = end
+                if end > knee + 6:
+                    # The tail is a power law.
+                    reach[side], knees[side] = knee + math.ceil(2 * math.log(end - knee)) / 2 + 0.5, knee
+        return plain._replace(knees=tuple(knees)), -reach[0], reach[1]
+
+    def _by_trapezoid(self, sheet: Sheet, live: Indices) -> None:
+        log_abs, (grid, first, last) = self._arithmetic.log_abs, self._map(sheet, live)
+        finest = min(_FINEST_STEP, 0.7 / self._nats[live].max())
+        step = 0.25 if self._nats[live].mean() > 24 else 0.5
+        first, last = first - (slack := (first - last) % (2 * step)) / 2, last + slack / 2
+        sums = sheet.sums(live, *grid.rule(first, last, 2 * step, 2 * step))
+        total, size, noise, before = sums.total, sums.log_size, sums.log_noise, np.full(len(live), np.inf)
+        edge = sums.log_ends - math.log(2 * step)
+        while len(live) and step >= finest / 2:
+            sums = sheet.sums(live, *grid.rule(first + step, last, 2 * step, step))
+            change = sums.total - total / 2
+            total, latest = total + change, log_abs(change)
+            size, noise = (np.logaddexp(a - _LN2, b) for a, b in ((size, sums.log_size), (noise, sums.log_noise)))
+            allowed = self._allowed(live, size)
+            clean = self._is_clean(live, size, noise, allowed) & (edge <= allowed)
+            # Two rules can agree by chance, but not far better than the change before lets one expect.
+            done = clean & sums.resolved & (np.fmax(latest, 2 * before - size - 4.6) <= allowed) & (before < np.inf)
+            self._keep(live[done], total[done], size[done])
+            going, step = clean & ~done, step / 2
+            live, total, size, noise, before, edge = (f[going] for f in (live, total, size, noise, latest, edge))
+
+
+def _beyond(matters: Mask) -> float:
+    """The first τ of `_OUTWARD` past every one that matters in some row."""
+    return float(_OUTWARD[min(np.flatnonzero(matters.any(axis=0)).max(initial=1) + 1, len(_OUTWARD) - 1)])

@@ -74,6 +74,20 @@ def evaluate(expression: sp.Expr, digits: int, budget: Budget | None = None) -> 
         return Approximation(value, mpf(10) ** -digits * max(1, abs(value)) / 2)
 
 
+def vanishing(functions: Sequence[sp.Expr], box: Mapping[sp.Symbol, Sequence[sp.Expr]]) -> tuple[sp.Expr, ...]:
+    """Those that ball arithmetic cannot show to keep their sign while each variable stays between its two ends."""
+    finite = {x: ends for x, ends in box.items() if all(end.is_finite for end in ends)}
+    with (arithmetic := Arb(128)).scope():
+        low, high = (
+            frame_at(arithmetic, [{x: ends[i] for x, ends in finite.items()}], 3, 60, Budget()) for i in (0, 1)
+        )
+        balls = {x: np.array([low.value(x)[0].union(high.value(x)[0])]) for x in finite}
+        frame = Frame(arithmetic, balls, low.nats, 60, Budget())
+        known = (f for f in functions if f.free_symbols <= set(finite) and f.is_polynomial())
+        signed = {f for f in known if not frame.value(f)[0].contains(0)}
+    return tuple(f for f in functions if f not in signed)
+
+
 def roughly(expression: sp.Basic, values: Mapping[sp.Symbol, Floats]) -> Floats:
     """The expression in doubles, for searches whose findings are confirmed afterwards."""
     arithmetic = Double()

@@ -27,7 +27,7 @@ class Frame:
     """Values of variables at `size` points.
 
     Integrals met on the way are wanted to a relative error of exp(-nats) or an absolute one of exp(-ceiling), and
-    look as close as exp(-depth) to their cuts.
+    look as close as exp(-depth) to their cuts. The frame lies inside so many `levels` of integration.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class Frame:
         ceiling: float = math.inf,
     ) -> None:
         self.arithmetic, self.nats, self.depth, self.budget, self.ceiling = arithmetic, nats, depth, budget, ceiling
-        self.size = len(nats)
+        self.size, self.levels = len(nats), 0
         self._own = frozenset(values)
         self._known: dict[sp.Basic, Numbers] = dict(values)
         self._parent: tuple[Frame, Indices] | None = None
@@ -49,7 +49,7 @@ class Frame:
     def child(self, values: Mapping[sp.Symbol, Numbers], rows: Indices, nats: Floats) -> "Frame":
         """New variables, whose i-th values go with this frame's point rows[i]."""
         frame = Frame(self.arithmetic, values, nats, self.depth, self.budget, self.ceiling)
-        frame._parent = self, rows
+        frame._parent, frame.levels = (self, rows), self.levels + bool(values)
         return frame
 
     def crossed(self, axis: "Frame", rows: Indices, columns: Indices, nats: Floats) -> "Frame":

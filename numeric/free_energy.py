@@ -18,7 +18,7 @@ from numeric.approximation import Approximation
 from numeric.arithmetic import Arithmetic, Double, Floats, Indices, Numbers
 from numeric.cuts import Cuts
 from numeric.effort import Budget, OutOfReach, Unresolved
-from numeric.evaluate import Point, frame_at
+from numeric.evaluate import Point, frame_at, vanishing
 from numeric.frames import Frame
 from numeric.inert import nesting
 from numeric.interpolation import Table
@@ -39,7 +39,11 @@ class Infinite(OutOfReach):
 
 @dataclass(frozen=True)
 class Axis:
-    """One variable, with a density on [low, high] and atoms (place, mass). These may depend on earlier variables."""
+    """One variable, with a density on [low, high] and atoms (place, mass). These may depend on earlier variables.
+
+    The density `is_marginal` if it is an integral over variables that have been taken out of the problem. With a
+    `window`, the rest of the range is known to be negligible.
+    """
 
     variable: sp.Symbol
     low: sp.Expr
@@ -47,6 +51,12 @@ class Axis:
     density: sp.Expr
     atoms: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
     reach: float = 1e30
+    is_marginal: bool = False
+    window: tuple[sp.Expr, ...] = ()
+
+    @property
+    def ends(self) -> tuple[sp.Expr, ...]:
+        return self.window or (self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -87,14 +97,16 @@ class Problem:
     def switches(self) -> list[tuple[Switches, Switches]]:
         """For each axis, outermost first: where the integrand may not be smooth, and where it merely may peak."""
         kinks, marks, levels = switches(self.potential), irreducible(self.marks), []
+        box = {axis.variable: axis.window for axis in self.axes if axis.window}
         for axis in reversed(self.average + self.axes):
             kinks = tuple(dict.fromkeys(kinks + switches(axis.density)))
+            kinks = vanishing(kinks, box) if box else kinks
             levels.append((kinks + spikes(axis.density), marks + landmarks(axis.density)))
             if len(levels) < len(self.average + self.axes):
                 ends = (axis.low, axis.high, *(place for place, _ in axis.atoms))
-                met = projected(tuple(dict.fromkeys(kinks + marks)), axis.variable, ends)
+                met = projected(tuple(dict.fromkeys(kinks + marks)), axis.variable, ends, near=not box)
                 marks = tuple(mark for mark in marks if not mark.has(axis.variable))
-                hard = projected(kinks, axis.variable, ends)
+                hard = projected(kinks, axis.variable, ends, near=not box)
                 kinks = tuple(switch for switch in met if switch in hard or switch not in marks)
         return levels[::-1]
 
@@ -112,8 +124,9 @@ class Problem:
 
     @cached_property
     def dimension(self) -> int:
-        """How many integrals are nested, those inside the potential included."""
-        return len(self.axes) + len(self.average) + nesting(self.potential)
+        """How many integrals are nested, those inside the potential or a density included."""
+        inside = [self.potential, *(axis.density for axis in self.axes if axis.is_marginal)]
+        return len(self.axes) + len(self.average) + max(map(nesting, inside))
 
 
 @dataclass(frozen=True)
@@ -232,7 +245,7 @@ class Attempt:
             return heights(self.arithmetic, self.potential.energy(frame))
         results = []
         for part in frame.batches():
-            estimate = self._survey(part, level, rough=True)[1].estimate()
+            estimate = self.survey(part, level, rough=True)[1].estimate()
             for child, mass in self._atoms(part, level):
                 estimate = -np.logaddexp(-estimate, self.arithmetic.log_abs(mass) - self._height(child, level + 1))
             results.append(estimate)
@@ -245,7 +258,7 @@ class Attempt:
             for place, mass in ((place, frame.values(mass)) for place, mass in axis.atoms)
         ]
 
-    def _survey(self, frame: Frame, level: int, rough: bool = False) -> tuple[Integrand, Survey, Cuts]:
+    def survey(self, frame: Frame, level: int, rough: bool = False) -> tuple[Integrand, Survey, Cuts]:
         arithmetic, axis = self.arithmetic, self.axes[level]
         density = stabilised(axis.density)
         overhead = 0.1 + 8 * arithmetic.cost
@@ -274,8 +287,9 @@ class Attempt:
         closed = level + 1 == len(self.axes) == dimension
         layered = level == 0 and self.outer == 1 and len(self.axes) == 2 and arithmetic.bits > 53
         regime = partial(self._cuts_in_peak, frame) if layered else None
-        integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime)
-        cuts = Cuts(frame, axis.variable, axis.low, axis.high, axis.reach)
+        integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime, self.axes[-1].is_marginal)
+        low, high = axis.ends
+        cuts = Cuts(frame, axis.variable, low, high, axis.reach)
         points = cuts.of(sum(self.problem.switches[level], ()), anchor=True)
         survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size, rough)
         if survey.falling.any():
@@ -314,7 +328,7 @@ class Attempt:
         return weight.strides == (0,) and bool(weight[0] == 1)
 
     def _line(self, frame: Frame, level: int) -> Values:
-        integrand, survey, cuts = self._survey(frame, level)
+        integrand, survey, cuts = self.survey(frame, level)
         if level + 1 == len(self.axes):
             self._audit(frame, survey)
         kinks = cuts.of(self.problem.switches[level][0])

@@ -85,6 +85,18 @@ def crowded(n: int, singular: tuple[bool, bool], kind: type[Arithmetic], bits: i
 
 
 @lru_cache(maxsize=64)
+def lobatto(n: int, kind: type[Arithmetic], bits: int) -> tuple[Numbers, Numbers]:
+    """On [0, 1], in order. The ends are nodes, so no layer can hide beside them."""
+    arithmetic = Double() if kind is Double else kind(bits + 30)
+    with arithmetic.scope():
+        k, end = arithmetic.numbers(np.arange(n - 2, dtype=float)), arithmetic.rational(1, n * (n - 1))
+        b = np.where(k == 0, arithmetic.rational(4, 3), k * (k + 2) / ((2 * k + 1) * (2 * k + 3)))
+        x, w = _from_recurrence(arithmetic, 0 * k, b, True)
+        nodes, weights = [0 * end, (1 + x) / 2, 1 + 0 * end], [end, w / (1 - x * x) / 2, end]
+        return arithmetic.centres(np.concatenate(nodes)), arithmetic.centres(np.concatenate(weights))
+
+
+@lru_cache(maxsize=64)
 def midpoints(n: int, kind: type[Arithmetic], bits: int) -> tuple[Numbers, Numbers]:
     """On [0, 1]. For an integrand that dies out at both ends, this needs half the nodes of Legendre's rule."""
     with (arithmetic := kind(bits)).scope():

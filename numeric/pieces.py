@@ -8,6 +8,7 @@ that their neighbour needed. Every piece is summed at two orders, and a hundred 
 
 import math
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from numeric.stretches import Stretches
 from numeric.survey import Height, Survey
 from numeric.trapezoid import Terms, Values
 
+if TYPE_CHECKING:
+    from numeric.quadrature import Integrand
+
 _NONE, _HERMITE, _LAGUERRE, _MIDPOINT = range(-1, 3)
 """Then come Legendre's rules, crowded towards the cut at the low end, at the high end, and at both."""
 
@@ -25,10 +29,7 @@ _PILOTS_APART = 12
 
 
 class Pieces:
-    """Piece i belongs to integral row[i]. It is wanted to exp(-nats) of its size, or of exp(-scale) if that is more.
-
-    The integrand is `cheap` if it holds no integral or sum.
-    """
+    """Piece i belongs to integral row[i]. It is wanted to exp(-nats) of its size, or of exp(-scale) if that is more."""
 
     def __init__(
         self,
@@ -38,9 +39,9 @@ class Pieces:
         kinks: Numbers,
         nats: Floats,
         scale: Floats,
-        height: Height,
-        cheap: bool,
+        integrand: "Integrand",
     ) -> None:
+        height, cheap = integrand.height, integrand.closed
         panels, samples = survey.panels, stretches.samples
         self._arithmetic, row = panels.arithmetic, panels.row[stretches.panel]
         (low, high), (closed_low, closed_high) = _ends(survey, stretches, level)
@@ -67,8 +68,8 @@ class Pieces:
         self._origin, self._unit = self._low.copy(), self._high - self._low
         columns = owner[samples.panel], *self._positions(survey, stretches, owner), samples.height + density
         self._samples: tuple[Numbers, ...] = tuple(column[stretches.below] for column in columns)
-        # These rules cannot spare the digits of light nodes, which is dear if each node is an integral.
-        self._family = np.where(self._usable & cheap, _MIDPOINT + self._closed, _NONE)
+        # These rules cannot spare the digits of light nodes, which is dear if the potential holds an integral.
+        self._family = np.where(self._usable & (cheap or integrand.marginal), _MIDPOINT + self._closed, _NONE)
         self._order = np.searchsorted(_ORDERS, 0.6 * self._nats)
         self._bits = 64 * math.ceil((nats.max() + 15) / math.log(2) / 64)
 

@@ -28,7 +28,8 @@ _NEVER = 2.0**40
 class Integrand:
     """`height` is that of the first component of `terms`. These are `closed` if they hold no integral or sum.
 
-    Wherever the number that `regime` gives changes, the terms may have a layer that their height does not show.
+    Wherever the number that `regime` gives changes, the terms may have a layer that their height does not show. If
+    they hold a `marginal` density, Gauss rules are worth trying even on a single integral.
     """
 
     height: Height
@@ -38,6 +39,7 @@ class Integrand:
     grain: Grain
     closed: bool = False
     regime: Height | None = None
+    marginal: bool = False
 
     def survey(self, panels: Panels, count: int, rough: bool = False) -> Survey:
         return Survey(panels, self.height, count, self.depth, self.grain, rough)
@@ -63,10 +65,8 @@ def integrate(
             np.logaddexp.at(errors[component], rows[kept], part.log_errors[component, kept])
 
     pending = ~survey.infinite & (survey.lowest < 1e12)
-    if kinks is not None and arithmetic.bits > 53 and pending.sum() >= _FEWEST_FOR_GAUSS:
-        pieces = Pieces(
-            survey, Stretches.of(survey, level, pending), level, kinks, nats, scale, integrand.height, integrand.closed
-        )
+    if kinks is not None and arithmetic.bits > 53 and pending.sum() >= (1 if integrand.marginal else _FEWEST_FOR_GAUSS):
+        pieces = Pieces(survey, Stretches.of(survey, level, pending), level, kinks, nats, scale, integrand)
         part, done = pieces.integrals(integrand.height, integrand.terms, integrand.components)
         add(pieces.row, part, done)
         pending[pieces.row[done]] = False

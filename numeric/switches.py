@@ -104,7 +104,7 @@ def switches(expression: sp.Basic) -> Switches:
                     ]
                 )
             else:
-                found = projected(found, variable, (low, high))
+                found = projected(found, variable, (low, high), near=False)
             found += switches(low) + switches(high)
         return found
     inner = [switch for arg in expression.args for switch in switches(arg)]
@@ -165,7 +165,18 @@ def factors(function: sp.Expr) -> Iterator[sp.Expr]:
             yield from (f for part in sp.Mul.make_args(product) for f in _factors_of_factor(part))
             return
         function = product.as_coeff_Mul()[1]
+        if (inside := _between_arguments(function)) is not None:
+            yield from factors(inside)
+            return
     yield -function if function.could_extract_minus_sign() else function
+
+
+def _between_arguments(function: sp.Expr) -> sp.Expr | None:
+    """u - v, if it is f(u) - f(v) with an f that levels off. Rounding would give that difference endless zeros."""
+    plus = [term for term in sp.Add.make_args(function) if isinstance(term, sp.tanh | sp.erf | sp.erfc | sigmoid)]
+    if len(plus) == 1 and type(other := plus[0] - function) is type(plus[0]):
+        return plus[0].args[0] - other.args[0]
+    return None
 
 
 def _factors_of_factor(part: sp.Expr) -> Iterator[sp.Expr]:
@@ -294,15 +305,53 @@ def with_turning_points(functions: Switches, variable: sp.Symbol) -> Switches:
 
 
 @lru_cache(maxsize=1024)
-def projected(functions: Switches, variable: sp.Symbol, ends: tuple[sp.Expr, ...]) -> Switches:
-    """The switches that remain once `variable` is integrated out: where two cuts meet, or a cut meets an end."""
-    moving = [f for f in with_turning_points(functions, variable) if f.has(variable)]
+def projected(functions: Switches, variable: sp.Symbol, ends: tuple[sp.Expr, ...], near: bool = True) -> Switches:
+    """The switches that remain once `variable` is integrated out: where two cuts meet, or a cut meets an end.
+
+    With `near`, turning points count as cuts. That adds no kink, only places where a narrow peak may meet one.
+    """
+    functions = irreducible(g for f in functions for g in _without_root(f))
+    every = [f for f in with_turning_points(functions, variable) if f.has(variable)]
+    moving = [f for f in every if near or f in functions]
     found = [f for f in functions if not f.has(variable)]
     found += [f.xreplace({variable: end}) for f in moving for end in ends if end.is_finite is not False]
-    found += [slope for f in moving if not (slope := derivative(f, variable)).has(variable)]
-    for pair in combinations(moving, 2):
-        options = [(roots, other) for f, other in (pair, pair[::-1]) if (roots := solutions(f, variable)) is not None]
-        if options:
+    found += [slope for f in every if not (slope := derivative(f, variable)).has(variable)]
+    touching = [(f, g) for f in moving for g in with_turning_points((f,), variable) if g not in moving]
+    for pair in (*combinations(moving, 2), *touching):
+        if (meeting := _resultant(*pair, variable)) is not None:
+            found.append(meeting)
+            continue
+        solved = ((_solutions_between(f, variable, ends), other) for f, other in (pair, pair[::-1]))
+        if options := [(roots, other) for roots, other in solved if roots is not None]:
             roots, other = min(options, key=lambda option: sp.count_ops(option[0]))
             found += [other.xreplace({variable: root}) for root in roots]
     return irreducible(found)
+
+
+def _solutions_between(function: sp.Expr, variable: sp.Symbol, ends: tuple[sp.Expr, ...]) -> Switches | None:
+    """As `solutions`, and also for a sine or a cosine that has few zeros between the ends."""
+    if isinstance(function, sp.sin | sp.cos) and function.args[0].diff(variable).is_Rational:
+        turns = (function.args[0] / sp.pi - (sp.S.Half if isinstance(function, sp.cos) else 0)).expand()
+        limits = [turns.xreplace({variable: end}) for end in ends]
+        if all(limit.is_number and limit.is_finite for limit in limits) and max(limits) - min(limits) < 12:
+            whole = range(math.ceil(min(limits)), math.floor(max(limits)) + 1)
+            return tuple(root for k in whole for root in solutions(turns - k, variable) or ())
+    return solutions(function, variable)
+
+
+def _resultant(first: sp.Expr, second: sp.Expr, variable: sp.Symbol) -> sp.Expr | None:
+    """Of two curved polynomials. Their roots have radicals or no formula, and radicals nest at the next level."""
+    if not all(f.is_polynomial() and is_small(f, 200) for f in (first, second)):
+        return None
+    degrees = sp.degree(first, variable), sp.degree(second, variable)
+    return sp.resultant(first, second, variable) if min(degrees) > 1 and math.prod(degrees) <= 16 else None
+
+
+def _without_root(function: sp.Expr) -> Switches:
+    """If it is a + b√c with polynomials a, b and c, then a² - b²c and c. Otherwise itself."""
+    roots = [power for power in function.atoms(sp.Pow) if power.exp == sp.S.Half and power.free_symbols]
+    if len(roots) == 1 and is_small(function, 200):
+        plain = function.xreplace({roots[0]: (r := sp.Dummy())})
+        if plain.is_polynomial() and roots[0].base.is_polynomial() and sp.degree(plain, r) == 1:
+            return sp.expand(plain.xreplace({r: sp.S.Zero}) ** 2 - plain.diff(r) ** 2 * roots[0].base), roots[0].base
+    return (function,)

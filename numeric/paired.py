@@ -1,0 +1,239 @@
+"""SymPy expressions in one variable, evaluated in `Pairs` by walking their tree."""
+
+from collections.abc import Callable
+from functools import lru_cache, reduce
+from operator import add, mul
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+
+from numeric.arithmetic import Indices, Mask
+from numeric.elementary import FUNCTIONS, exp, log
+from numeric.pairs import ONE, TINY, ZERO, Pairs, chosen
+from numeric.stable import cancelling, divergence, precisely, root_gap, sigmoid
+
+if TYPE_CHECKING:
+    from numeric.frames import Frame
+
+_BY_ARB = "tan asin acos asinh acosh atanh gamma loggamma polygamma lowergamma uppergamma Ei"
+_COMPARISONS = {"StrictLessThan": -1, "LessThan": -1, "StrictGreaterThan": 1, "GreaterThan": 1}
+
+Verdicts = tuple[Mask, Mask]
+"""Where a condition holds, and where rounding leaves that in doubt."""
+
+
+class Walk:
+    """`known` holds the leaves, and the variable, as columns or as tables.
+
+    With `common`, row i here is row rows[i] of another walk, which computes whatever it has the values for.
+    """
+
+    def __init__(
+        self,
+        frame: "Frame",
+        variable: sp.Symbol,
+        known: dict[sp.Basic, Pairs],
+        common: tuple["Walk", Indices] | None = None,
+        shape: tuple[int, int] = (1, 1),
+    ) -> None:
+        self.frame, self._variable, self._known, self._common, self._shape = frame, variable, known, common, shape
+        self._given = frozenset(known)
+
+    def table(self, node: sp.Basic) -> Pairs:
+        """At its full size."""
+        values = self.value(node)
+        return Pairs(*(np.broadcast_to(part, self._shape) for part in (*values.parts, values.radius)))
+
+    def value(self, node: sp.Basic) -> Any:
+        if (found := self._known.get(node)) is not None:
+            return found
+        if self._common and _inputs(node, self._variable) <= self._common[0]._given and isinstance(node, sp.Expr):
+            found = self._common[0].value(node)
+            found = found if len(found.high) == 1 else found[self._common[1]]
+        else:
+            operands = [self.value(operand) for operand in _operands(node, self._variable)]
+            found = _rule(type(node).__mro__)(self, node, *operands)
+            if isinstance(found, Pairs):
+                work = 7 if type(node).__name__ in FUNCTIONS else len(operands)
+                self.frame.budget.spend(work * (25 + 0.02 * found.high.size))
+        self._known[node] = found
+        return found
+
+
+@lru_cache(maxsize=1 << 14)
+def _operands(node: sp.Basic, variable: sp.Symbol) -> tuple[sp.Basic, ...]:
+    """What a node is computed from. Terms or factors without the variable are gathered into one."""
+    if _is_negation(node):
+        return (node.args[1],)
+    if node.is_Add or node.is_Mul:
+        fixed = [arg for arg in node.args if not arg.has(variable)]
+        moving = [arg for arg in node.args if arg.has(variable)]
+        return (node.func(*fixed, evaluate=False), *moving) if fixed else tuple(moving)
+    if isinstance(node, root_gap):
+        return tuple(sp.Pow(arg, sp.S.Half, evaluate=False) for arg in node.args)
+    if isinstance(node, sigmoid):
+        # The same for z and for -z, which usually come together.
+        z = sp.signsimp(node.args[0])
+        small = sp.exp(-sp.Abs(-z if z.could_extract_minus_sign() else z, evaluate=False), evaluate=False)
+        return node.args[0], small, sp.Pow(sp.Add(1, small, evaluate=False), -1, evaluate=False)
+    if isinstance(node, sp.Piecewise):
+        return tuple(part for pair in node.args for part in pair.args if part is not sp.true)
+    if node.is_Pow and _is_plain(node.exp):
+        return (node.base,)
+    if node.is_Pow:
+        return node.base, node.exp, sp.log(node.base, evaluate=False)
+    if isinstance(node, sp.factorial):
+        return (sp.gamma(node.args[0] + 1, evaluate=False),)
+    if type(node).__name__ in _COMPARISONS:
+        return tuple(side for side in node.args if side.is_finite is not False)
+    return tuple(node.args)
+
+
+def _is_negation(node: sp.Basic) -> bool:
+    return bool(node.is_Mul and len(node.args) == 2 and node.args[0] == -1)
+
+
+def _is_leaf(node: sp.Basic, variable: sp.Symbol) -> bool:
+    return isinstance(node, sp.Expr) and (node == variable or variable not in node.free_symbols)
+
+
+@lru_cache(maxsize=1 << 14)
+def _inputs(node: sp.Basic, variable: sp.Symbol) -> frozenset[sp.Basic]:
+    if _is_leaf(node, variable):
+        return frozenset([node])
+    return frozenset().union(*(_inputs(operand, variable) for operand in _operands(node, variable)))
+
+
+def leaves(function: sp.Expr, variable: sp.Symbol) -> list[sp.Basic]:
+    """Its largest parts without the variable."""
+    return list(sp.ordered(_inputs(function, variable) - {variable}))
+
+
+@lru_cache(maxsize=1 << 14)
+def is_paired(node: sp.Basic, variable: sp.Symbol) -> bool:
+    """Whether there is a rule for every part of it."""
+    if _is_leaf(node, variable):
+        return True
+    known = any(base.__name__ in _RULES for base in type(node).__mro__)
+    return known and all(is_paired(operand, variable) for operand in _operands(node, variable))
+
+
+def _is_plain(exponent: sp.Expr) -> bool:
+    return bool(exponent.is_Rational and exponent.q <= 2 and abs(exponent.p) <= 64)
+
+
+def _power(_: Walk, node: sp.Pow, base: Pairs, *others: Pairs) -> Pairs:
+    if others:
+        exponent, logarithm = others
+        return chosen((base.high == 0) & (base.radius == 0) & (exponent.high > 0), ZERO, exp(exponent * logarithm))
+    result = base = base.sqrt() if node.exp.q == 2 else base
+    for bit in bin(abs(node.exp.p))[3:]:
+        result = result * result * base if bit == "1" else result * result
+    return result.reciprocal() if node.exp.p < 0 else result
+
+
+def _root_gap(_: Walk, __: sp.Expr, first: Pairs, second: Pairs) -> Pairs:
+    gap = first - second
+    return (gap * gap).scaled(0.5)
+
+
+def _divergence(_: Walk, __: sp.Expr, p: Pairs, q: Pairs) -> Pairs:
+    ratio = q * p.reciprocal()
+    # A p that has underflowed leaves q, unless q is exactly 0 or smaller than any double by thousands of orders.
+    absent = (np.abs(p.high) + p.radius < 1e20 * TINY) & ((q.high > 0) | (q.radius > 0))
+    return chosen(absent, q.widened(1e30 * TINY), p * (ratio - ONE - log(ratio)))
+
+
+def _comparison(_: Walk, node: sp.Basic, *sides: Pairs) -> Verdicts:
+    way = _COMPARISONS[type(node).__name__]
+    if len(sides) == 1:
+        holds = (way > 0) == (node.lhs == sp.oo or node.rhs == -sp.oo)
+        return holds & ~np.isnan(sides[0].high), np.isnan(sides[0].radius) & ~np.isnan(sides[0].high)
+    gap = sides[0] - sides[1]
+    return way * gap.high > 0, np.abs(gap.high) <= gap.radius
+
+
+def _all(_: Walk, __: sp.Basic, *parts: Verdicts) -> Verdicts:
+    doubted = reduce(np.logical_or, (doubt for _, doubt in parts))
+    possible = reduce(np.logical_and, (holds | doubt for holds, doubt in parts))
+    return reduce(np.logical_and, (holds for holds, _ in parts)), doubted & possible
+
+
+def _not(_: Walk, __: sp.Basic, part: Verdicts) -> Verdicts:
+    return ~part[0], part[1]
+
+
+def _any(walk: Walk, node: sp.Basic, *parts: Verdicts) -> Verdicts:
+    return _not(walk, node, _all(walk, node, *(_not(walk, node, part) for part in parts)))
+
+
+def _either(verdicts: Verdicts, first: Pairs, second: Pairs) -> Pairs:
+    holds, doubt = verdicts
+    found = chosen(holds, first, second)
+    if not doubt.any():
+        return found
+    gap = first - second
+    return found.widened(np.where(doubt, np.abs(gap.high) + gap.radius, 0))
+
+
+def _piecewise(_: Walk, __: sp.Piecewise, *operands: Any) -> Pairs:
+    result: Pairs = operands[-1] if len(operands) % 2 else Pairs.exactly(np.nan)
+    for branch, verdicts in reversed(list(zip(operands[::2], operands[1::2], strict=False))):
+        result = _either(verdicts, branch, result)
+    return result
+
+
+def _step(below: float) -> Callable[..., Pairs]:
+    def rule(_: Walk, __: sp.Expr, x: Pairs, *___: Pairs) -> Pairs:
+        return _either((x.high > 0, ~(np.abs(x.high) > x.radius)), ONE, Pairs.exactly(below))
+
+    return rule
+
+
+def _extremum(way: int) -> Callable[..., Pairs]:
+    def better(a: Pairs, b: Pairs) -> Pairs:
+        gap = a - b
+        return _either((way * gap.high > 0, ~(np.abs(gap.high) > gap.radius)), a, b)
+
+    return lambda _, __, *operands: reduce(better, operands)
+
+
+def _by_arb(walk: Walk, node: sp.Expr, *operands: Pairs) -> Pairs:
+    arithmetic = walk.frame.arithmetic
+    balls = arithmetic.apply(type(node).__name__, *(operand.balls() for operand in operands))
+    walk.frame.budget.spend(15 * arithmetic.cost * balls.size)
+    return Pairs.around(balls)
+
+
+def _function(function: Callable[[Pairs], Pairs]) -> Callable[..., Pairs]:
+    return lambda _, __, x: function(x)
+
+
+_RULES: dict[str, Callable[..., Any]] = {
+    **{name: _function(function) for name, function in FUNCTIONS.items()},
+    **dict.fromkeys(_BY_ARB.split(), _by_arb),
+    **dict.fromkeys(_COMPARISONS, _comparison),
+    "Add": lambda _, __, *terms: reduce(add, terms),
+    "Mul": lambda _, node, *factors: -factors[0] if _is_negation(node) else reduce(mul, factors),
+    "Pow": _power,
+    "sign": _step(-1),
+    "Heaviside": _step(0),
+    "Max": _extremum(1),
+    "Min": _extremum(-1),
+    "Piecewise": _piecewise,
+    "And": _all,
+    "Or": _any,
+    "Not": _not,
+    "factorial": _function(lambda x: x),
+    sigmoid.__name__: lambda _, __, z, small, large: chosen(z.high > 0, large, small * large),
+    precisely.__name__: _function(lambda x: x),
+    cancelling.__name__: _function(abs),
+    root_gap.__name__: _root_gap,
+    divergence.__name__: _divergence,
+}
+
+
+@lru_cache(maxsize=256)
+def _rule(ancestry: tuple[type, ...]) -> Callable[..., Any]:
+    return next(_RULES[base.__name__] for base in ancestry if base.__name__ in _RULES)

@@ -1,0 +1,215 @@
+"""One integrand on the same nodes of many ranges: a sheet, with a row for each range.
+
+It is computed in the frame's own arithmetic, or in pairs of doubles. Those are ten times as quick as Arb, and say
+how much their rounding has cost.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import sympy as sp
+from sympy.codegen.cfunctions import expm1
+
+from numeric.arithmetic import Arb, Double, Floats, Indices, Mask, Numbers
+from numeric.inert import nesting
+from numeric.paired import Walk, is_paired, leaves
+from numeric.pairs import Pairs
+from numeric.stable import sigmoid
+
+if TYPE_CHECKING:
+    from numeric.frames import Frame
+
+_MOST_NATS_IN_PAIRS = 66
+_CHUNK = 8000
+"""Numbers in one array. Larger ones leave the cache, and each asks the system for its memory."""
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """Range i belongs to the frame's point row[i]. Its place p is at origin + span × p; either may be one for all."""
+
+    row: Indices
+    origin: Numbers
+    span: Numbers
+    finite: bool
+
+
+@dataclass(frozen=True)
+class Sums:
+    """For each range: Σ weight × f, and whether the nodes resolve its features.
+
+    The logarithms are of the sizes of all the terms, of the first and the last, and of their rounding.
+    """
+
+    total: Numbers
+    log_size: Floats
+    log_ends: Floats
+    log_noise: Floats
+    resolved: Mask
+
+
+class Sheet(ABC):
+    def __init__(self, frame: "Frame", function: sp.Expr, variable: sp.Symbol, ranges: Ranges) -> None:
+        self.frame, self.function, self.variable, self.ranges = frame, function, variable, ranges
+
+    @abstractmethod
+    def sums(self, which: Indices, places: Numbers, weights: Numbers) -> Sums: ...
+
+    @abstractmethod
+    def log_values(self, which: Indices, places: Numbers) -> Floats:
+        """ln |f|, with a row for each of these ranges."""
+
+    def ends_at_root(self) -> Mask:
+        """For each finite range, whether a square root in a denominator vanishes at an end, and none only nearly does.
+
+        The layer of one that nearly vanishes would lie unseen between the end and the first node of a Gauss rule.
+        """
+        frame, ranges, count = self.frame, self.ranges, len(self.ranges.row)
+        arithmetic, radicands = frame.arithmetic, _radicands(self.function, self.variable)
+        if not radicands or isinstance(arithmetic, Double):
+            return np.zeros(count, dtype=bool)
+        x = ranges.origin[:, None] + ranges.span[:, None] * arithmetic.numbers(np.array([0, 0.5, 1]))
+        each = np.repeat(ranges.row, 3)
+        probes = frame.child({self.variable: np.broadcast_to(x, (count, 3)).ravel()}, each, frame.nats[each])
+        sizes = np.array([arithmetic.log_abs(probes.values(f)).reshape(count, 3) for f in radicands])
+        ends, middle = sizes[..., ::2], sizes[..., 1:2]
+        zero = ends < np.maximum(middle, 0) + 15 - arithmetic.bits * math.log(2)
+        found: Mask = zero.any(axis=(0, 2)) & (zero | (ends > middle - 6)).all(axis=(0, 2))
+        return found
+
+    def _resolved(self, floats: Callable[[sp.Expr], Floats], count: int) -> Mask:
+        """A narrow bump or step shows in its exponent or its argument, as a large difference between two nodes."""
+        resolved, (bumps, steps) = np.ones(count, dtype=bool), _features(self.function, self.variable)
+        for table in map(floats, bumps):
+            top = np.clip(np.argmax(table, axis=1), 1, table.shape[1] - 2)
+            left, middle, right = np.take_along_axis(table, top[:, None] + np.arange(-1, 2), axis=1).T
+            resolved &= (2 * middle - left - right < 6) | (middle < np.maximum(left, right))
+        for table in map(floats, steps):
+            resolved &= ~((table[:, 1:] * table[:, :-1] < 0) & (np.abs(np.diff(table, axis=1)) > 12)).any(axis=1)
+        return resolved
+
+
+@lru_cache(maxsize=256)
+def _features(function: sp.Expr, variable: sp.Symbol) -> tuple[list[sp.Expr], list[sp.Expr]]:
+    """The exponents of bumps, and the arguments of steps. Those of an inner integral are its own concern."""
+
+    def arguments(*kinds: type) -> list[sp.Expr]:
+        found = (node.args[0] for node in sp.ordered(function.atoms(*kinds)))
+        return [f for f in found if f.has(variable) and f.free_symbols <= function.free_symbols]
+
+    bumps = [f for f in arguments(sp.exp, expm1) if f.diff(variable).has(variable)]
+    return bumps, arguments(sigmoid, sp.tanh, sp.erf, sp.erfc, sp.atan)
+
+
+@lru_cache(maxsize=256)
+def _radicands(function: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
+    bases = {p.base for p in function.atoms(sp.Pow) if p.exp.is_Rational and p.exp.q == 2 and p.exp < 0}
+    return [f for f in sp.ordered(bases) if f.has(variable) and f.free_symbols <= function.free_symbols]
+
+
+def sheets(frame: "Frame", function: sp.Expr, variable: sp.Symbol, ranges: Ranges) -> Iterator[Sheet]:
+    """The ways to compute it, the quickest first."""
+    if isinstance(frame.arithmetic, Arb) and frame.nats.min() < _MOST_NATS_IN_PAIRS and is_paired(function, variable):
+        yield _InPairs(frame, function, variable, ranges)
+    yield _InFrames(frame, function, variable, ranges)
+
+
+class _InFrames(Sheet):
+    def _at(self, which: Indices, places: Numbers, spared: Floats | float = 0) -> "Frame":
+        frame, ranges, count = self.frame, self.ranges, len(places)
+        each = np.repeat(ranges.row[which], count)
+        nats = np.maximum(frame.nats[each].reshape(-1, count) + 3 - spared, 3).ravel()
+        frame.budget.spend(100 + len(each) * 4 * frame.arithmetic.cost)
+        if len(ranges.origin) == len(ranges.span) == 1:
+            x = frame.arithmetic.centres(ranges.origin + ranges.span * places)
+            first = np.zeros(count, dtype=np.intp)
+            axis = frame.child({self.variable: x}, first, np.full(count, frame.nats.max() + 3))
+            return frame.crossed(axis, each, np.tile(np.arange(count), len(which)), nats)
+        origin, span = (np.broadcast_to(f, len(ranges.row))[which, None] for f in (ranges.origin, ranges.span))
+        x = frame.arithmetic.centres((origin + span * places).ravel())
+        return frame.child({self.variable: x}, each, nats)
+
+    def sums(self, which: Indices, places: Numbers, weights: Numbers) -> Sums:
+        arithmetic, count, log_noise = self.frame.arithmetic, len(which), np.full(len(which), -np.inf)
+        # A light node needs few digits of the integrals inside it. They are the hardest, as their ranges close up.
+        log_weights = arithmetic.log_abs(weights)
+        spared = np.maximum(0.8 * (-log_weights - 10), 0) * (self.ranges.finite and nesting(self.function) > 0)
+        child = self._at(which, places, spared)
+        values = child.values(self.function).reshape(count, -1)
+        if (light := spared > 0).any():
+            terms = arithmetic.log_abs(values[:, light].ravel()).reshape(count, -1) + log_weights[light]
+            log_noise = np.logaddexp.reduce(terms - child.nats.reshape(count, -1)[:, light], axis=1)
+        sizes = np.abs(arithmetic.floats(values.ravel())).reshape(count, -1) @ arithmetic.floats(weights)
+        log_size = np.log(sizes)
+        if (extreme := ~((sizes > 1e-290) & (sizes < 1e290))).any():
+            log_size[extreme] = arithmetic.log_abs(np.abs(values[extreme]).dot(weights))
+        resolved = self._resolved(lambda f: arithmetic.floats(child.values(f)).reshape(count, -1), count)
+        log_ends = arithmetic.log_abs(np.abs(values[:, [0, -1]]).dot(weights[[0, -1]]))
+        return Sums(values.dot(weights), log_size, log_ends, log_noise, resolved)
+
+    def log_values(self, which: Indices, places: Numbers) -> Floats:
+        return self.frame.arithmetic.log_abs(self._at(which, places).values(self.function)).reshape(len(which), -1)
+
+
+class _InPairs(Sheet):
+    """Whatever does not hold the variable is left to the frame, with its guard digits."""
+
+    def __init__(self, frame: "Frame", function: sp.Expr, variable: sp.Symbol, ranges: Ranges) -> None:
+        super().__init__(frame, function, variable, ranges)
+        self._ends = [Pairs.of(f[:, None]) for f in (ranges.origin, ranges.span)]
+        found = {leaf: Pairs.of(frame.value(leaf)[:, None]) for leaf in leaves(function, variable)}
+        self._leaves = {leaf: _rows(values, ranges.row) for leaf, values in found.items()}
+        frame.budget.spend(50 + 4 * frame.arithmetic.cost * sum(f.high.size for f in (*self._ends, *found.values())))
+
+    def _walks(self, which: Indices, places: Numbers) -> Iterator[Walk]:
+        """Neighbouring rows often share some values, such as w*. What depends on those alone is computed once."""
+        (origin, span), nodes = (_rows(end, which) for end in self._ends), Pairs.of(places[None, :])
+        own = {leaf: _rows(values, which) for leaf, values in self._leaves.items()}
+        starts, shared = np.arange(len(which)) == 0, []
+        for leaf, values in own.items():
+            if (more := starts | _changes(values)).sum() <= 1 + len(which) // 4:
+                starts = more
+                shared.append(leaf)
+        first, run = np.flatnonzero(starts), np.cumsum(starts) - 1
+        known = {leaf: _rows(own[leaf], first) for leaf in shared}
+        if len(origin.high) == len(span.high) == 1:
+            known[self.variable] = origin + span * nodes
+        common = Walk(self.frame, self.variable, known)
+        chunks = min(math.ceil(len(which) * len(places) / _CHUNK), len(which))
+        for rows in np.array_split(np.arange(len(which)), chunks):
+            given = {leaf: _rows(values, rows) for leaf, values in own.items()}
+            if self.variable not in known:
+                given[self.variable] = _rows(origin, rows) + _rows(span, rows) * nodes
+            yield Walk(self.frame, self.variable, given, (common, run[rows]), (len(rows), len(places)))
+
+    def sums(self, which: Indices, places: Numbers, weights: Numbers) -> Sums:
+        factors, parts = Pairs.of(weights[None, :]), []
+        for walk in self._walks(which, places):
+            terms = (values := walk.table(self.function)) * factors
+            total, size = terms.sums(), np.abs(terms.high).sum(axis=1)
+            ends = np.abs(terms.high[:, [0, -1]]).sum(axis=1)
+            # Where every value is exactly zero, the weights have added no rounding.
+            noise = np.where(values.radius.any(axis=1) | (size > 0), total.radius, 0)
+            resolved = self._resolved(lambda f: walk.table(f).high, len(size))  # noqa: B023
+            parts.append((total.centres(), np.log(size), np.log(ends), np.log(noise), resolved))
+        self.frame.budget.spend(len(which) * (0.05 * len(places) + 4 * self.frame.arithmetic.cost))
+        return Sums(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def log_values(self, which: Indices, places: Numbers) -> Floats:
+        tables = (walk.table(self.function) for walk in self._walks(which, places))
+        return np.concatenate([np.log(np.abs(table.high)) for table in tables])
+
+
+def _rows(column: Pairs, which: Indices) -> Pairs:
+    return column if len(column.high) == 1 else column[which]
+
+
+def _changes(column: Pairs) -> Mask:
+    high, low = (np.diff(part[:, 0], prepend=part[0, 0]) != 0 for part in column.parts)
+    changes: Mask = high | low
+    return changes
