@@ -4,14 +4,16 @@ Nothing here knows of models or derivations. From the ground up:
 
 - `arithmetic`: arrays of Arb balls, mpmath numbers or doubles behind one interface.
 - `frames`: SymPy expressions evaluated on such arrays by walking their tree.
-- `switches`, `cuts`: where an integrand stops being analytic.
+- `pairs`, `elementary`, `paired`: the same for up to 28 digits, in pairs of doubles that carry their rounding.
+- `switches`, `companions`, `cuts`: where an integrand stops being analytic.
 - `panels`, `survey`, `stretches`: where the mass of many one-dimensional integrals lies.
 - `gauss`, `pieces`, `trapezoid`, `quadrature`: the rules that sum them.
-- `definite`: the integrals and sums inside an expression.
+- `sheets`, `dense`, `definite`: the integrals and sums inside an expression.
 - `offset`, `interpolation`: a costly potential of one variable, tabulated once.
 - `free_energy`: -ln ∫dw exp(-m U(w)), at one true point or averaged, by nesting those. It assumes the least.
 - `landscape`, `knees`, `program`, `monomials`, `laplace`: the same in one dimension, from a map made once for every m.
 - `rulers`, `zeros`, `terrain`, `mapping`, `products`, `sides`, `cubature`: and in several, by product rules.
+- `boxes`, `levels`, `windows`: and along a ridge, by one rule for the whole box or in coordinates across it.
 - `exchangeable`: and in several that can change places, by one rule for all of them.
 - `precision`: which of these to try, and with how many digits.
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sympy as sp
 
-from numeric.arithmetic import Floats, Indices, Numbers
+from numeric.arithmetic import Double, Floats, Indices, Numbers
 from numeric.companions import real_roots
 from numeric.effort import OutOfReach
 from numeric.switches import Switches, derivative, is_small, solutions, with_turning_points
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from numeric.frames import Frame
 
 _FINEST_SCAN = 1 << 13
+_NOISE_IN_DOUBLES = 1e-13
 
 
 class Cuts:
@@ -96,18 +97,21 @@ def _zeros(
     """Zeros and turning points, padded with NaN. Between turning points there is at most one zero, however close."""
     slope = derivative(function, variable)
     low, high = (np.clip(frame.arithmetic.floats(end), -reach, reach) for end in ends)
-    count, before = 48, None
+    count, before, noise = 48, None, 0.0
     while True:
         grid = frame.arithmetic.numbers(_scan(low, high, count))
-        brackets = _sign_changes(frame, slope, variable, grid)
+        brackets = _sign_changes(frame, slope, variable, grid, noise)
         if len(brackets[0]) == before:
             break
+        if count > 400 and not noise and isinstance(frame.arithmetic, Double):
+            # Doubles have no radius, so a slope that is all rounding would seem to oscillate.
+            noise = _NOISE_IN_DOUBLES
         if count > _FINEST_SCAN:
             raise OutOfReach("the integrand oscillates too often for all its peaks to be found")
         count, before = 3 * count + 1, len(brackets[0])
     turns = _padded(frame, brackets[0], _refine(frame, slope, variable, *brackets))
     grid = np.sort(np.hstack([grid, np.where(turns == turns, turns, grid[:, :1])]), axis=1)
-    brackets = _sign_changes(frame, function, variable, grid)
+    brackets = _sign_changes(frame, function, variable, grid, noise)
     return np.hstack([turns, _padded(frame, brackets[0], _refine(frame, function, variable, *brackets))])
 
 
@@ -125,12 +129,12 @@ def _evaluate(frame: "Frame", function: sp.Expr, variable: sp.Symbol, rows: Indi
 
 
 def _sign_changes(
-    frame: "Frame", function: sp.Expr, variable: sp.Symbol, grid: Numbers
+    frame: "Frame", function: sp.Expr, variable: sp.Symbol, grid: Numbers, noise: float
 ) -> tuple[Indices, Numbers, Numbers]:
     rows = np.repeat(np.arange(frame.size), grid.shape[1])
     # A ball that holds zero has no sign, so rounding is not taken for oscillation.
     values = frame.child({variable: grid.ravel()}, rows, frame.nats[rows]).values(function).reshape(grid.shape)
-    above, below = values > 0, values < 0
+    above, below = values > noise, values < -noise
     row, column = np.nonzero((above[:, :-1] & below[:, 1:]) | (below[:, :-1] & above[:, 1:]))
     return row, grid[row, column], grid[row, column + 1]
 

@@ -26,7 +26,8 @@ _DEEPEST_IN_DOUBLES = 640.0
 _MOST_RETRIES = 5
 _LEAST_PATIENCE = 60.0
 _LONGEST_LEAP = 30.0
-_LEAP_ACROSS = 15.0
+_LEAP_ACROSS = 40.0
+_QUICK_BOX = 15.0
 _USUAL_RARITY = 10.0
 
 
@@ -87,7 +88,7 @@ def improving(
             result = by_cubature(digits) if charted and digits > _MOST_DIGITS_IN_DOUBLES else None
             result = result or _solve(problem, m, digits, policy.arithmetic, constants or {}, budget)
         except OutOfReach:
-            if started:
+            if started or (deep and (yield from ridge.at_length(None))):
                 return
             raise
         yield result
@@ -111,16 +112,17 @@ class _Ridge:
         self._hopeless = False
 
     def at_once(self) -> Generator[FreeEnergy, None, bool]:
-        """Across the ridge, if that is quick and the whole box would not be."""
-        leap = 1e6 * min(self._policy.work, _LEAP_ACROSS)
+        """Across the ridge, unless the whole box is quick. If doubles can give a few digits first, only briefly."""
+        brief = _suits_doubles(self._problem, self._m, self._policy.arithmetic)
+        leap = 1e6 * min(self._policy.work, _LEAP_ACROSS) if brief else self._patience
         if self._policy.arithmetic == "arb" and self._problem.dimension == 3:
             with suppress(OutOfReach):
                 nats = _nats(self._rungs[0])
                 self._box = WholeBox(self._problem, self._m, nats, self._constants, Budget(self._patience))
-        return not (self._box and self._box.work < leap) and (yield from self._across(self._rungs, leap))
+        return not (self._box and self._box.work < 1e6 * _QUICK_BOX) and (yield from self._across(self._rungs, leap))
 
-    def at_length(self, known: FreeEnergy) -> Generator[FreeEnergy, None, bool]:
-        if self._box and self._box.work < self._patience:
+    def at_length(self, known: FreeEnergy | None) -> Generator[FreeEnergy, None, bool]:
+        if known and self._box and self._box.work < self._patience:
             with suppress(OutOfReach):
                 yield self._box.free_energy(known.value)
                 yield from self._across(self._rungs[1:], 1e6 * self._policy.work)
@@ -130,14 +132,16 @@ class _Ridge:
     def _across(self, rungs: list[int], work: float) -> Generator[FreeEnergy, None, bool]:
         """The first rung has this much work, and the rest the policy's."""
         budget, given = Budget(work), False
-        if not rungs or self._hopeless or (reduced := across_ridge(self._problem)) is None:
+        if not rungs or self._hopeless:
             return False
         try:
+            if (reduced := across_ridge(self._problem, tuple(self._constants.items()))) is None:
+                return False
             for digits in rungs:
                 yield _in_window(reduced, self._m, digits, self._policy.arithmetic, self._constants, budget)
                 budget.allowed, given = budget.allowed if given else budget.spent + 1e6 * self._policy.work, True
         except OutOfReach as failure:
-            self._hopeless = not isinstance(failure, OverBudget)
+            self._hopeless = not isinstance(failure, OverBudget) or work >= self._patience
         return given
 
 
@@ -205,12 +209,11 @@ def _ladder(problem: Problem, policy: Policy, m: sp.Expr) -> list[int]:
 
 
 def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget) -> FreeEnergy:
-    log_m, nats = _log(m), _nats(digits)
+    nats = _nats(digits)
     # The ranges in a marginal density shrink to points, and lose digits as they do. That defeats doubles.
     marginal = problem.axes[-1].is_marginal
     depth, guard, best = _depth(m, nats), 20 + 2 * nats * marginal, None
-    suits_doubles = problem.dimension > 1 and log_m < 240 and not marginal
-    if arithmetic == "arb" and digits <= _MOST_DIGITS_IN_DOUBLES and suits_doubles:
+    if digits <= _MOST_DIGITS_IN_DOUBLES and _suits_doubles(problem, m, arithmetic) and not marginal:
         best = _in_doubles(problem, m, depth + nats, nats, constants, budget)
         if best is not None and best.reaches(digits - (problem.dimension > 2)):
             return best
@@ -237,6 +240,10 @@ def _solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants
         depth, nats = depth + nats + (0 if result.reaches(digits - 1) else depth), nats + 3
     assert best is not None
     return best
+
+
+def _suits_doubles(problem: Problem, m: sp.Expr, arithmetic: str) -> bool:
+    return arithmetic == "arb" and problem.dimension > 1 and _log(m) < 240
 
 
 def _in_doubles(

@@ -1,0 +1,137 @@
+"""Many similar integrals on one grid, against their closed forms in mpmath."""
+
+import mpmath
+import numpy as np
+import pytest
+import sympy as sp
+from mpmath import mpf
+
+from numeric.arithmetic import Arb, Double
+from numeric.companions import real_roots
+from numeric.evaluate import values_at, vanishing
+from numeric.inert import Integral
+from numeric.switches import irreducible, projected, solutions
+
+x, y, p = sp.symbols("x y p", real=True)
+SPREAD = [sp.Rational(k, 21) for k in range(1, 21)]
+TINY = [sp.Rational(1, 10 ** (2 * k)) for k in range(1, 21)]
+
+
+def indicator(condition, value=1):
+    return sp.Piecewise((value, condition), (0, True))
+
+
+def real_cubic_root(q):
+    return mpmath.findroot(lambda z: z**3 + z - q, 0.5)
+
+
+CASES = {
+    "a kink": (Integral(abs(x - p) * sp.exp(x), (x, 0, 1)), SPREAD, lambda q: 2 * mpmath.exp(q) - 1 - q - mpmath.e * q),
+    "a power-law tail": (
+        Integral(1 / ((1 + x**2) * (p**2 + x**2)), (x, -sp.oo, sp.oo)),
+        SPREAD,
+        lambda q: mpmath.pi / (q * (1 + q)),
+    ),
+    "a root at both ends": (
+        Integral(indicator(x**2 < p, sp.cos(x) / sp.sqrt(p - x**2)), (x, -1, 1)),
+        SPREAD,
+        lambda q: mpmath.pi * mpmath.besselj(0, mpmath.sqrt(q)),
+    ),
+    "a root just past an end": (
+        Integral(1 / sp.sqrt(x + p), (x, 0, 1)),
+        TINY,
+        lambda q: 2 * (mpmath.sqrt(1 + q) - mpmath.sqrt(q)),
+    ),
+    "a root at one end and just past the other": (
+        Integral(1 / (sp.sqrt(x + p) * sp.sqrt(1 - x)), (x, 0, 1)),
+        TINY,
+        lambda q: mpmath.pi - 2 * mpmath.atan(mpmath.sqrt(q)),
+    ),
+    "a narrow bump": (
+        Integral(1 + sp.exp(-(10**12) * (x - p) ** 2), (x, 0, 1)),
+        SPREAD,
+        lambda q: 1 + mpmath.sqrt(mpmath.pi) / 10**6,
+    ),
+    "a cliff at the end of a half-line": (
+        Integral(sp.exp(-(x**2) - p**2 / x**2), (x, 0, sp.oo)),
+        SPREAD + TINY[:4],
+        lambda q: mpmath.sqrt(mpmath.pi) / 2 * mpmath.exp(-2 * q),
+    ),
+    "a cut with no formula": (Integral(indicator(x**3 + x < p), (x, 0, 1)), SPREAD, real_cubic_root),
+    "an area under a hyperbola": (
+        Integral(Integral(indicator(x * y < p), (y, 0, 1)), (x, 0, 1)),
+        SPREAD[:10] + TINY[:10],
+        lambda q: q * (1 - mpmath.log(q)),
+    ),
+}
+
+
+@pytest.mark.parametrize("digits", [20, 35])
+@pytest.mark.parametrize("name", CASES)
+def test_a_batch_of_integrals_has_its_digits(name, digits):
+    integral, points, closed = CASES[name]
+    found = values_at(integral, [{p: point} for point in points], digits)
+    with mpmath.workdps(90):
+        for value, point in zip(found, points, strict=True):
+            assert abs(value / closed(mpf(point.p) / point.q) - 1) < mpf(10) ** -digits
+
+
+@pytest.mark.parametrize(
+    ("integral", "closed"),
+    [
+        (Integral(1 + sp.exp(-x / p), (x, 0, 1)), lambda q: 1 - q * mpmath.expm1(-1 / q)),
+        (CASES["a cliff at the end of a half-line"][0], CASES["a cliff at the end of a half-line"][2]),
+    ],
+)
+def test_a_faint_layer_at_an_end_is_never_passed_over(integral, closed):
+    """One that moves only the last few digits may leave the integral without a value."""
+    found = values_at(integral, [{p: point} for point in TINY], 20)
+    with mpmath.workdps(90):
+        errors = [abs(value / closed(mpf(point.p) / point.q) - 1) for value, point in zip(found, TINY, strict=True)]
+    assert sum(error < 1e-20 for error in errors) >= 19
+    assert not any(error >= 1e-20 for error in errors)
+
+
+def test_real_roots_are_those_that_made_the_polynomials():
+    random = np.random.default_rng(0)
+    roots = np.sort(random.integers(-40, 40, (50, 3)), axis=1) / 8
+    rows = np.array([np.polymul(np.poly(three), [1, 0, 2]) for three in roots])
+    with (arithmetic := Arb(200)).scope():
+        found, done = real_roots(arithmetic, arithmetic.numbers(rows) / 3)
+        distinct = (np.diff(roots, axis=1) > 0).all(axis=1)
+        assert (done == distinct).all()
+        for own, truths in zip(found[done], roots[done], strict=True):
+            real = sorted(own[arithmetic.finite(own)])
+            assert all(abs(float(root - truth)) < 1e-50 for root, truth in zip(real, truths, strict=True))
+
+
+def test_a_polynomial_that_loses_its_degree_is_left_to_the_search():
+    with (arithmetic := Double()).scope():
+        found, done = real_roots(arithmetic, np.array([[0.0, 1, 0, -1], [1, 0, 0, -8]]))
+    assert done.tolist() == [False, True]
+    assert np.isnan(found[0]).all()
+    assert np.nanmax(found[1]) == pytest.approx(2)
+
+
+def kinks_in_p(functions, *ranges):
+    functions = irreducible(functions)
+    for variable, *ends in ranges:
+        functions = projected(functions, variable, tuple(map(sp.S, ends)), near=False)
+    return {root for f in functions for root in solutions(f, p)}
+
+
+def test_the_area_of_a_disc_in_a_square_has_kinks_where_it_appears_and_meets_sides_and_corners():
+    assert kinks_in_p([x**2 + y**2 - p], (y, -1, 1), (x, -1, 1)) == {0, 1, 2}
+
+
+def test_a_saddle_of_a_sine_is_a_kink():
+    assert 0 in kinks_in_p([y * sp.sin(x) - p], (y, -1, 2), (x, -1, 1))
+
+
+def test_a_difference_of_two_steps_vanishes_only_where_their_arguments_meet():
+    assert set(irreducible([sp.tanh(p * x) - sp.tanh(y * x)])) in ({x, p - y}, {x, y - p})
+
+
+def test_only_functions_that_keep_their_sign_in_a_box_are_dropped():
+    box = {x: (sp.S(-1), sp.S(1)), y: (sp.S(2), sp.S(3))}
+    assert vanishing([x - y, 3 * x - y, x - p, x - 1], box) == (3 * x - y, x - p, x - 1)
