@@ -56,7 +56,8 @@ class _Writer(Session):
         source = self.question.source
         truth = self._call(curves.coordinates, self.question, seconds=_SECONDS_FOR_A_FIGURE)[0] or {}
         run = self.run(options.m, options.digits, options.arithmetic)
-        taken = "c" * bool(run.dimension.constant_value) + "b" * bool(run.dimension.information_constant_value)
+        has_c = run.dimension.constant_value or any(step.template.startswith("c(w*)") for step in run.dimension.steps)
+        taken = "c" * bool(has_c) + "b" * bool(run.dimension.information_constant_value)
         notation = _notation(self, options, taken)
         made, missing = [], []
         for name, plot in self._plots(run.dimension, notation, options.arithmetic.lower()) if options.figures else ():

@@ -9,15 +9,16 @@ from pathlib import Path
 
 from derive.checker.judgement import require_points
 from derive.checker.meaning import Context
+from derive.checker.models.claims import can_read, introduced
 from derive.checker.steps import Step
-from derive.checker.vocabulary import ModelVocabulary
+from derive.checker.vocabulary import ModelVocabulary, in_names, renamed
 from derive.errors import InputError
 from derive.language import limits, tex
 from derive.language.claims import Assumption, Chain, Definition, ModelLine, Side, continues, keyword, statement
 from derive.language.lines import Line
 from derive.language.syntax import Node
 from derive.model import files
-from derive.model.source import assignments
+from derive.model.source import assignments, checked_name
 from derive.results import Judgement
 
 _KEYWORDS = dict.fromkeys(("assume", "assuming", "assumption", "suppose", "given"), "assume")
@@ -140,6 +141,10 @@ class _Reader:
                 self._unread(line, f"the line that this one continues {why}")
                 read = replace(read, first=read.links[0][1], links=read.links[1:])
                 line = replace(line, unread="in part")
+            if read.first is not None and read.links:
+                for letter in introduced(read.first.node, read.links[0][1].node, self.context):
+                    self.context = self.context.after(letter)
+                    self.inferred.append((line.number, letter))
             self.chain.append((line, read, self.context))
             self.broken = False
         self._close()
@@ -181,15 +186,20 @@ class _Reader:
             interpreter, facts = self.context.interpreter()
             if isinstance(read, Definition):
                 arguments = tuple(Node("name", name) for name in read.parameters or ())
-                interpreter.term(Node("name" if read.parameters is None else "call", read.name, arguments))
+                try:
+                    interpreter.term(Node("name" if read.parameters is None else "call", read.name, arguments))
+                except InputError:
+                    if not can_read(read, self.context):
+                        raise
             require_points(facts)
         except InputError as error:
             raise error.at(place) from None
 
     def _vocabulary(self, line: ModelLine) -> ModelVocabulary:
         beside = Path(self.derivation.source).parent / line.source
-        truth = tuple(assignments(line.at, "").items())
-        return ModelVocabulary(files.read(beside if beside.exists() else line.source), truth)
+        names = {old: checked_name(new, "") for old, new in assignments(line.naming, "").items()}
+        truth = tuple((in_names(name, names), in_names(x, names)) for name, x in assignments(line.at, "").items())
+        return ModelVocabulary(renamed(files.read(beside if beside.exists() else line.source), names), truth)
 
     def _close(self) -> None:
         """Turns the chain into steps. An `as` or a `for` on one of its lines holds for those that have none."""

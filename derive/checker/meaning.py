@@ -39,7 +39,8 @@ class Context:
 
     def _facts(self, interpreter: Interpreter) -> Facts:
         ranges = self.vocabulary.ranges(interpreter) if self.vocabulary else []
-        return Facts([*ranges, *(all_of(*interpreter.condition(node)) for node in self.assumptions)])
+        assumed = (node for node in self.assumptions if not is_trivial(node))
+        return Facts([*ranges, *(all_of(*interpreter.condition(node)) for node in assumed)])
 
     def _declared(self) -> set[str]:
         """The names of constants that an assumption takes over, as `assume 0 < e < 1` does and `x > e` does not."""
@@ -65,6 +66,11 @@ class Context:
             approach = Approach(interpreter.variable(tendency.variable).value, point.value, side)
         made = Claim(interpreter.term(left), relation, interpreter.term(right), approach)
         return made, facts.about(made.symbols)
+
+
+def is_trivial(assumption: Node) -> bool:
+    """`x real` says only that x is a variable."""
+    return assumption.signs == ("==",) and assumption.parts[0] == assumption.parts[1] and not assumption.parts[0].parts
 
 
 def _flagged(symbol: sp.Symbol, facts: Facts) -> sp.Symbol:

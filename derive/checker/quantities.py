@@ -72,13 +72,29 @@ def d(subject: Subject) -> sp.Expr:
     return found.d
 
 
-def gamma(subject: Subject, index: list[int]) -> sp.Expr:
-    d(subject)
-    if not (exponents := _dimension(subject).gamma):
+def is_proved(subject: Subject) -> bool:
+    return _dimension(subject).status == "proved"
+
+
+def wide_distance(subject: Subject) -> sp.Expr:
+    if (wide := _dimension(subject).wide_limit) is None:
+        raise Undecided("it is no network with a wide limit")
+    return _translated(wide.delta)
+
+
+def exponents(subject: Subject) -> tuple[sp.Expr, ...]:
+    """Those at w* are proved even where another zero leaves d only bounded."""
+    if not (found := _dimension(subject).gamma):
+        d(subject)
         raise Undecided("Δ does not grow as a power in each direction")
-    if (len(set(exponents)) == 1 and not index) or (len(index) == 1 and 0 <= index[0] < len(exponents)):
-        return exponents[index[0] if index else 0]
-    listed = ", ".join(map(str, exponents))[:100]
+    return found
+
+
+def gamma(subject: Subject, index: list[int]) -> sp.Expr:
+    found = exponents(subject)
+    if (len(set(found)) == 1 and not index) or (len(index) == 1 and 0 <= index[0] < len(found)):
+        return found[index[0] if index else 0]
+    listed = ", ".join(map(str, found))[:100]
     raise InputError(f"the model has an exponent for each direction: {listed}", "Write gamma[0] for the first")
 
 

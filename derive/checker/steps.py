@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
+from derive.algebra.patience import attempt
 from derive.checker.conditions import NonNegative
 from derive.checker.domains import inhabited
 from derive.checker.facts import Facts, in_order
@@ -13,12 +14,14 @@ from derive.checker.meaning import Context
 from derive.checker.operators import outermost
 from derive.checker.reals import implied
 from derive.checker.terms import Approach, Claim, Product, Remainder, Sum, written
+from derive.checker.vocabulary import ModelVocabulary
 from derive.errors import InputError
 from derive.language import tex
 from derive.language.claims import Assumption, Side, Tendency, statement
 from derive.language.syntax import Node
 from derive.results import Judgement
 
+_SECONDS_FOR_A_PROOF = 10.0
 _SIGNS = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "~": r"\sim", "->": r"\to"}
 
 
@@ -77,6 +80,37 @@ class Step:
         return replace(self.blank(reason), suggestion=f"If that is meant here, add `% derive: assume {conditions}`")
 
     def _verdicts(self) -> Iterator[Judgement]:
+        """The general methods can prove, so they have the first turn at whatever they can read."""
+        if not isinstance(vocabulary := self.context.vocabulary, ModelVocabulary):
+            yield from self._in_general()
+            return
+        from derive.checker.models.claims import ModelClaim
+
+        claim = ModelClaim(self.left.node, self.relation, self.right.node, self.tendency, self.context, vocabulary)
+        if claim.goes_first:
+            yield (found := self._placed(claim.verdict()))
+            if found.verdict in ("supported", "undecided") and claim.may_be_proved:
+                other = attempt(lambda: list(self._in_general())[-1], _SECONDS_FOR_A_PROOF)
+                yield other if other and other.verdict in ("proved", "refuted") else found
+            return
+        try:
+            for found in self._in_general():
+                yield found
+        except InputError:
+            if not claim.applies:
+                raise
+            yield self._placed(claim.verdict())
+            return
+        if found.verdict == "undecided" and claim.applies and (other := claim.verdict()).verdict != "undecided":
+            yield self._placed(other)
+
+    def _placed(self, found: Judgement) -> Judgement:
+        blank = self.blank("")
+        taken = ", ".join(f"{name} as defined on line {line}" for line, name in self.inferred)
+        reason = f"taking {taken}; " * bool(taken) + found.reason
+        return replace(found, reason=reason, line=self.line, reading=blank.reading, latex=blank.latex)
+
+    def _in_general(self) -> Iterator[Judgement]:
         blank = self.blank("")
         claim, facts, taken = self._meaning()
         taken += [f"{name} as defined on line {line}" for line, name in self.inferred]

@@ -10,6 +10,9 @@ RELATIONS = {"=": "=", "==": "=", "!=": "!=", "<": "<", "<=": "<=", ">": ">", ">
 _SPELLINGS = str.maketrans(
     {"→": "->", "⟶": "->", "∼": "~", "′": "'", "’": "'", "∈": " in ", "⩽": "<=", "⩾": ">=", "≡": "=", "≔": "="}
 )
+_MODEL = re.compile(
+    r"""\s*model\s+(?:["“'](.+)["”']|([\w./-]+))(?:\s+at\s+(.*?=.*?))?(?:\s+naming\s+(\w+\s*=.*))?\s*""", re.I
+)
 _SUM = 4
 """The reader's level of precedence for a sum."""
 _ZERO, _ONE, _TWO = (Node("number", digit) for digit in "012")
@@ -50,10 +53,11 @@ class Definition:
 
 @dataclass(frozen=True)
 class ModelLine:
-    """`at` is the text of w*, as the option `--at` has it."""
+    """`at` is the text of w*, as the option `--at` has it. `naming` gives the model's names others, as in d=d_tilde."""
 
     source: str
     at: str = ""
+    naming: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,8 @@ Statement = Assumption | Definition | ModelLine | Chain
 
 def statement(text: str) -> Statement:
     """One logical line."""
-    if named := re.fullmatch(r"""\s*model\s+(?:["“'](.+)["”']|([\w./-]+))(?:\s+at\s+(.*=.*))?\s*""", text, re.I):
-        return ModelLine(named[1] or named[2], named[3] or "")
+    if named := _MODEL.fullmatch(text):
+        return ModelLine(named[1] or named[2], named[3] or "", named[4] or "")
     word = keyword(text)
     reader = _Statements(text.strip()[len(word) :])
     read = reader.assumption() if word == "assume" else reader.definition() if word == "let" else reader.chain()

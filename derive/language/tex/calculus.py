@@ -34,6 +34,9 @@ def operator(reader: Reader) -> Plain | None:
         return _bound("limit", _operand(reader, item, [name]), item, name, Plain(name), point)
     if not above and (listed := _listed(reader, below)):
         return _written_out(reader, item, *listed)
+    outcome = lone_name(below.parts[0], reader.scope) if reader.scope.model and not above else None
+    if outcome and item.text == r"\sum" and any(each.closing == r"\mid" for run in runs(reader.items) for each in run):
+        return _bound("total", _operand(reader, item, [outcome]), item, outcome, Plain(outcome))
     ranges = _ranges(reader, below, above)
     value = _operand(reader, item, [name for name, _, _ in ranges])
     for name, low, high in reversed(ranges):
@@ -235,7 +238,8 @@ def _integral(reader: Reader, item: Item, below: Item | None, above: Item | None
     items = reader.items[reader.at :]
     gaussian = _gaussian_measure(reader, items)
     name, at, in_numerator = (gaussian, 0, False) if gaussian else _claim_differential(reader, item, items)
-    low, high = _ends(reader, item, below, above, name, bool(gaussian))
+    over_prior = name in ("w", "w_star") and bool(reader.scope.quantities) and not (below or above or gaussian)
+    low, high = _WHOLE if over_prior else _ends(reader, item, below, above, name, bool(gaussian))
     _check_order(reader, items, at, below, above)
     stop = _term_end(items, at)
     after = split(items[at:stop], "command", *_BIG)[0]
@@ -255,6 +259,8 @@ def _integral(reader: Reader, item: Item, below: Item | None, above: Item | None
     with reader.scope.binding(name):
         body = reader.read(_without_dot(items[:stop]), item)
     reader.items[reader.at :] = items[stop:]
+    if over_prior:
+        return _bound("average", body, item, name, Plain(name))
     if gaussian:
         density = Plain(f"exp(-{name}^2/2)/sqrt(2*pi)", plain.PRODUCT)
         body = density if body == ONE else plain.product([("*", density), ("*", body)])

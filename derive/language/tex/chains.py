@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from derive.language.lines import Line
-from derive.language.tex import plain
+from derive.language.tex import models, plain
 from derive.language.tex import vocabulary as known
 from derive.language.tex.calculus import check_sequences
 from derive.language.tex.conditions import Conditions, approach, chain, read_conditions
@@ -157,6 +157,8 @@ class Chains:
             expression(items, items[0], self.scope)
             raise items[0].refusal("this formula has no relation, so it claims nothing")
         continues = not parts[0]
+        if signs[0].text != ":=":
+            models.notice_growth(parts, self.scope)
         if len(signs) == 1 and signs[0].text == "=" and (decimal := _DECIMAL.fullmatch(spelling(parts[1]))):
             return [self._digits(row, self._sides(parts[:1], signs, before)[0], decimal[1], given)]
         closing = self._closing_definition(parts, signs)
@@ -220,7 +222,8 @@ class Chains:
             if old and found.name in set.union(*survey(parts[1], self.scope)):
                 raise sign.refusal(f"`{found.name}` is defined in terms of itself")
             return found
-        if not self.scope.is_new(found.name) or found.is_standard:
+        is_models = models.is_local_constant(found.name, "".join(found.parameters), self.scope)
+        if not self.scope.is_new(found.name) or found.is_standard or is_models:
             if aside and not old:
                 raise sign.refusal(f"`{found.name}` is already a variable, so it cannot be defined here")
             return None

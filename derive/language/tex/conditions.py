@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from derive.language.tex import plain
+from derive.language.tex import models, plain
 from derive.language.tex.items import APART, TOUCHING, Item, Items, relations, spelling, split, trimmed
 from derive.language.tex.names import bracket_at, lone_name, number_set, survey
 from derive.language.tex.plain import ONE, ZERO, Plain
@@ -45,6 +45,8 @@ class Conditions:
 def approach(reader: Reader, items: Items, near: Item) -> tuple[str, Plain]:
     """The variable and the point of x → 0⁺."""
     sides, arrows = split(items, "relation"), relations(items)
+    if [arrow.text for arrow in arrows] == ["->"] and (together := models.approach(sides, reader.scope)):
+        return together
     if len(arrows) != 1 or arrows[0].text not in ARROWS or not (name := lone_name(sides[0], reader.scope)):
         raise near.refusal("a limit is read in one variable", r"Write it as in `x \to 0^+`")
     point, side = sides[1], arrows[0].text[2:]

@@ -5,7 +5,7 @@ Named functions are in `functions`, and the operators that bind a variable are i
 
 import re
 
-from derive.language.tex import calculus, conditions, derivatives, functions, plain
+from derive.language.tex import calculus, conditions, derivatives, functions, models, plain
 from derive.language.tex.items import APART, DEPTH, TOUCHING, Item, Items, spelling
 from derive.language.tex.names import Cursor, lone_name, starts_name
 from derive.language.tex.plain import Plain
@@ -122,6 +122,8 @@ class Reader(Cursor):
         item = self.peek()
         if (value := derivatives.derivative(self) or calculus.operator(self)) is not None:
             return value
+        if (value := models.built(self)) is not None:
+            return self.finished(value)
         if item.kind == "function":
             return functions.applied(self)
         if starts_name(item):

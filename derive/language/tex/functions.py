@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from derive.language.tex import plain
+from derive.language.tex import models, plain
 from derive.language.tex import vocabulary as known
 from derive.language.tex.items import APART, TOUCHING, Item, spelling, split
 from derive.language.tex.names import (
@@ -152,8 +152,10 @@ def named(reader: Reader) -> Plain:
         return _defined(reader, name, found, [reader.inside(name.below)])
     if found := scope.function(stem):
         return _defined(reader, name, found, [])
+    if value := models.component(reader, name):
+        return reader.raised(value, name.above) if name.above else value
     text, bracket = name.text(scope), bracket_at(reader)
-    if bracket and (value := _standard(reader, name, bracket)):
+    if bracket and (value := models.called(reader, name, bracket) or _standard(reader, name, bracket)):
         return value
     if bracket and _may_be_call(reader, name, bracket):
         raise _undefined(name, text, scope)

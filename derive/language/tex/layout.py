@@ -196,6 +196,9 @@ class _Layout:
             self._add("group", "{", self._argument(), closing="}")
             if self.stream.accept("_" if text == r"\underbrace" else "^"):
                 self.stream.argument()
+        elif text == r"\resizebox":
+            *_, content = (self.stream.argument() for _ in range(3))
+            self._splice(self._inner([token for token in content if token.text != "$"]).flat())
         elif text in known.WRAPPERS or text == r"\textcolor":
             self.stream.optional()
             if text == r"\textcolor":
@@ -283,6 +286,9 @@ class _Layout:
                 self._add("cases", "", *(part for row in parts for part in row))
         elif name in _ALIGNED and not (name == "array" and self.items and self.items[-1].kind == "opening"):
             self._splice(self._inner(body).flat())
+        elif name in ("pmatrix", "bmatrix"):
+            lines = filter(None, split(_unspaced(self._inner(body).finished()), "row"))
+            self._add("bad", f"the environment `{name}` is not read", *lines, closing="matrix")
         else:
             self._add("bad", f"the environment `{name[:40]}` is not read")
 

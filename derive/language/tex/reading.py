@@ -14,6 +14,7 @@ from derive.language.tex.comments import DELIMITERS, KEYWORD, Comments, is_skip
 from derive.language.tex.document import Display, Sentence, pieces
 from derive.language.tex.layout import layout
 from derive.language.tex.macros import Macros
+from derive.language.tex.models import with_bold_names
 from derive.language.tex.prose import Prose, Setting
 from derive.language.tex.rows import Row, is_assumption, rows
 from derive.language.tex.scope import Scope
@@ -82,7 +83,7 @@ class _Document:
             raise displays[0].failure
         ends = [token.text for token in self.tokens if token.text != "\n"][-1:]
         items = layout(displays[0].tokens if whole and ends == ["}"] else _undelimited(self.tokens))
-        if not (found := rows(items, one_formula=True)):
+        if not (found := rows(with_bold_names(items, self.scope), one_formula=True)):
             raise InputError("the formula is empty")
         if len(found) == 1 and is_assumption(found[0].items, self.scope):
             return directives.assumption(items, items[0], self.scope)
@@ -126,7 +127,7 @@ class _Document:
         try:
             if display.failure:
                 raise display.failure
-            found = rows(layout(display.tokens), one_formula=display.one_formula)
+            found = rows(with_bold_names(layout(display.tokens), self.scope), one_formula=display.one_formula)
         except Unreadable as failure:
             self.chains.last = None
             self._unsettle(display.tokens)

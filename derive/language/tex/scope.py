@@ -37,6 +37,8 @@ class Scope:
     mentioned: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
     """The latest conditions that the prose or a definition has put on each variable, with their line."""
     model: bool = False
+    quantities: set[str] = field(default_factory=set)
+    """The model's further names, such as F, which are its own once a display has spoken of its free energy."""
     tending: bool = False
     """Whether an assumption says what tends where."""
     bare: set[str] = field(default_factory=set)
@@ -70,7 +72,7 @@ class Scope:
         return found if found and found.parameters and name not in self.bound else None
 
     def is_defined(self, name: str) -> bool:
-        return name in self.definitions or (self.model and name in MODEL_NAMES)
+        return name in self.definitions or (self.model and name in MODEL_NAMES) or name in self.quantities
 
     def is_declared(self, name: str) -> bool:
         return self.is_defined(name) or name in self.assumed or name in self.bound

@@ -10,21 +10,21 @@ from itertools import groupby
 
 import sympy as sp
 
+from derive.asymptotics.vectors.wide import MEAN_ANGLE
+from derive.checker.models.growth import number
+from derive.checker.models.told import Told, statements
 from derive.language.steps import filled
+from derive.language.vectors import starred, symbol
 from derive.report.document.breaking import Breaker, width
 from derive.report.document.files import cited
 from derive.report.document.laws import fits_inline
-from derive.report.document.paper import Paper
-from derive.report.document.rows import ON_INTEGRALS, ON_PRIOR, ROOM, Checker, Row, aligned
+from derive.report.document.paper import LINE_WIDTH, Paper
+from derive.report.document.rows import Checker, Row, aligned
 from derive.report.document.text import in_ascii, prose, sentence
 from derive.results import Step
 from numeric.approximation import Approximation
 
-_DISPLAYED = re.compile(r"(Δ|Δ\(w, w\*\)|J\(w\*\)|c\(w\*\)) ([=≈]) ([^‹]*?)(?: ‹for› (\{\}))?")
-_REGION = "‹For ›{}‹, of prior mass ›{}‹:›"
-_RELATIONS = {"bound": r"\le", "estimated": r"\approx"}
-_REPEATED = "it is checked in the derivation"
-_NEAR = r"\quad (w \to w^*)"
+_LARGE_M = r"\quad (m \to \infty)"
 _MOST_LISTED = 4
 DIGITS = 12
 
@@ -45,10 +45,10 @@ class Derivation:
     def __init__(self, paper: Paper) -> None:
         self.paper, self.result, self.checker = paper, paper.run.dimension, Checker(paper)
         self._show = paper.notation.formula
-        used = "".join(self._show(sp.Symbol(line.name)) for line in paper.source.lines)
+        self._told = list(statements(self.result))
+        letters = [name for _, each in self._told if each for name in each.formula.free_symbols]
+        used = "".join(map(self._show, [*(sp.Symbol(line.name) for line in paper.source.lines), *letters]))
         self._breaker = Breaker(self._show, next((c for c in "ABCUVKLRST" if c not in used), "Z"))
-        self._region: sp.Basic | None = sp.true
-        """Where the steps now hold, or None if that is said in words alone."""
         self._labels: set[str] = set()
 
     def says(self, words: str, end: str = ".") -> str:
@@ -83,7 +83,8 @@ class Derivation:
             opening = "\n".join(["Assume that", r"\begin{enumerate}", *items, r"\end{enumerate}", "Then"])
         else:
             opening = f"Assume that {listed[0]}. Then" if listed else "For this model,"
-        lines = [r"\begin{deriveproposition}" + rf"\label{{{paper.label('proposition')}}}", opening, aligned(rows)]
+        lines = [r"\begin{deriveproposition}" + rf"\label{{{paper.label('proposition')}}}", opening]
+        lines.append(aligned(rows, paper.room))
         stated = {row.relation for row in rows if row.left == r"\Delta"}
         places = (("distance", "=", r"$\Delta$ itself"), ("leading", r"\sim", r"the leading terms of $\Delta$"))
         below = [
@@ -103,37 +104,54 @@ class Derivation:
 
         def is_short(formula: sp.Expr | None) -> bool:
             stems = {s.name.partition("[")[0].removesuffix("_star") for s in formula.free_symbols} if formula else set()
-            return bool(stems) and stems <= names and width(self._show(formula)) <= ROOM - 60
+            return bool(stems) and stems <= names and width(self._show(formula)) <= self.paper.room - 60
 
         delta, leading = self.result.delta, self.result.leading
         if delta is not None and is_short(delta) and not delta.has(sp.Integral, sp.Sum):
-            yield Row(r"\Delta", "=", (self._show(delta),), self.checker.why_not("Delta", delta))
+            yield Row(r"\Delta", "=", (self._show(delta),), unchecked=self.checker.why_not(delta))
         if is_short(leading) and leading != delta and self.result.gamma is not None:
-            own = {w.name for w in self.paper.truth} <= names
-            limit = self.checker.limit * own
-            why = self.checker.why_not("Delta", leading) or self._why_not_closed or _REPEATED * (not limit)
-            yield Row(r"\Delta", r"\sim", (f"{self._show(leading)} {limit or _NEAR}",), why)
+            lines = self._ended([self._show(leading)], self._limit)
+            yield Row(r"\Delta", r"\sim", lines, unchecked=self.checker.why_not(leading))
+
+    def _ended(self, lines: list[str], tail: str) -> tuple[str, ...]:
+        """With the conditions after the last line, or below it."""
+        if tail and width(f"{lines[-1]} {tail}") > self.paper.room:
+            return (*lines, tail.removeprefix(r"\quad "))
+        return (*lines[:-1], f"{lines[-1]} {tail}".strip())
+
+    @property
+    def _limit(self) -> str:
+        """w → w*, in the model's own names if it has one parameter, or has another use for w."""
+        paper = self.paper
+        names = [symbol(line.name) for line in paper.source.table("prior")]
+        is_taken = any(paper.notation.name(line.name) == "w" for line in paper.source.lines)
+        if len(names) > 1 and not is_taken:
+            return r"\quad (w \to w^*)"
+        points = [paper.truth.get(names[0], starred(names[0]))] if len(names) == 1 else map(starred, names)
+        sides = (", ".join(map(self._show, side)) for side in (names, points))
+        return r"\quad ({} \to {})".format(*(f"({side})" if len(names) > 1 else side for side in sides))
 
     def _exponents(self) -> Iterator[Row]:
         result, gammas = self.result, self.result.gamma or ()
-        unproved = "only a proved $d$ is known to the checker" * (result.status != "proved")
-        if gammas:
-            why = unproved or self.checker.why_not("gamma")
-            if len(set(gammas)) == 1:
-                yield Row(r"\gamma", "=", (self._show(gammas[0]),), why or self.checker.why_not("gamma", gammas[0]))
-            elif len(gammas) <= _MOST_LISTED:
-                rest = (rf"\gamma_{{{k}}} = {self._show(gamma)}" for k, gamma in enumerate(gammas[1:], 2))
-                named = tuple(f"let gamma_{k + 1} = gamma[{k}]" for k in range(len(gammas)))
-                why = why or self.checker.why_not("gamma_1") or self.checker.why_not("gamma_2")
-                line = r", \qquad ".join([self._show(gammas[0]), *rest])
-                yield Row(r"\gamma_{1}", "=", (line,), why, directives=() if why else named)
-            else:
-                counts = {gamma: gammas.count(gamma) for gamma in gammas}
-                each = (self._show(g) + rf" \text{{ ({n} times)}}" * (n > 1) for g, n in counts.items())
-                yield Row(r"\gamma", "=", (", ".join(each),), "it is a list, with an exponent for each direction")
-        value = self._show(result.d)
-        relation = _RELATIONS.get(result.status, "=")
-        yield Row("d", relation, (value,), unproved or self.checker.why_not("d"), self._label("dimension"))
+        if len(set(gammas)) == 1:
+            yield Row(r"\gamma", "=", (self._show(gammas[0]),), unchecked=self.checker.why_not(gammas[0]))
+        elif gammas:
+            declared = {line.name for line in self.paper.source.lines}
+            k = next((letter for letter in "kjlnN" if letter not in declared), "i")
+            first, *rest = self._listed_exponents(gammas, k)
+            yield from (replace(first, directives=(f"let gamma_{k} = gamma[{k} - 1]",)), *rest)
+        value = self._digits(number(result.d)) if result.d.has(sp.Float) else self._show(result.d)
+        yield Row("d", r"\le" if result.status == "bound" else "=", (value,), self._label("dimension"))
+
+    def _listed_exponents(self, gammas: tuple[sp.Expr, ...], k: str) -> Iterator[Row]:
+        each = [rf"\gamma_{{{at}}} = {self._show(gamma)}" for at, gamma in enumerate(gammas[: _MOST_LISTED + 1], 1)]
+        if len(gammas) <= _MOST_LISTED and width(line := r", \qquad ".join(each)) <= self.paper.room:
+            yield Row(r"\gamma_{1}", "=", (line.partition(" = ")[2],))
+            return
+        for gamma, run in groupby(enumerate(gammas, 1), lambda pair: pair[1]):
+            (first, _), *rest = run
+            span = rf" \quad ({k} = {first}, \ldots, {rest[-1][0]})" if rest else ""
+            yield Row(rf"\gamma_{{{k if rest else first}}}", "=", (self._show(gamma) + span,))
 
     def _expansion(self, quantity: str, letter: str) -> Iterator[Row]:
         result = self.result
@@ -142,12 +160,16 @@ class Derivation:
         exact, value = (result.constant, result.constant_value)
         if letter == "b":
             exact, value = result.information_constant, result.information_constant_value
-        terms = [(result.d, r"\ln m"), (result.loglog or 0, r"\ln \ln m")]
-        texts = [self._term(c, growth) for c, growth in terms if c != 0]
+        # A coefficient from quadrature has a letter, and its digits in a row of their own.
+        loglog = result.loglog or sp.S.Zero
+        terms = [(result.d, r"\ln m", "d"), (loglog, r"\ln \ln m", "d_{2}")]
+        texts = [f"{own} {growth}" if c.has(sp.Float) else self._term(c, growth) for c, growth, own in terms if c != 0]
         rest = r"o(\ln m)" if result.loglog is None else "O(1)" if value is None else f"{letter} + o(1)"
-        line = " + ".join([*texts, rest]).replace("+ -", "- ")
+        lines = self._ended([" + ".join([*texts, rest]).replace("+ -", "- ")], _LARGE_M)
         label = self._label("free-energy" if letter == "c" else "information")
-        yield Row(quantity, _RELATIONS.get(result.status, "="), (line,), ON_PRIOR, label)
+        yield Row(quantity, r"\le" if result.status == "bound" else "=", lines, label)
+        if loglog.has(sp.Float):
+            yield Row("d_{2}", "=", (self._digits(number(loglog)),))
         if value is not None:
             yield from self._constant(letter, self._tidied(quantity, exact), value)
 
@@ -160,31 +182,34 @@ class Derivation:
         text = {1: "", -1: "-"}.get(coefficient) if coefficient in (1, -1) else self._show(coefficient) + " "
         return rf"\left({text}\right) {growth}" if coefficient.is_Add else f"{text}{growth}"
 
+    @staticmethod
+    def _digits(value: Approximation) -> str:
+        """With a figure after the point, however many come before it."""
+        return decimal(value, max(DIGITS, len(str(int(abs(value.value)))) + 1)) + r"\ldots"
+
     def _constant(self, letter: str, exact: sp.Expr | None, value: Approximation) -> Iterator[Row]:
-        digits = decimal(value) + r"\ldots" * ("pm" not in decimal(value))
-        if exact is None or exact.has(sp.Integral, sp.Sum) or width(self._show(exact)) > 4 * ROOM:
-            yield Row(letter, "=", (digits,), ON_PRIOR)
+        digits, room = self._digits(value), self.paper.room
+        if exact is None or exact.has(sp.Integral, sp.Sum) or width(self._show(exact)) > 3 * LINE_WIDTH:
+            yield Row(letter, "=", (digits,))
             return
-        lines = self._breaker.lines(exact, ROOM)
-        why = self.checker.why_not(letter, exact)
+        lines = self._breaker.lines(exact, room)
         yield from self._definitions()
         if exact.is_Integer:
-            yield Row(letter, "=", tuple(lines), why)
-        elif len(lines) == 1 and width(line := f"{lines[0]} = {digits}") <= ROOM:
-            yield Row(letter, "=", (line,), why)
+            yield Row(letter, "=", tuple(lines))
+        elif len(lines) == 1 and width(line := f"{lines[0]} = {digits}") <= room:
+            yield Row(letter, "=", (line,))
         else:
-            yield from (Row(letter, "=", tuple(lines), why), Row("", "=", (digits,), why))
+            yield from (Row(letter, "=", tuple(lines)), Row("", "=", (digits,)))
 
     def _definitions(self) -> list[Row]:
-        """A later row that is checked may use them, whether or not the next one is."""
         named = self._breaker.taken()
-        return [Row(name, ":=", tuple(lines), self.checker.why_not("", meaning)) for name, lines, meaning in named]
+        return [Row(name, ":=", tuple(lines), unchecked=self.checker.why_not(own)) for name, lines, own in named]
 
     def _steps(self) -> str:
         pieces: list[Row | str] = []
-        for step in self.result.steps:
-            if found := self._rows(step):
-                pieces += found
+        for step, told in self._told:
+            if told:
+                pieces += self._rows(step, told)
                 continue
             words, named = self._sentence(step), self._definitions()
             pieces += [*(replace(row, before="Write") for row in named[:1]), *named[1:], words]
@@ -192,81 +217,49 @@ class Derivation:
         for _, group in groupby(pieces, type):
             run = list(group)
             rows, sentences = [x for x in run if isinstance(x, Row)], [x for x in run if isinstance(x, str)]
-            blocks.append("\n" + aligned(rows) if rows else _paragraphs(sentences))
+            blocks.append("\n" + aligned(rows, self.paper.room) if rows else _paragraphs(sentences))
         return "\n".join(blocks).strip()
 
-    def _rows(self, step: Step) -> list[Row]:
-        first, *others = step.template.split(",  ")
-        if not (match := _DISPLAYED.fullmatch(first)) or any("‹" in other for other in others):
-            return []
-        quantity, relation, right, proviso = match.groups()
-        count = right.count("{}")
-        formulas, rest = step.formulas[:count], step.formulas[count + bool(proviso) :]
-        if not formulas:
-            return []
-        clauses = self._inline(",  ".join(others), rest) if others else ""
-        named_in_clauses = self._definitions()
+    def _rows(self, step: Step, told: Told) -> list[Row]:
+        clauses = self._inline(*told.clauses) if told.clauses[0] else ""
         # A chain such as h·J h/8 = {} has its first link in the sentence.
-        lead, _, right = right.rpartition(" = ")
-        lead_count = lead.count("{}")
-        opening = f"{self._inline(f'{quantity} {relation} {lead}', formulas[:lead_count])}. " if lead else ""
-        formulas = formulas[lead_count:]
-        region = step.formulas[count] if proviso else sp.true if quantity == "c(w*)" else self._region
-        left, why, tail, directives = self._claim(quantity, relation, formulas, region)
-        if right == "{}":
-            lines = self._breaker.lines(formulas[0], ROOM)
+        opening = f"{self._inline(*told.link)}. " if told.link[0] else ""
+        if told.is_mean:
+            inside = " ".join(self._breaker.lines(told.formula, self.paper.room / 2))
+            lines = [rf"\left\langle {inside} \right\rangle"]
         else:
-            why = why or "the checker has no such notation"
-            lines = [filled(right, (" ".join(self._breaker.lines(each, ROOM / 2)) for each in formulas))]
-        if width(f"{lines[-1]} {tail}") > ROOM and tail:
-            lines.append(tail.removeprefix(r"\quad "))
-        else:
-            lines[-1] = f"{lines[-1]} {tail}".strip()
-        kind = {"J(w*)": "fisher", "c(w*)": "constant"}.get(quantity, "distance" if relation == "=" else "leading")
-        sign = "=" if relation == "=" else r"\sim"
-        rows = [
-            *named_in_clauses,
-            *self._definitions(),
-            Row(left, sign, tuple(lines), why, self._label(kind), directives),
-        ]
+            lines = self._breaker.lines(told.formula, self.paper.room)
+        region = self._region(told)
+        tail = rf"\quad ({self._show(MEAN_ANGLE)} \to 0)" if told.part == "infty" else self._limit
+        tail = tail * (told.relation == "~") + rf" \quad \text{{for }} {self._show(region)}" * (region is not sp.true)
+        kind = {"J": "fisher", "c": "constant"}.get(told.quantity, "distance" if told.relation == "=" else "leading")
+        label, why = "" if told.part else self._label(kind), self.checker.why_not(told.formula, region)
+        sign = "=" if told.relation == "=" else r"\sim"
+        rows = [*self._definitions(), Row(self._left(told), sign, self._ended(lines, tail.strip()), label, why)]
         reason = self.says(step.reason, "")
-        opening = opening or "The leading terms are " * (reason.startswith("$h^") and relation == "≈")
+        opening = opening or "The leading terms are " * (reason.startswith("$h^") and told.relation == "~")
         words = opening + reason + (f". With {clauses}," if clauses else ":")
         return [replace(rows[0], before=words), *rows[1:]]
 
-    def _claim(
-        self, quantity: str, relation: str, formulas: tuple[sp.Basic, ...], region: sp.Basic | None
-    ) -> tuple[str, str, str, tuple[str, ...]]:
-        """The left side, why it goes unchecked, the conditions after it, and the directives before it."""
-        checker, truth = self.checker, self.paper.truth
-        tail = "" if region in (None, sp.true) else rf"\quad \text{{for }} {self._show(region)}"
-        outside = "it holds only in a part of the prior" * (region is None)
-        star = self.paper.notation.name(f"{next(iter(truth)).name}_star") if self._is_scalar else "w^*"
-        if quantity == "c(w*)":
-            return f"c({star})", ON_PRIOR, tail, ()
-        if quantity == "J(w*)":
-            regular = self._is_scalar and set(self.result.gamma or ()) <= {2}
-            why = checker.why_not("J", *formulas) or outside or "it is for some directions only" * (not regular)
-            return f"J({star})", why, tail, ()
-        why = checker.why_not("Delta", *formulas) or outside or self._why_not_closed
-        if relation == "=":
-            return r"\Delta", why, tail, ()
-        return r"\Delta", why, f"{checker.limit} {tail}".strip(), () if why or checker.limit else checker.ray()
+    def _left(self, told: Told) -> str:
+        below = {"": "", "infty": r"_\infty"}.get(told.part, rf"_{{\mathrm{{{told.part}}}}}")
+        if told.quantity == "Delta":
+            return rf"\Delta{below}"
+        first, *others = self.paper.source.table("prior")
+        return f"{told.quantity}{below}({'w^*' if others else self.paper.notation.name(f'{first.name}_star')})"
 
-    @property
-    def _why_not_closed(self) -> str:
-        delta = self.result.delta
-        return ON_INTEGRALS * (delta is None or delta.has(sp.Integral, sp.Sum))
-
-    @property
-    def _is_scalar(self) -> bool:
-        prior = self.paper.source.table("prior")
-        return [w.name for w in self.paper.truth] == [line.name for line in prior] and len(prior) == 1
+    def _region(self, told: Told) -> sp.Basic:
+        """Without the atoms of the prior that lie in it, if they have a c(w*) of their own."""
+        if told.quantity != "c":
+            return told.region
+        atoms = told.region.atoms(sp.Eq)
+        others = (each.region for _, each in self._told if each and (each.quantity, each.part) == ("c", told.part))
+        inner = {atom for region in others if region.atoms(sp.Eq) > atoms for atom in region.atoms(sp.Eq) - atoms}
+        within = (atom for atom in inner if told.region.xreplace({atom.lhs: atom.rhs}) is not sp.false)
+        return sp.And(told.region, *(sp.Ne(*atom.args) for atom in within))
 
     def _sentence(self, step: Step) -> str:
         template = step.template
-        if template.endswith(":›"):
-            self._region = step.formulas[0] if template == _REGION else None
         if (
             template.startswith(("F(m) = ", "I_m = "))
             and (name := "free-energy" if template[0] == "F" else "information") in self._labels
@@ -274,7 +267,7 @@ class Derivation:
             return rf"{self.says(step.reason)} This gives~\eqref{{{self.paper.label(name)}}}."
         if template:
             statement = self._inline(template, step.formulas)
-        elif fits_inline(step.latex, ROOM):
+        elif fits_inline(step.latex, self.paper.room):
             statement = rf"$\displaystyle {in_ascii(step.latex)}$"
         else:
             statement = prose(step.display)
@@ -284,7 +277,7 @@ class Derivation:
 
     def _inline(self, template: str, formulas: tuple[sp.Basic, ...]) -> str:
         """Words as words, so that the line can break among them."""
-        texts, written = [" ".join(self._breaker.lines(each, ROOM)) for each in formulas], ""
+        texts, written = [" ".join(self._breaker.lines(each, self.paper.room)) for each in formulas], ""
         for at, part in enumerate(re.split(r"(‹[^›]*›|,  )", template)):
             if at % 2:
                 words = part.strip("‹›")

@@ -9,13 +9,16 @@ from derive.report.document.notation import Notation
 from derive.report.figures.plots import Plot
 from derive.results import Run
 
+LINE_WIDTH = 345.0
+"""That of a plain article."""
+
 
 @dataclass(frozen=True)
 class Paper:
     """`stem` starts the names of its files, and `prefix` its labels and macros. `at` is the text of w*.
 
-    `truth` takes each scalar coordinate, as the checker knows them, to its true value: a starred symbol or a number.
-    `missing` says why a figure is not among the `plots`.
+    `truth` takes each scalar coordinate to its true value: a starred symbol or a number. `missing` says why a figure is
+    not among the `plots`. `width` is that of the line, in points.
     """
 
     run: Run
@@ -27,6 +30,12 @@ class Paper:
     truth: dict[sp.Symbol, sp.Expr] = field(default_factory=dict)
     plots: tuple[Plot, ...] = ()
     missing: tuple[str, ...] = ()
+    width: float = LINE_WIDTH
+
+    @property
+    def room(self) -> float:
+        """For the right side of a row, after its left side and its number."""
+        return self.width - 83
 
     @property
     def title(self) -> str:

@@ -7,7 +7,7 @@ from derive.report.document.files import cited
 from derive.report.document.laws import model_table
 from derive.report.document.notation import macro_stem
 from derive.report.document.paper import Paper
-from derive.report.document.rows import ON_PRIOR, Row, aligned
+from derive.report.document.rows import Row, aligned
 from derive.report.document.tables import bounds_table, number
 from derive.report.document.text import prose, text
 from derive.report.wording import conditions, consequence, further_checks, measured_text
@@ -72,23 +72,23 @@ def _model(paper: Paper) -> Iterator[str]:
         "A star marks the true value. " * starred + r"The integral $\int \mathrm{d}w$ averages over the prior."
     )
     energy = rf"-\int \mathrm{{d}}w^* \, {energy}" if starred and not paper.at else f"-{energy}"
-    rows = [Row("F(m)", "=", (energy,), ON_PRIOR, paper.label("definition"))]
+    rows = [Row("F(m)", "=", (energy,), paper.label("definition"))]
     if paper.is_potential:
         words.append(r"Following Opper and Haussler~\cite{opper1995bounds}, the potential has the free energy")
-        yield " ".join(words) + "\n" + aligned(rows)
+        yield " ".join(words) + "\n" + aligned(rows, paper.room)
         return
     hellinger = _HELLINGER
     if not paper.source.table("inputs"):
         hellinger = r"1 - \sum_y \sqrt{P(y \mid w) \, P(y \mid w^*)}"
     words.append("The squared Hellinger distance and its free energy are")
-    rows.insert(0, Row(r"\Delta(w, w^*)", "=", (hellinger,), "it is the general definition"))
+    rows.insert(0, Row(r"\Delta(w, w^*)", "=", (hellinger,)))
     bound = "Its average over $w^*$ is" if paper.at else "$F(m)$ is"
     closing = (
         rf"For a density the sum is an integral. {bound} a lower bound on the information $I_m$ that $m$ examples give "
         r"about $w^*$~\cite[Eq.~(9)]{opper1995bounds}. A relative entropy in place of $\Delta$ gives an upper "
         r"bound~\cite[Eq.~(6)]{opper1995bounds}."
     )
-    yield "\n".join([" ".join(words), aligned(rows), closing])
+    yield "\n".join([" ".join(words), aligned(rows, paper.room), closing])
 
 
 def _listed(answers: list[tuple[str, str]], paper: Paper) -> str:
