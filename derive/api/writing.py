@@ -1,6 +1,7 @@
 """`latex`: the main job on one or more models, written up with its figures."""
 
 import json
+import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -19,7 +20,7 @@ from derive.model.source import checked_name
 from derive.report import data
 from derive.report.document import files, laws, sections, tables
 from derive.report.document.notation import Notation, checked_prefix, macro_stem, notation_of, slug
-from derive.report.document.paper import Paper
+from derive.report.document.paper import LINE_WIDTH, Paper
 from derive.report.document.text import text
 from derive.report.figures import drawing, plots
 from derive.results import Bounds, Dimension
@@ -27,6 +28,7 @@ from numeric.precision import Policy
 
 _SECONDS_FOR_A_FIGURE = 30.0
 _COMPARISON = "comparison"
+_NARROWEST, _WIDEST = 200, 2000
 # Each list starts with values that lie far apart, so that one that is cut short still makes a figure.
 _SIZES = (10**6, 1000, 1, 10, 100, 10**4, 10**5, 3, 30, 300)
 _POSTERIOR_SIZES = (10, 100, 1, 1000, 3, 30, 300, 10**4, 10**6, 10**5)
@@ -47,6 +49,7 @@ class Options:
     prefix: str | None = None
     figures: bool = True
     flags: bool = False
+    width: float = LINE_WIDTH
 
 
 class _Writer(Session):
@@ -65,7 +68,9 @@ class _Writer(Session):
                 made.append(plot())
             except Undecided as why:
                 missing.append(f"No figure `{name}`: {why}.")
-        return Paper(run, source, notation, stem, prefix, self.question.at, truth, tuple(made), tuple(missing))
+        return Paper(
+            run, source, notation, stem, prefix, self.question.at, truth, tuple(made), tuple(missing), options.width
+        )
 
     def _plots(
         self, result: Dimension, notation: Notation, arithmetic: str
@@ -142,6 +147,9 @@ def papers(models: Sequence[AnyModel], folder: Folder, options: Options) -> Iter
     if not models:
         raise InputError("give at least one model")
     dashes = "--" * options.flags
+    if not (isinstance(options.width, numbers.Real) and _NARROWEST <= options.width <= _WIDEST):
+        hint = "It is in points: a column of a two-column article has 229"
+        raise InputError(f"the line's width must be between {_NARROWEST} and {_WIDEST}", hint, f"{dashes}width")
     sources, stems = [source_of(model) for model in models], _stems(models)
     prefix = options.prefix is not None and checked_prefix(options.prefix, f"{dashes}prefix")
     place = "--name" if options.flags else "names"
@@ -196,16 +204,17 @@ def latex(
     at: Entries | None = None,
     constants: Entries | None = None,
     time_limit: float | None = None,
+    width: float = LINE_WIDTH,
 ) -> tuple[Path, ...]:
     """Run each model, and write its LaTeX, figures and JSON into the folder `output`. Gives the files.
 
     `names` gives symbols their LaTeX, as in {"t": r"\\vartheta"}, and `prefix` starts the labels and macros. Several
-    models give a comparison table too. `pdf` compiles each document.
+    models give a comparison table too. `pdf` compiles each document. `width` is that of your line, in points.
     """
     if names is not None and not isinstance(names, Mapping):
         raise InputError("expected a dict of names and their LaTeX", place="names")
     folder = Folder(output, pdf, flags=False)
-    options = Options(at, constants, m, digits, "arb", time_limit, names or {}, prefix, figures)
+    options = Options(at, constants, m, digits, "arb", time_limit, names or {}, prefix, figures, width=width)
     for _ in papers(models, folder, options):
         pass
     return tuple(folder.written)

@@ -87,6 +87,7 @@ def latex(
     prefix: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Starts the labels and macros. By default, the file's name.")
     ] = None,
+    width: Annotated[float, typer.Option(metavar="POINTS", help="Of your line. Two columns have 229.")] = 345,
     figures: Annotated[bool, typer.Option(help="Compute and draw the figures.")] = True,
     m: Annotated[str | None, typer.Option("--m", metavar="M,...", help=_M_HELP)] = None,
     digits: Annotated[int | None, typer.Option(help="Digits in the table.")] = None,
@@ -95,7 +96,7 @@ def latex(
 ) -> None:
     """Write a model up for a paper: a fragment to \\input, a whole document, and figures."""
     options = {"m": m, "digits": digits, "time_limit": time_limit, "prefix": prefix, "figures": figures}
-    _write(models, output, pdf, as_json, in_full=False, at=at, constants=constants, names=name, **options)
+    _write(models, output, pdf, as_json, in_full=False, at=at, constants=constants, names=name, width=width, **options)
 
 
 @app.command()

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 from sympy.printing.latex import LatexPrinter, greek_letters_set, tex_greek_dictionary
 
-from derive.language.printing import is_square, ordered_terms
+from derive.language.printing import is_square, ordered_terms, with_factorial
 from derive.language.vectors import Dot, Loop, Total, split_place
 
 _SPECIAL = {c: "\\" + c for c in "&%$#_{}"} | {
@@ -114,6 +114,8 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
 
     def last(self, expr: sp.Basic) -> str:
         """Where no factor follows, ln 2 needs no brackets."""
+        if isinstance(expr, sp.log) and (short := with_factorial(expr)) is not None:
+            return self._print_loggamma(short)
         if isinstance(expr, sp.log) and (expr.args[0].is_Integer or expr.args[0] == sp.pi) and expr.args[0] > 0:
             return rf"\ln {self._print(expr.args[0])}"
         return str(self._print(expr))
@@ -192,7 +194,8 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
         return name + f"^{{{exp}}}" * bool(exp) + rf"\left({', '.join(map(self.last, args))}\right)"
 
     def _print_log(self, expr: sp.Expr, exp: str | None = None) -> str:
-        return self._applied(r"\ln", expr.args, exp)
+        short = with_factorial(expr)
+        return self._applied(r"\ln", expr.args, exp) if short is None else self._print_loggamma(short, exp)
 
     def _print_loggamma(self, expr: sp.Expr, exp: str | None = None) -> str:
         inside = self._applied(r"\Gamma", expr.args, None)

@@ -17,6 +17,14 @@ def formula(expression: sp.Basic) -> str:
     return str(Language().doprint(expression))
 
 
+def with_factorial(logarithm: sp.Expr) -> sp.Expr | None:
+    """ln Γ(50) for the logarithm of 49!, which SymPy writes out in full."""
+    (n,), k, product = logarithm.args, 1, 1
+    while n.is_Integer and n > 10**20 and product < n.p:
+        product *= (k := k + 1)
+    return sp.loggamma(k + 1, evaluate=False) if k > 1 and product == n.p else None
+
+
 def display(expression: sp.Basic) -> str:
     """For people: w* for w_star, √, superscripts, and products without a sign."""
     return str(_Unicode().doprint(expression)).replace("-", "−")
@@ -70,6 +78,10 @@ class Language(StrPrinter):  # type: ignore[misc]
 
     def _print_EulerGamma(self, _: sp.Expr) -> str:
         return "(-polygamma(0, 1))"
+
+    def _print_log(self, expr: sp.Expr) -> str:
+        short = with_factorial(expr)
+        return self._print_Function(expr) if short is None else self._print_loggamma(short)
 
     def _print_loggamma(self, expr: sp.Expr) -> str:
         return str(self._print(sp.log(sp.gamma(*expr.args, evaluate=False), evaluate=False)))

@@ -12,7 +12,7 @@ from derive.checker.meaning import Context, is_trivial
 from derive.checker.models import definitions, growth
 from derive.checker.models.formulas import Formulas, shapes_of
 from derive.checker.models.pointwise import Statement
-from derive.checker.models.told import derivation, statements
+from derive.checker.models.told import QUOTED, derivation, statements
 from derive.checker.terms import Term
 from derive.checker.vocabulary import ModelVocabulary, spelt
 from derive.errors import InputError, Undecided
@@ -52,7 +52,7 @@ def _is_free(name: str, context: Context) -> bool:
 def introduced(left: Node, right: Node, context: Context) -> list[Definition]:
     """The letters that an expansion names: c and k in F(m) = d ln m + k ln ln m + c + o(1)."""
     quantity, found = _growing(left, context), []
-    if not quantity or right.kind != "chain" or right.signs[0] not in "+-":
+    if not quantity or right.kind != "chain" or right.signs[0] not in "+-" or right.parts[-1].text not in ("o", "O"):
         return []
     loglog = Node("call", "log", (Node("call", "log", (Node("name", "m"),)),))
     for sign, term in zip(("+", *right.signs), right.parts, strict=True):
@@ -100,6 +100,8 @@ class ModelClaim:
     def _kind(self) -> str:
         """The method that judges it, or nothing."""
         names = {node.text for node in self._nodes if node.kind == "name"}
+        if (self.right.kind, self.right.text) == ("call", QUOTED) and _is_free(QUOTED, self.context):
+            return QUOTED
         if _growing(self.left, self.context):
             if self._calls("average"):
                 return "free energy" if self.left.text == "F" and self.relation == "=" else ""
@@ -213,6 +215,8 @@ class ModelClaim:
                 return definitions.free_energy(subject, self.right)
             if self._kind == "pointwise":
                 return self.statement.verdict()
+            if self._kind == QUOTED:
+                return self._quoted()
             numbers = _Numbers(subject.model, self.context.definitions)
             if self._kind == "numbers":
                 return growth.of_numbers(
@@ -223,6 +227,19 @@ class ModelClaim:
             return growth.of_expansion(subject, self.left.text, self.relation, numbers.term(self.right).value)
         except (Undecided, OutOfReach) as why:
             return Judgement("undecided", str(why))
+
+    def _quoted(self) -> Judgement:
+        subject = self.vocabulary.subject
+        known = [formula for step in derivation(subject).steps for formula in step.formulas]
+
+        def judged(part: str) -> Judgement:
+            formula = Formulas(subject.model, self.context.definitions, known, part).formula(self.left)
+            return Statement(subject, QUOTED, "", "=", formula, sp.true).verdict()
+
+        try:
+            return judged("")
+        except (InputError, Undecided):
+            return judged("block")
 
     @cached_property
     def statement(self) -> Statement:

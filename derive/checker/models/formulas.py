@@ -4,6 +4,7 @@ The product of two vectors is their inner product, and the absolute value of one
 """
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 import sympy as sp
 
@@ -16,7 +17,7 @@ from derive.errors import InputError
 from derive.language import limits
 from derive.language.claims import Definition
 from derive.language.syntax import Node
-from derive.language.vectors import Dot, Index, component, spelled_out, split_place, symbol
+from derive.language.vectors import Dot, Index, Place, Product, Total, component, spelled_out, split_place, symbol
 from derive.model.elaboration import Elaborated
 from numeric import inert
 
@@ -40,9 +41,8 @@ class Formulas(Interpreter):
         self._constants = {spelt(name): x for name, x in model.constants.items() if isinstance(x, sp.Expr)}
         stems = {split_place(name.name)[0] for name in whole.free_symbols} | self._shapes.keys()
         self._stems = {spelt(stem): stem for stem in sorted(stems, key=self._shapes.__contains__)}
-        self._lengths: dict[sp.Basic, int] | None = None
-        if part in ("block", "set"):
-            self._lengths = {name: int(each.args[2]) for each in whole.atoms(Dot) for name in each.free_symbols}
+        self._lengths = {name: int(each.args[2]) for each in whole.atoms(Dot) for name in each.free_symbols}
+        self._in_part = part in ("block", "set")
 
     def formula(self, node: Node) -> sp.Basic:
         if (node.kind, node.text) == ("call", "matrix"):
@@ -73,24 +73,24 @@ class Formulas(Interpreter):
                 return self._component(symbol(stem), tuple(int(words[at]) for at in digits[kept:]))
         return None
 
-    def _component(self, whole: sp.Symbol, index: Index) -> sp.Symbol:
+    def _component(self, whole: sp.Symbol, index: Place) -> sp.Symbol:
         stem, place = split_place((found := component(whole, index)).name)
         shape = self._shapes.get(stem)
-        if shape is not None and self._lengths is None:
-            inside = len(place) <= len(shape) and all(0 <= int(i) < n for i, n in zip(place, shape, strict=False))
-            if not inside:
+        if shape is not None and not self._in_part:
+            numbered = [(i, n) for i, n in zip(place, shape, strict=False) if isinstance(i, int)]
+            if len(place) > len(shape) or any(i >= n for i, n in numbered):
                 raise InputError(f"the model has no component `{found.name}`", "Indices start at 0")
         return found
 
     def _index(self, node: Node) -> Term:
         whole, *index = (self.term(part).value for part in node.parts)
-        if not whole.is_Symbol or not all(i.is_Integer for i in index):
+        if not whole.is_Symbol or not all(i.is_Symbol or (i.is_Integer and i >= 0) for i in index):
             raise InputError("only a vector has components, and its indices are whole numbers")
-        return Term(self._component(whole, tuple(map(int, index))), TRUE)
+        return Term(self._component(whole, tuple(i.name if i.is_Symbol else int(i) for i in index)), TRUE)
 
     def _length(self, value: sp.Basic) -> int:
         """Its number of components, or 0 for a number."""
-        if value.is_Symbol and self._lengths is not None:
+        if value.is_Symbol and (self._in_part or split_place(value.name)[0] not in self._shapes):
             return self._lengths.get(value, 0)
         if value.is_Symbol:
             stem, index = split_place(value.name)
@@ -134,18 +134,24 @@ class Formulas(Interpreter):
         return super()._call(node)
 
     def _ranged(self, kind: type[terms.Operator], parts: tuple[Node, ...]) -> Term:
-        """A finite sum or product is written out, since its letter may be an index."""
-        if kind is not terms.Integral and len(parts) == 2 and parts[1].kind == "list" and len(parts[1].parts) == 3:
-            letter, *ends = parts[1].parts
-            low, high = (self.term(end).value for end in ends)
-            if low.is_Integer and high.is_Integer and high - low <= limits.LENGTH:
-                each = []
-                for k in range(low, high + 1):
-                    with self._binding({letter.text: Term(sp.Integer(k), TRUE)}):
-                        self._steps = 0
-                        each.append(self.term(parts[0]).value)
-                return Term((sp.Add if kind is terms.Sum else sp.Mul)(*each), TRUE)
-        return super()._ranged(kind, parts)
+        """The letter of a finite sum or product may be an index."""
+        if kind is terms.Integral or len(parts) != 2 or parts[1].kind != "list" or len(parts[1].parts) != 3:
+            return super()._ranged(kind, parts)
+        letter, *ends = parts[1].parts
+        low, high = (self.term(end).value for end in ends)
+        if not (low.is_Integer and high.is_Integer and high - low <= limits.LENGTH):
+            return super()._ranged(kind, parts)
+
+        def body(k: sp.Expr) -> sp.Expr:
+            with self._binding({letter.text: Term(k, TRUE)}):
+                return self.term(parts[0]).value
+
+        loop = Total if kind is terms.Sum else Product
+        if low == 0 and letter.text not in self._shapes and letter.text not in self.bound:
+            # It stays whole, as in the derivation, unless an index is a formula such as k + 1.
+            with suppress(InputError):
+                return Term(loop(body(symbol(letter.text)), symbol(letter.text), high + 1), TRUE)
+        return Term(loop.join(*(body(sp.Integer(k)) for k in range(low, high + 1))), TRUE)
 
 
 def _for_quadrature(e: sp.Basic) -> sp.Basic:

@@ -22,6 +22,7 @@ from derive.integrals.growth import prefers_sampling
 from derive.results import Dimension, Judgement
 from numeric.approximation import Approximation
 from numeric.evaluate import evaluate, exact, values_at
+from numeric.inert import nesting
 from numeric.precision import Policy
 
 M = sp.Symbol("m", positive=True)
@@ -90,11 +91,12 @@ def number(value: sp.Expr) -> Approximation:
     return evaluate(value, 40)
 
 
+def _closed(result: Dimension) -> dict[str, sp.Expr | None]:
+    return {"F": result.constant, "I_m": result.information_constant}
+
+
 def _constant(result: Dimension, quantity: str) -> Approximation | None:
-    closed, value = result.constant, result.constant_value
-    if quantity == "I_m":
-        closed, value = result.information_constant, result.information_constant_value
-    return value if closed is None else number(closed)
+    return result.constant_value if quantity == "F" else result.information_constant_value
 
 
 def _derived(subject: Subject, quantity: str = "F") -> Dimension:
@@ -135,13 +137,23 @@ def _letters(subject: Subject, formula: sp.Basic) -> dict[sp.Symbol, Approximati
 
 def _signs(subject: Subject, gap: sp.Expr) -> tuple[set[int], dict[sp.Symbol, Approximation]]:
     """Those that it may have, within the errors of its letters."""
-    letters = _letters(subject, gap)
-    ends = ([exact(x.value) + side * exact(x.error) for side in (-1, 0, 1)] for x in letters.values())
-    points = [dict(zip(letters, point, strict=True)) for point in product(*ends)]
-    values = values_at(gap, points, 40)
+    letters, result = _letters(subject, gap), derivation(subject)
+    forms = zip((D, LOGLOG, *CONSTANTS.values()), (result.d, result.loglog, *_closed(result).values()), strict=True)
+    gap = gap.xreplace({letter: form for letter, form in forms if form is not None and not form.has(sp.Float)})
+    loose = {letter: x for letter, x in letters.items() if gap.has(letter)}
+    ends = ([exact(x.value) + side * exact(x.error) for side in (-1, 0, 1)] for x in loose.values())
+    points = [dict(zip(loose, point, strict=True)) for point in product(*ends)]
+    # Enough to feel the last figure of a long number under a logarithm.
+    digits = (
+        25
+        if nesting(gap)
+        else 40 + min(max((max(abs(x.p), x.q).bit_length() // 3 for x in gap.atoms(sp.Rational)), default=0), 2000)
+    )
+    values = values_at(gap, points, digits)
     if not all(map(mpmath.isfinite, values)):
         raise InputError("part of the formula is not a real number")
-    signs = {0 if abs(value) < 1e-36 else int(mpmath.sign(value)) for value in values}
+    least = mpf(10) ** (5 - digits)
+    signs = {0 if abs(value) < least else int(mpmath.sign(value)) for value in values}
     return signs | ({0} if {-1, 1} <= signs else set()), letters
 
 

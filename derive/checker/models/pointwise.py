@@ -4,6 +4,7 @@ Each is compared with the derivation's formula, and with numbers that do not res
 ratio to Δ along lines to w*, and F at one w*. If those two disagree, the claim is left undecided.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -18,8 +19,8 @@ from mpmath import mpf
 from derive.algebra.patience import attempt
 from derive.checker.models import distances, growth
 from derive.checker.models.formulas import Mean, shapes_of
-from derive.checker.models.samples import Sample, agree, direction, holds, moved, samples, size_of, values
-from derive.checker.models.told import Told, derivation, letters, told
+from derive.checker.models.samples import Sample, agree, direction, holds, moved, samples, size_of, values, written_out
+from derive.checker.models.told import QUOTED, Told, derivation, letters, quotable, told
 from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.language.vectors import Loop, component, starred
@@ -32,7 +33,7 @@ _POINTS, _DIGITS = {0: 24, 1: 4, 2: 2}, {0: 40, 1: 11, 2: 4}
 _STEPS = {0: (10, 20, 40), 1: (4, 8, 16), 2: (2, 4, 6)}
 """By the depth of the integrals: how many points, to how many digits, and at which distances 10^-k from w*."""
 _SECONDS, _ROUNDING = 4.0, mpf(10) ** -200
-_MOST_DRAWS, _MOST_LINES = 2000, 60
+_MOST_DRAWS, _MOST_LINES, _MOST_TERMS = 2000, 60, 2000
 _PAGE_ONLY = "this compares the page with the derivation"
 
 
@@ -65,6 +66,8 @@ class Statement:
 
     @cached_property
     def _told(self) -> list[Told]:
+        if self.quantity == QUOTED:
+            return quotable(derivation(self.subject), self.formula)
         return told(derivation(self.subject), self.quantity, self.part, self.relation)
 
     def _spelt_out(self, formula: sp.Basic) -> sp.Basic | None:
@@ -73,7 +76,9 @@ class Statement:
             return None
         known, tree = letters(derivation(self.subject), set(shapes_of(self.subject.model))), self.subject.symmetry
         known |= {tree.angles[sign]: distances.angle(field) for sign, field in tree.units.items()} if tree else {}
-        formula = formula.xreplace({loop: loop.written_out() for loop in formula.atoms(Loop)})
+        if math.prod(loop.args[2] for loop in formula.atoms(Loop)) > _MOST_TERMS:
+            return None
+        formula = written_out(formula)
         formula = formula.xreplace({x: value for x, value in known.items() if x in formula.free_symbols})
         return formula if next(samples(self.subject)).knows(formula) else None
 
@@ -118,12 +123,14 @@ class Statement:
     @cached_property
     def _as_derived(self) -> _Difference | int:
         """The same, for all the formulas of the derivation that hold at the samples."""
-        found = [(each, self._against(each, self._samples)) for each in self._told]
+        same = [each for each in self._told if each.formula == self.formula and each.region is sp.true]
+        found = [(each, self._against(each, self._samples)) for each in same or self._told]
         agreeing = [(each, count) for each, count in found if isinstance(count, int) and count]
         for each, outcome in found:
             if isinstance(outcome, _Difference) and not any(holds(t.region, outcome.sample) for t, _ in agreeing):
                 return outcome
-        return max((count for _, count in agreeing), default=0)
+        is_covered = all(any(holds(each.region, sample) for each, _ in agreeing) for sample in self._samples)
+        return max(count for _, count in agreeing) if is_covered else 0
 
     @property
     def is_as_derived(self) -> bool:
@@ -134,15 +141,20 @@ class Statement:
         if self.is_as_derived:
             return Judgement("supported", f"it agrees with the derivation's formula at {found} points; {_alone(why)}")
         if not isinstance(found, _Difference):
-            raise Undecided(f"the derivation has no such formula for {self.quantity}, and {why}")
+            raise Undecided(f"the derivation has no such formula, and {why}")
         refuted = self._refuted(found, "the derivation's formula")
-        is_unique = self.relation == "=" and self.quantity != "J" and not self.formula.has(Mean)
+        is_unique = self.relation == "=" and self.quantity in ("Delta", "c") and not self.formula.has(Mean)
         forms = [self.formula, *(each.formula for each in self._told if not each.is_mean)]
-        if is_unique and all(map(found.sample.knows, forms)):
+        if is_unique and mpmath.isfinite(found.claimed) and all(map(found.sample.knows, forms)):
             return refuted
         return Judgement("undecided", f"it looks false, but that is not proved: {refuted.reason}")
 
     def verdict(self) -> Judgement:
+        if self.quantity == QUOTED:
+            return self._by_derivation("no more is claimed")
+        is_exact = (self.quantity, self.relation, self.part) == ("Delta", "=", "")
+        if is_exact and distances.by_definition(self.subject) is None:
+            return self._by_derivation()
         if (formula := self._spelt_out(self.formula)) is None:
             alone = "it is about a part of the model" if self.part else "its letters or averages have no numbers here"
             return self._by_derivation(alone)
@@ -162,11 +174,12 @@ class Statement:
         if (columns := attempt(lambda: (route.values(among), values(formula, among)), _SECONDS)) is None:
             return None
         rows = [row for row in zip(among, *columns, strict=True) if mpmath.isfinite(row[1])]
-        rows = [row for row in rows if mpmath.isfinite(row[2]) or not nesting(formula)]
+        has_holes = not all(mpmath.isfinite(row[2]) for row in rows)
+        rows = [row for row in rows if mpmath.isfinite(row[2])]
         if unlike := [row for row in rows if not agree(row[1], row[2], _DIGITS[depth])]:
             return self._refuted(_Difference(*unlike[0]), route.name + " by quadrature" * bool(route.depth))
         # A few points, to a few digits, may miss what the derivation's formula shows.
-        if not rows or (depth and isinstance(self._as_derived, _Difference)):
+        if not rows or has_holes or (depth and isinstance(self._as_derived, _Difference)):
             return None
         how = " by quadrature" * bool(depth)
         return Judgement(
@@ -240,7 +253,7 @@ class Statement:
             return None
         if any(each.formula.is_Matrix and each.formula.shape != matrix.shape for each in self._told):
             return None
-        if not self.is_as_derived and matrix != matrix.T:
+        if not self.is_as_derived and (matrix != matrix.T or any("_star" not in w.name for w in matrix.free_symbols)):
             return None
         names = [component(entry.symbol, index) for entry in prior for index in np.ndindex(entry.shape)]
         h = sp.Matrix([w - starred(w) for w in names])

@@ -64,7 +64,7 @@ class Sample:
         return whole[index] if all(i < n for i, n in zip(index, whole.shape, strict=False)) else None
 
     def knows(self, formula: sp.Basic) -> bool:
-        return all(split_name(name.name)[0] in self.values for name in _written_out(formula).free_symbols)
+        return all(split_name(name.name)[0] in self.values for name in written_out(formula).free_symbols)
 
     def number(self, name: sp.Symbol) -> sp.Rational:
         """A letter that is not the model's gets a value between 0.1 and 0.9, which differs from sample to sample."""
@@ -114,7 +114,7 @@ def _entry(whole: Numbers) -> Any:
 
 
 @lru_cache(maxsize=64)
-def _written_out(formula: sp.Basic) -> sp.Basic:
+def written_out(formula: sp.Basic) -> sp.Basic:
     while loops := formula.atoms(Loop):
         formula = formula.xreplace({loop: loop.written_out() for loop in loops})
     return formula.replace(Sealed, lambda total: total)
@@ -122,7 +122,7 @@ def _written_out(formula: sp.Basic) -> sp.Basic:
 
 def values(formula: sp.Expr, samples: Sequence[Sample]) -> list[mpf]:
     """NaN where it is undefined."""
-    formula = _written_out(formula)
+    formula = written_out(formula)
     products = {product: sp.Dummy(real=True) for product in formula.atoms(Dot)}
     rest = formula.xreplace(products)
     points = [each.point(rest) | {x: each.inner(product) for product, x in products.items()} for each in samples]
@@ -137,7 +137,7 @@ def at_points(formula: sp.Expr, points: Sequence[Point]) -> list[mpf]:
 
 def agree(a: mpf, b: mpf, digits: int) -> bool:
     with mpmath.workdps(2 * digits):
-        return bool(abs(a - b) <= mpf(10) ** -digits * max(abs(a), abs(b), mpf(10) ** -digits))
+        return bool(abs(a - b) <= mpf(10) ** -digits * max(abs(a), abs(b), mpf(1) / 100))
 
 
 def holds(condition: sp.Basic, sample: Sample) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import sympy as sp
@@ -13,6 +13,7 @@ from derive.distance.subject import Subject
 from derive.language.vectors import split_place, starred
 from derive.results import Dimension, Step
 
+QUOTED = "quoted"
 _STATED = re.compile(r"(Δ|Δ\(w, w\*\)|J\(w\*\)|c\(w\*\)) ([=≈]) (?:([^‹]*) = )?(\{\}|⟨\{\}⟩)(?: ‹for› (\{\}))?")
 _NAMES = {"Δ": "Delta", "J": "J", "c": "c"}
 _PARTS = {"‹For one block:›": "block", "‹For one set:›": "set", "‹On the edge ›{}‹:›": "edge"}
@@ -31,10 +32,10 @@ class Told:
     part: str
     relation: str
     formula: sp.Basic
-    region: sp.Basic
-    is_mean: bool
-    link: tuple[str, tuple[sp.Basic, ...]]
-    clauses: tuple[str, tuple[sp.Basic, ...]]
+    region: sp.Basic = sp.true
+    is_mean: bool = False
+    link: tuple[str, tuple[sp.Basic, ...]] = ("", ())
+    clauses: tuple[str, tuple[sp.Basic, ...]] = ("", ())
 
 
 @lru_cache(maxsize=16)
@@ -45,8 +46,24 @@ def derivation(subject: Subject) -> Dimension:
     return found
 
 
-def statements(result: Dimension) -> Iterator[tuple[Step, Told | None]]:
+def statements(result: Dimension) -> list[tuple[Step, Told | None]]:
     """Each step, with its formula for Δ, J or c(w*) if that is what it gives."""
+    found = list(_in_parts(result))
+    constants = [each for _, each in found if each and each.quantity == "c"]
+    return [(step, _off_atoms(each, constants) if each and each.quantity == "c" else each) for step, each in found]
+
+
+def _off_atoms(constant: Told, others: list[Told]) -> Told:
+    """Without the atoms of the prior that lie in its region, since they have a c(w*) of their own."""
+    region, atoms = constant.region, constant.region.atoms(sp.Eq)
+    inner = {
+        atom for other in others if other.region.atoms(sp.Eq) > atoms for atom in other.region.atoms(sp.Eq) - atoms
+    }
+    within = (atom for atom in inner if region.xreplace({atom.lhs: atom.rhs}) is not sp.false)
+    return replace(constant, region=sp.And(region, *(sp.Ne(*atom.args) for atom in within)))
+
+
+def _in_parts(result: Dimension) -> Iterator[tuple[Step, Told | None]]:
     part, region = "", sp.true
     for step in result.steps:
         if step.template in _PARTS:
@@ -83,8 +100,18 @@ def told(result: Dimension, quantity: str, part: str, relation: str) -> list[Tol
     found = [t for _, t in statements(result) if t and (t.quantity, t.part, t.relation) == wanted]
     whole = result.delta if relation == "=" else result.leading
     if (quantity, part) == ("Delta", "") and whole is not None:
-        found.append(Told(*wanted, whole, sp.true, False, ("", ()), ("", ())))
+        found.append(Told(*wanted, whole))
     return found
+
+
+def quotable(result: Dimension, formula: sp.Basic) -> list[Told]:
+    """The formulas of any step that are in the same letters as this one."""
+
+    def names(f: sp.Basic) -> set[str]:
+        return {name.name for name in f.free_symbols}
+
+    found = (f for step in result.steps for f in step.formulas if isinstance(f, sp.Expr | sp.MatrixBase))
+    return [Told(QUOTED, "", "=", f) for f in found if names(f) == names(formula)]
 
 
 def letters(result: Dimension, declared: set[str]) -> dict[sp.Symbol, sp.Expr]:

@@ -15,7 +15,7 @@ from derive.language.tex.tokens import DIRECTIVE, Source, Token, Unreadable, sca
 from derive.language.tex.vocabulary import LETTERS
 
 DELIMITERS = ("$", r"\(", r"\)", r"\[", r"\]")
-KEYWORD = re.compile(r"\s*(assume|let|model)\b:?(.*)", re.DOTALL | re.IGNORECASE)
+KEYWORD = re.compile(r"\s*(assume|let|model|quoted)\b:?(.*)", re.DOTALL | re.IGNORECASE)
 _STATEMENT = re.compile(r"(?:(?![;,.]\s*(?:assume|let)\s).)+", re.IGNORECASE)
 _NEXT_COMMENT = re.compile(r"\n[ \t]*%+(?!%|\s*derive\b)[ \t]*(?P<statement>(?:assume|let)\s[^\n]*[=<>])?", re.I)
 _UPRIGHT = re.compile(r"(?:\\(?:math(?:rm|it|sf|tt)|text(?:rm|it|sf)?|operatorname)\{|\{\\(?:rm|it|sf))([\w\\]+)\}")
@@ -47,7 +47,7 @@ class Comments:
             raise Unreadable("this comment seems to go on from a directive", following.start() + 1, hint)
         for part in _STATEMENT.finditer(text or " "):
             if not (match := KEYWORD.fullmatch(part[0])):
-                raise Unreadable("`% derive:` is followed by assume, let, model or skip", token.start)
+                raise Unreadable("`% derive:` is followed by assume, let, model, quoted or skip", token.start)
             known = set(self.scope.assumed)
             yield self.command(match[1].lower(), match[2], start + part.start() + match.start(2))
             for name in sorted(self.scope.assumed - known):
@@ -73,13 +73,15 @@ class Comments:
         if keyword == "model":
             self.scope.model = True
             return f"model {text.strip()}"
-        if directives.is_plain(text, self.scope, by_default=True):
+        if keyword != "quoted" and directives.is_plain(text, self.scope, by_default=True):
             if keyword == "let":
                 return directives.plain_definition(text, start, self.scope)
             return f"assume {directives.plain_assumption(text, self.scope)}"
         tokens = list(self.macros.expand(self._with_words(scan(text, start))))
         items = layout([token for token in tokens if token.text not in DELIMITERS])
         near = Item("end", "", start, start)
+        if keyword == "quoted":
+            return directives.quotation(items, near, self.scope)
         if keyword == "let":
             return directives.definition(items, near, self.scope)
         return f"assume {directives.assumption(items, near, self.scope)}"

@@ -6,8 +6,9 @@ from dataclasses import replace
 from derive.language.tex import vocabulary as known
 from derive.language.tex.conditions import Conditions, read_conditions
 from derive.language.tex.definitions import define, head, notice_increment
-from derive.language.tex.expressions import Reader
+from derive.language.tex.expressions import Reader, expression
 from derive.language.tex.items import Item, Items, relations, split, trimmed
+from derive.language.tex.models import with_bold_names
 from derive.language.tex.names import survey
 from derive.language.tex.scope import Definition, Scope
 from derive.language.tex.tokens import Unreadable
@@ -101,6 +102,16 @@ def assumption(items: Items, near: Item, scope: Scope) -> str:
         raise near.refusal("an assumption is an inequality, a range or a limit")
     scope.assumed |= {name for name in found.names if not scope.is_defined(name)}
     return ", ".join(found.facts)
+
+
+def quotation(items: Items, near: Item, scope: Scope) -> str:
+    """The claim that this is one of the formulas in the model's derivation."""
+    if not scope.model:
+        raise near.refusal("`quoted` needs a model, whose derivation it quotes")
+    items = with_bold_names(items, scope)
+    scope.bare, scope.called = survey(items, scope)
+    text = expression(items, near, scope).text
+    return f"{text} = quoted({text})"
 
 
 def definition(items: Items, near: Item, scope: Scope) -> str:

@@ -45,11 +45,12 @@ class Derivation:
     def __init__(self, paper: Paper) -> None:
         self.paper, self.result, self.checker = paper, paper.run.dimension, Checker(paper)
         self._show = paper.notation.formula
-        self._told = list(statements(self.result))
+        self._told = statements(self.result)
         letters = [name for _, each in self._told if each for name in each.formula.free_symbols]
         used = "".join(map(self._show, [*(sp.Symbol(line.name) for line in paper.source.lines), *letters]))
         self._breaker = Breaker(self._show, next((c for c in "ABCUVKLRST" if c not in used), "Z"))
         self._labels: set[str] = set()
+        self._quoted: list[str] = []
 
     def says(self, words: str, end: str = ".") -> str:
         return cited(sentence(words, self.paper.notation.word, end))
@@ -67,7 +68,7 @@ class Derivation:
         steps = self._steps()
         unknown = rf"\noindent The dimension $d$ was not derived. {self.says(result.reason)}"
         yield self._proposition(rows) if rows else unknown
-        yield from [f"\\paragraph{{Derivation.}}\n{steps}"] * bool(steps)
+        yield from ["\n".join([r"\paragraph{Derivation.}", steps, *self._quotations()])] * bool(steps)
 
     def _claims(self) -> Iterator[Row]:
         yield from (*self._short_distance(), *self._exponents(), *self._expansion("F(m)", "c"))
@@ -229,7 +230,7 @@ class Derivation:
             lines = [rf"\left\langle {inside} \right\rangle"]
         else:
             lines = self._breaker.lines(told.formula, self.paper.room)
-        region = self._region(told)
+        region = told.region
         tail = rf"\quad ({self._show(MEAN_ANGLE)} \to 0)" if told.part == "infty" else self._limit
         tail = tail * (told.relation == "~") + rf" \quad \text{{for }} {self._show(region)}" * (region is not sp.true)
         kind = {"J": "fisher", "c": "constant"}.get(told.quantity, "distance" if told.relation == "=" else "leading")
@@ -248,16 +249,6 @@ class Derivation:
         first, *others = self.paper.source.table("prior")
         return f"{told.quantity}{below}({'w^*' if others else self.paper.notation.name(f'{first.name}_star')})"
 
-    def _region(self, told: Told) -> sp.Basic:
-        """Without the atoms of the prior that lie in it, if they have a c(w*) of their own."""
-        if told.quantity != "c":
-            return told.region
-        atoms = told.region.atoms(sp.Eq)
-        others = (each.region for _, each in self._told if each and (each.quantity, each.part) == ("c", told.part))
-        inner = {atom for region in others if region.atoms(sp.Eq) > atoms for atom in region.atoms(sp.Eq) - atoms}
-        within = (atom for atom in inner if told.region.xreplace({atom.lhs: atom.rhs}) is not sp.false)
-        return sp.And(told.region, *(sp.Ne(*atom.args) for atom in within))
-
     def _sentence(self, step: Step) -> str:
         template = step.template
         if (
@@ -275,9 +266,23 @@ class Derivation:
         statement = statement[0].upper() + statement[1:]
         return f"{statement.removesuffix(':')}. {self.says(step.reason)}"
 
+    def _in_a_sentence(self, formula: sp.Basic) -> str:
+        """Its parts are named only if TeX could not break it."""
+        if fits_inline(whole := self._show(formula), self.paper.room):
+            return whole
+        if (short := " ".join(self._breaker.lines(formula, self.paper.room))) != whole and not self.checker.why_not(
+            formula
+        ):
+            self._quoted.append(short)
+        return short
+
+    def _quotations(self) -> list[str]:
+        """Sentences are not read, so these tell the checker what the names that they use have to add up to."""
+        return [f"% derive: quoted {formula}" for formula in self._quoted]
+
     def _inline(self, template: str, formulas: tuple[sp.Basic, ...]) -> str:
         """Words as words, so that the line can break among them."""
-        texts, written = [" ".join(self._breaker.lines(each, self.paper.room)) for each in formulas], ""
+        texts, written = list(map(self._in_a_sentence, formulas)), ""
         for at, part in enumerate(re.split(r"(‹[^›]*›|,  )", template)):
             if at % 2:
                 words = part.strip("‹›")

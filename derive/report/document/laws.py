@@ -15,35 +15,34 @@ from derive.report.document.paper import Paper
 from derive.report.document.text import code, in_ascii
 
 _ROLES = dict(zip(TABLES, ("Constants", "Prior", "Inputs", "Output", "Potential"), strict=True))
-_ROOM = 250.0
-_MOST_CHARACTERS = 1500
+_MOST_CHARACTERS, _WIDEST_UNBROKEN = 1500, 180.0
 
 
 def model_table(paper: Paper) -> str:
     """A list, since a table could not break across pages."""
-    notation, rows = paper.notation, []
+    notation, rows, room = paper.notation, [], paper.width - 95
     declared = {line.name for line in paper.source.lines if line.table != "distance"}
     for table, role in _ROLES.items():
         lines = paper.source.table(table)
         names = [r"\Delta" if table == "distance" else notation.name(line.name) for line in lines]
-        entries = [_entry(name, line.text, notation, declared) for name, line in zip(names, lines, strict=True)]
+        entries = [_entry(name, line.text, notation, declared, room) for name, line in zip(names, lines, strict=True)]
         rows += [(role, entries)] * bool(entries)
-    truth = [_entry(notation.name(f"{name}_star"), value, notation, declared) for name, value in paper.at]
+    truth = [_entry(notation.name(f"{name}_star"), value, notation, declared, room) for name, value in paper.at]
     rows += [("Truth", truth)] * bool(truth)
     items = [rf"  \item[{role}] " + ",\\quad\n    ".join(entries) for role, entries in rows]
     layout = r"\setlength{\labelwidth}{5.5em}\setlength{\leftmargin}{7em}\setlength{\itemsep}{0pt}"
     return "\n".join([rf"\begin{{list}}{{}}{{{layout}}}\raggedright", *items, r"\end{list}"])
 
 
-def _entry(name: str, formula: str, notation: Notation, declared: set[str]) -> str:
+def _entry(name: str, formula: str, notation: Notation, declared: set[str], room: float) -> str:
     tree = parse(formula)
     relation = r"\sim" if _has_law(tree, declared) else "="
     written = in_ascii(tex.written(_in_notation(tree, notation, declared)))
-    if len(formula) > _MOST_CHARACTERS or max(map(width, _unbreakable(written))) > _ROOM:
+    if len(formula) > _MOST_CHARACTERS or max(map(width, _unbreakable(written))) > room:
         return (
             f"${name} {relation} {{}}$ {code(formula[:_MOST_CHARACTERS] + ' ...' * (len(formula) > _MOST_CHARACTERS))}"
         )
-    if width(written) > _ROOM:
+    if width(written) > room:
         written = written.replace(", ", r", \allowbreak ")
     return rf"$\displaystyle {name} {relation} {written}$"
 
@@ -101,7 +100,7 @@ def _bracketed(inside: str) -> str:
     """\\left and \\right would keep a long list from breaking."""
     if not re.search(r"\\(?:frac|sum|prod|left|begin)", inside):
         return f"({inside})"
-    return rf"\left({inside}\right)" if width(inside) < _ROOM - 70 else rf"\biggl({inside}\biggr)"
+    return rf"\left({inside}\right)" if width(inside) < _WIDEST_UNBROKEN else rf"\biggl({inside}\biggr)"
 
 
 def model_file(source: Source) -> str:

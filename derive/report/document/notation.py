@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy as sp
 
 from derive.errors import InputError
+from derive.language import tex
 from derive.language.latex import latex, name_latex
 from derive.language.meaning import likely
 from derive.language.vectors import split_place
@@ -15,6 +17,7 @@ from derive.report.document.text import in_ascii
 
 _DIGITS = ["Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine"]
 _RESERVED = ("d", "m", "e", "F", "J", "O", "o", r"\pi", r"\gamma", r"\Delta")
+_VARIANTS = re.compile(r"\\(?:var)?(?:theta|phi|epsilon|rho|sigma|kappa)(?![a-z])")
 _NOT_IN_A_NAME = re.compile(
     r"[%$&#\n\r]|\\\\|\^\^|\\$|\\(?:input|include|write|open|read|[egx]?def|let|cs|cat|begin|end)"
 )
@@ -22,7 +25,10 @@ _NOT_IN_A_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Notation:
-    """`chosen` are the user's LaTeX names, and `marked` the model's names that get a tilde, being ours as well."""
+    """`chosen` are the user's LaTeX names, and `marked` ours for the model's names that cannot stand as they are.
+
+    One that the document needs gets a tilde, and one that is no symbol in LaTeX gets a letter.
+    """
 
     chosen: Mapping[str, str]
     marked: Mapping[str, str]
@@ -47,6 +53,15 @@ class Notation:
         return base + "^*" * star + f"_{{{','.join(map(str, index))}}}" * bool(index)
 
 
+def reading(symbol: str, page: str = "") -> str:
+    """The name that the checker reads it as, or nothing. ϑ is read as theta, unless the page has θ as well."""
+    letters = "".join(sorted(set(_VARIANTS.findall(page))))
+    with suppress(InputError):
+        found = tex.formula(rf"{symbol} > \sqrt{{2}} {letters}", ("model m", "assume i real")).partition(" > ")[0]
+        return found * found.isidentifier()
+    return ""
+
+
 def notation_of(declared: Iterable[str], chosen: Mapping[str, str], taken: Iterable[str], place: str) -> Notation:
     """`taken` are the letters that this document uses besides those that every one does."""
     names, ours = list(declared), (*_RESERVED, *taken)
@@ -59,6 +74,12 @@ def notation_of(declared: Iterable[str], chosen: Mapping[str, str], taken: Itera
             raise InputError(f"`{written[:40]}` cannot be the LaTeX name of a symbol", hint, place)
     own = {name: in_ascii(written.strip()) for name, written in chosen.items()}
     marked = {name: rf"\tilde{{{name_latex(name)}}}" for name in names if name_latex(name) in ours and name not in own}
+    used = "".join(in_ascii(name_latex(name)) for name in names if name.isascii()) + "".join(own.values())
+    letter = next((c for c in "uvqzs" if c not in re.sub(r"\\mathit", "", used)), r"\xi")
+    strange = (
+        name for name in names if name not in own and not reading(marked.get(name) or in_ascii(name_latex(name)))
+    )
+    marked |= {name: f"{letter}_{{{k}}}" for k, name in enumerate(strange, 1)}
     notation = Notation(own, marked)
     for name, written in own.items():
         if written in ours or any(other != name and notation.name(other) == written for other in names):

@@ -1,20 +1,15 @@
 """Rows of an `align`, and what `derive check` needs to be told so that it reads them as they are meant."""
 
-import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy as sp
 
 from derive.checker.vocabulary import spelt
-from derive.errors import InputError
-from derive.language import tex
-from derive.language.vectors import split_name, split_place
+from derive.language.vectors import Loop, split_name, split_place
 from derive.report.document.breaking import width
+from derive.report.document.notation import reading
 from derive.report.document.paper import Paper
-
-_VARIANTS = re.compile(r"\\(?:var)?(?:theta|phi|epsilon|rho|sigma|kappa)(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -59,31 +54,23 @@ class Checker:
     def __init__(self, paper: Paper) -> None:
         self._paper, self._shown = paper, set[str]()
 
-    def _reading(self, name: str, page: str = "") -> str:
-        """Nothing, if the symbol does not read as one name. ϑ is read as theta, unless the page has θ as well."""
-        letters = "".join(sorted(set(_VARIANTS.findall(page))))
-        with suppress(InputError):
-            written = f"{self._paper.notation.name(name)} > \\sqrt{{2}} {letters}"
-            found = tex.formula(written, ("model m", "assume i real")).partition(" > ")[0]
-            return found * found.isidentifier()
-        return ""
-
     def why_not(self, *formulas: sp.Basic) -> str:
         """Why a row with these formulas cannot be checked, if it cannot. Its names are noted for the preamble."""
         names = {name.name for formula in formulas for name in formula.free_symbols}
-        self._shown |= {name for name in names if split_name(name)[1] == split_place(name)[1]}
-        unread = not all(self._reading(split_place(name)[0]) for name in names)
+        names -= {loop.args[1].name for formula in formulas for loop in formula.atoms(Loop)}
+        self._shown |= {name if split_name(name)[1] else split_place(name)[0] for name in names}
+        unread = not all(reading(self._paper.notation.name(split_place(name)[0])) for name in names)
         return "a symbol here has a form that the checker does not read" * unread
 
     def preamble(self, page: str) -> list[str]:
         paper = self._paper
         declared = [line.name for line in paper.source.lines if line.table != "distance"]
-        read_as = {name: self._reading(name, page) for name in declared}
+        read_as = {name: reading(paper.notation.name(name), page) for name in declared}
         others = [f"{name}={own}" for name, own in read_as.items() if own and own != spelt(name)]
         truth = [f"{name}={' '.join(value.split())}" for name, value in paper.at]
         lines = [f'model "{paper.model_file}"{_listed(" at ", truth)}{_listed(" naming ", others)}']
         # A sentence such as "with θ = …" would otherwise leave it open whether θ is still a variable.
-        free = sorted({self._reading(name, page) for name in self._shown} - {""})
+        free = sorted({reading(paper.notation.name(name), page) for name in self._shown} - {""})
         lines += filter(None, [_listed("assume ", (f"{name} real" for name in free))])
         return [f"% derive: {line}" for line in lines]
 

@@ -20,6 +20,7 @@ _PROPOSITION = (
 """A paper's own `proposition` is used if it has one, so that the numbering is shared."""
 
 _HELLINGER = r"1 - \Bigl\langle \sum_y \sqrt{P(y \mid w, x) \, P(y \mid w^*, x)} \Bigr\rangle_x"
+_FIGURE_WIDTH = 242.0
 _ANSWERS = {"yes": "Holds", "no": "Fails", "open": "Open"}
 
 
@@ -127,11 +128,12 @@ def _figures(paper: Paper) -> Iterator[str]:
     yield from ["\n".join(f"% {reason.encode('ascii', 'replace').decode()}" for reason in paper.missing)] * bool(
         paper.missing
     )
+    narrowed = r"[width=\linewidth]" * (paper.width < _FIGURE_WIDTH)
     for plot in paper.plots:
         lines = [
             r"\begin{figure}[htbp]",
             r"  \centering",
-            rf"  \includegraphics{{{paper.stem}-{plot.name}.pdf}}",
+            rf"  \includegraphics{narrowed}{{{paper.stem}-{plot.name}.pdf}}",
             rf"  \caption{{{text(paper.title[:200])}: {plot.caption}}}\label{{{paper.label('figure:' + plot.name)}}}",
             r"\end{figure}",
         ]

@@ -9,13 +9,12 @@ import sympy as sp
 
 from derive.report.document.breaking import width
 from derive.report.document.files import cited
-from derive.report.document.paper import Paper
+from derive.report.document.paper import LINE_WIDTH, Paper
 from derive.report.document.text import prose, sentence, text
 from derive.report.wording import cell, footnotes, legend, measured_text, size_text
 from derive.results import Row
 
 _HEADINGS = {"lower": r"Lower bound $F(m)$", "upper": "Upper bound", "slope": r"$\mathrm{d}F/\mathrm{d}\ln m$"}
-_ROOM = 335.0
 _MOST_ROWS = 30
 
 
@@ -26,21 +25,23 @@ def number(written: str) -> str:
     return re.sub(r"e([-−]?\d+)", r" \\times 10^{\1}", written).replace("−", "-").replace("±", r"\pm")
 
 
-def _table(columns: str, head: Sequence[str], rows: Sequence[Sequence[str]], caption: str, label: str) -> str:
-    """A long one is cut into several, since a float cannot break across pages."""
-    tables = []
+def _table(
+    columns: str, head: Sequence[str], rows: Sequence[Sequence[str]], caption: str, label: str, wide: bool
+) -> str:
+    """A long one is cut into several, since a float cannot break across pages. A `wide` one spans two columns."""
+    tables, kind = [], "table*" if wide else "table"
     for start in range(0, len(rows), _MOST_ROWS):
         lines = [rf"    {' & '.join(row)} \\" for row in rows[start : start + _MOST_ROWS]]
         title = r"  \caption{Continued.}" if start else rf"  \caption{{{caption}}}\label{{{label}}}"
         opening = [
-            r"\begin{table}[htbp]",
+            rf"\begin{{{kind}}}[{'tp' if wide else 'htbp'}]",
             r"  \centering",
             title,
             r"  \smallskip",
             rf"  \begin{{tabular}}{{{columns}}}",
         ]
         rules = [r"    \toprule", rf"    {' & '.join(head)} \\", r"    \midrule", *lines, r"    \bottomrule"]
-        tables.append("\n".join([*opening, *rules, r"  \end{tabular}", r"\end{table}"]))
+        tables.append("\n".join([*opening, *rules, r"  \end{tabular}", rf"\end{{{kind}}}"]))
     return "\n\n".join(tables)
 
 
@@ -57,12 +58,12 @@ def bounds_table(paper: Paper) -> str:
     cells = [[_cell(row, q, bounds.digits) for q in shown] for row in bounds.rows]
     sizes = [number(size_text(row.m)) for row in bounds.rows]
     widths = [max(map(width, column)) for column in (sizes, *zip(*cells, strict=True))]
-    if widths[0] + sum(max(each + 12, 90) for each in widths[1:]) <= _ROOM:
+    needed = widths[0] + sum(max(each + 12, 90) for each in widths[1:]) + 10
+    if needed <= max(paper.width, LINE_WIDTH):
         columns = [on_points(column) for column in zip(*cells, strict=True)]
         rows = [[f"${m}$", *row] for m, *row in zip(sizes, *columns, strict=True)]
-        table = _table(
-            "r" + "c" * len(shown), ["$m$", *map(_HEADINGS.__getitem__, shown)], rows, caption, paper.label("table")
-        )
+        head = ["$m$", *map(_HEADINGS.__getitem__, shown)]
+        table = _table("r" + "c" * len(shown), head, rows, caption, paper.label("table"), needed > paper.width)
         return "\n".join(filter(None, (rf"Table~\ref{{{paper.label('table')}}} has the values.", notes, "", table)))
     # Too many digits for columns: one number to a paragraph.
     items = (
@@ -127,7 +128,7 @@ def comparison(papers: Sequence[Paper], label: str) -> str:
         "the integrals alone. A dash marks what was not found, or does not exist."
     )
     head = ["Model", r"$\gamma$", "$d$", "$k$", "$c$", "Measured", "Verdict"]
-    table = _table("@{}lcccrrl@{}", head, rows, caption, label)
+    table = _table("@{}lcccrrl@{}", head, rows, caption, label, papers[0].width < LINE_WIDTH)
     return table.replace(
         r"\smallskip", r"\smallskip\small\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.25}"
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import groupby
 
 from derive.language.latex import OPERATORS, name_latex
+from derive.model.entries import LAW_NAMES
 from derive.report.wording import harmless
 
 _SIGNS = {
@@ -35,7 +36,7 @@ _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
 _RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵀⁿ", "₀₁₂₃₄₅₆₇₈₉"
-_LONGEST_WORD = 24
+_LONGEST_WORD, _MOST_ARGUMENTS = 24, 20
 _FUNCTIONS = (*OPERATORS, "erf", "erfc", "sqrt", "abs", "sign")
 _MATHEMATICAL = re.compile(rf"[=<>+^_|*/\u0370-\u03ff{_RAISED}{_LOWERED}{''.join(_SIGNS)}]|\w[(\[]")
 _INDEXED = re.compile(r"([^\W\d_]+)(\*?)\[((?:\d+|[a-z])(?:, ?(?:\d+|[a-z]))*)\]")
@@ -47,6 +48,7 @@ _SPELT = {"<=": r"\le ", ">=": r"\ge ", "!=": r"\ne ", "->": r"\to ", "~": r"\si
 _SPELT |= {"Σ": r"\sum ", "Π": r"\prod ", " ": " ", **{f"d{x}": rf"\mathrm{{d}}{x}\," for x in "wxyS"}}
 _JOINING = (*"=<>+-−±≈≤≥≠→", "<=", ">=", "->")
 _NOT_NAMES = ("and", "or", "is", "with", "its", "the", "their", "that", "twice")
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "half")
 _CLOSING = {"(": ")", "{": "}"}
 
 
@@ -116,6 +118,9 @@ def _mixed(words: list[str], names: Callable[[str], str]) -> str:
         kinds[at] |= argument or (signed and _is_operand(word))
         kinds[at] &= not (word.rstrip(".,;:") == "s" and words[max(at - 3, 0) : at - 1] == ["limit", "of"])
         kinds[at] &= not (word == "log" and after.isalpha() and len(after) > 3)
+    for at, word in enumerate(words):
+        for inside in range(at + 1, _end_of_call(words, at) + 1) if re.search(r"\w\(", word) else ():
+            kinds[inside] = kinds[at]
     runs, depth, breaks = [], 0, 0
     for word, kind in zip(words, kinds, strict=True):
         runs.append((kind, breaks, word))
@@ -128,8 +133,22 @@ def _mixed(words: list[str], names: Callable[[str], str]) -> str:
     return " ".join(pieces)
 
 
+def _end_of_call(words: list[str], start: int) -> int:
+    """The word that closes the bracket of Normal(w, 2), or `start` if words of the sentence come first."""
+    depth = 0
+    for at, word in enumerate(words[start : start + _MOST_ARGUMENTS], start):
+        if at > start and not (_is_operand(word) or _is_formula(word)):
+            break
+        if (depth := depth + word.count("(") - word.count(")")) <= 0:
+            return at
+    return start
+
+
 def _is_operand(word: str) -> bool:
-    return re.fullmatch(r"[(\[]*(?:\w+|[\d.]+)[)\],.;:]*", word) is not None and word not in _NOT_NAMES
+    return re.fullmatch(r"[(\[]*(?:\w+|[\d.]+)[)\],.;:]*", word) is not None and word.rstrip(",.;:") not in (
+        *_NOT_NAMES,
+        *_NUMBERS,
+    )
 
 
 def _is_formula(word: str) -> bool:
@@ -179,6 +198,8 @@ def _mathematics(pieces: list[str], names: Callable[[str], str]) -> str:
             body = "*" if inside == ["*"] else _mathematics(inside, names).strip()
             # TeX cannot break a root, so a long one keeps its brackets.
             piece = f"{script}{{{body}}}" if script else rf"\sqrt{{{body}}}" if len(inside) < 30 else rf"\surd({body})"
+        elif following == "(" and piece in LAW_NAMES.values():
+            piece = rf"\operatorname{{{piece}}}"
         elif piece == "*" and at > 1 and pieces[at - 2][-1].isalpha() and _is_star([following]):
             piece = "^*"
         elif piece[0] in _RAISED + _LOWERED:
