@@ -10,7 +10,7 @@ from pathlib import Path
 import derive.report.notebook  # noqa: F401  (makes results display in Jupyter)
 from derive import worker
 from derive.checker.document import Derivation, claim_of, steps_of
-from derive.checker.steps import Step
+from derive.checker.steps import SECONDS_FOR_INTEGRALS, Step
 from derive.errors import InputError
 from derive.language import limits
 from derive.language.meaning import likely
@@ -27,17 +27,19 @@ def check(
     assume: Iterable[str] | str = (),
     latex: bool = False,
     time_limit: float | None = None,
+    integrals: float = SECONDS_FOR_INTEGRALS,
 ) -> Review:
     """A verdict on each step of a derivation: in a file, or given as `claim`, which may have several lines.
 
     `assume` holds conditions, or whole `let` and `model` lines. `time_limit` is for each step, and 60 s by default.
+    `integrals` is the processor time for testing a model's F or I_m by its integrals, up to half of that limit.
 
     >>> check(claim="log(1 - t) <= -t", assume="t < 1").holds
     True
     >>> check(claim="sqrt(x^2) = x").steps[0].counterexample
     {'x': -1}
     """
-    checking = Checking(file, claim, assume, latex, time_limit)
+    checking = Checking(file, claim, assume, latex, time_limit, integrals=integrals)
     return Review(tuple(checking.judgements()), checking.source)
 
 
@@ -52,17 +54,21 @@ class Checking:
         latex: bool,
         time_limit: float | None,
         flags: bool = False,
+        integrals: float = SECONDS_FOR_INTEGRALS,
     ) -> None:
         dashes = "--" * flags
         if time_limit is not None and not (isinstance(time_limit, numbers.Real) and float(time_limit) > 0):
             place = "--time-limit" if flags else "time_limit"
             raise InputError("the time limit must be a positive number of seconds", place=place)
+        if not (isinstance(integrals, int | float) and integrals >= 0):
+            raise InputError("the time for the integrals must be 0 or more seconds", place=f"{dashes}integrals")
         if (file is None) == (claim is None):
             raise InputError(f"give either a file or {dashes}claim", 'For example: --claim "x^2 >= 0"' * flags)
         given = (assume,) if isinstance(assume, str) else tuple(assume)
         if not all(isinstance(text, str) for text in (*given, "" if claim is None else claim)):
             raise InputError("a claim and its assumptions must be text")
         self.seconds = _SECONDS if time_limit is None else float(time_limit)
+        self._integrals = min(float(integrals), self.seconds / 2)
         self.source = "" if file is None else fspath(file)
         text = _read(self.source, dashes) if claim is None else claim
         if len(text) > limits.FILE_BYTES:
@@ -93,7 +99,7 @@ class Checking:
 
     def _judged(self, step: Step) -> Judgement:
         try:
-            outcome = worker.call(_verdicts, step, seconds=self.seconds)
+            outcome = worker.call(_verdicts, replace(step, integrals=self._integrals), seconds=self.seconds)
         except InputError as error:
             if self._alone or len(self._steps) == 1:
                 raise error.at(f"{self.source}:{step.line}" if self.source else self._place) from None

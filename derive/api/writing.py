@@ -1,7 +1,6 @@
 """`latex`: the main job on one or more models, written up with its figures."""
 
 import json
-import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -147,7 +146,7 @@ def papers(models: Sequence[AnyModel], folder: Folder, options: Options) -> Iter
     if not models:
         raise InputError("give at least one model")
     dashes = "--" * options.flags
-    if not (isinstance(options.width, numbers.Real) and _NARROWEST <= options.width <= _WIDEST):
+    if not (isinstance(options.width, int | float) and _NARROWEST <= options.width <= _WIDEST):
         hint = "It is in points: a column of a two-column article has 229"
         raise InputError(f"the line's width must be between {_NARROWEST} and {_WIDEST}", hint, f"{dashes}width")
     sources, stems = [source_of(model) for model in models], _stems(models)

@@ -21,6 +21,7 @@ from derive.language.claims import Assumption, Side, Tendency, statement
 from derive.language.syntax import Node
 from derive.results import Judgement
 
+SECONDS_FOR_INTEGRALS = 10.0
 _SECONDS_FOR_A_PROOF = 10.0
 _SIGNS = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "~": r"\sim", "->": r"\to"}
 
@@ -30,7 +31,7 @@ class Step:
     """`proviso` is the text of a `for` clause, which is in the context already.
 
     In a paper, `mentioned` holds the conditions that its text has given earlier, and `inferred` the names that its
-    equations have defined, each after its line.
+    equations have defined, each after its line. `integrals` is the processor time for measuring a model's F or I_m.
     """
 
     line: int
@@ -42,6 +43,7 @@ class Step:
     proviso: str = ""
     mentioned: tuple[tuple[int, str], ...] = ()
     inferred: tuple[tuple[int, str], ...] = ()
+    integrals: float = SECONDS_FOR_INTEGRALS
 
     def blank(self, reason: str) -> Judgement:
         """The step as it was read, with no verdict yet."""
@@ -86,7 +88,8 @@ class Step:
             return
         from derive.checker.models.claims import ModelClaim
 
-        claim = ModelClaim(self.left.node, self.relation, self.right.node, self.tendency, self.context, vocabulary)
+        sides = self.left.node, self.relation, self.right.node
+        claim = ModelClaim(*sides, self.tendency, self.context, vocabulary, self.integrals)
         if claim.goes_first:
             yield (found := self._placed(claim.verdict()))
             if found.verdict in ("supported", "undecided") and claim.may_be_proved:
@@ -95,7 +98,8 @@ class Step:
             return
         try:
             for found in self._in_general():
-                yield found
+                caveat = claim.caveat * (found.verdict in ("proved", "supported"))
+                yield replace(found, reason="; ".join(filter(None, (found.reason, caveat))))
         except InputError:
             if not claim.applies:
                 raise
@@ -106,7 +110,10 @@ class Step:
 
     def _placed(self, found: Judgement) -> Judgement:
         blank = self.blank("")
-        taken = ", ".join(f"{name} as defined on line {line}" for line, name in self.inferred)
+        used = {*self.left.node.names(), *self.right.node.names()}
+        # The c of an expansion is no part of c(w*).
+        inferred = [(line, name) for line, name in self.inferred if name in used or name != self.left.node.text]
+        taken = ", ".join(f"{name} as defined on line {line}" for line, name in inferred if line != self.line)
         reason = f"taking {taken}; " * bool(taken) + found.reason
         return replace(found, reason=reason, line=self.line, reading=blank.reading, latex=blank.latex)
 

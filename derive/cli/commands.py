@@ -172,6 +172,7 @@ def check(
     ] = None,
     latex: Annotated[bool, typer.Option("--latex", help="Read the claim or the file as LaTeX.")] = False,
     time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each step. 60 by default.")] = None,
+    integrals: Annotated[float, typer.Option(metavar="SECONDS", help="For measuring a model's F or I_m.")] = 10,
     output: Output = None,
     pdf: Pdf = False,
     as_json: Json = False,
@@ -185,7 +186,7 @@ def check(
         from derive.report import review
         from derive.results import Review
 
-        checking, steps = Checking(file, claim, assume or (), latex, time_limit, flags=True), []
+        checking, steps = Checking(file, claim, assume or (), latex, time_limit, True, integrals), []
         write = None
         if output is not None or pdf:
             from derive.cli.writing import review_writer

@@ -12,7 +12,7 @@ from derive.checker.meaning import Context, is_trivial
 from derive.checker.models import definitions, growth
 from derive.checker.models.formulas import Formulas, shapes_of
 from derive.checker.models.pointwise import Statement
-from derive.checker.models.told import QUOTED, derivation, statements
+from derive.checker.models.told import PAGE_ONLY, QUOTED, derivation, statements
 from derive.checker.terms import Term
 from derive.checker.vocabulary import ModelVocabulary, spelt
 from derive.errors import InputError, Undecided
@@ -88,6 +88,7 @@ class ModelClaim:
     tendency: Tendency | None
     context: Context
     vocabulary: ModelVocabulary
+    seconds: float
 
     @cached_property
     def _nodes(self) -> list[Node]:
@@ -220,11 +221,12 @@ class ModelClaim:
             numbers = _Numbers(subject.model, self.context.definitions)
             if self._kind == "numbers":
                 return growth.of_numbers(
-                    subject, numbers.formula(self.left), self.relation, numbers.formula(self.right)
+                    subject, numbers.formula(self.left), self.relation, numbers.formula(self.right), self.seconds
                 )
             if self.tendency and (self.tendency.variable, self.tendency.point.text) != ("m", "oo"):
                 raise InputError(f"the model's {self.left.text} is expanded only as m -> oo")
-            return growth.of_expansion(subject, self.left.text, self.relation, numbers.term(self.right).value)
+            right = numbers.term(self.right).value
+            return growth.of_expansion(subject, self.left.text, self.relation, right, self.seconds)
         except (Undecided, OutOfReach) as why:
             return Judgement("undecided", str(why))
 
@@ -246,7 +248,20 @@ class ModelClaim:
         formulas, (quantity, _, part) = self._formulas(), self.left.text.partition("_")
         condition = sp.And(*(formulas.test(node) for node in self.context.assumptions if not is_trivial(node)))
         formula = formulas.formula(self.right)
-        return Statement(self.vocabulary.subject, quantity, part, self.relation, formula, condition)
+        return Statement(self.vocabulary.subject, quantity, part, self.relation, formula, condition, self.seconds)
+
+    @property
+    def caveat(self) -> str:
+        """For a row that the general methods settle against a value from the derivation's own code."""
+        left = self.left.parts[0] if self.left.kind == "index" else self.left
+        if (defined := self.context.definitions.get(left.text)) and defined.body.kind == "index":
+            left = defined.body.parts[0]
+        is_quantity = spelt(left.text) in ("Delta", "Delta_infty", "J", "gamma", "d") and _is_free(
+            left.text, self.context
+        )
+        is_stated = self.relation == "=" or left.text == "Delta_infty"
+        is_alone = not any(node.text in (*_QUANTITIES, "o", "O") for node in _within(self.right, self.context))
+        return f"{PAGE_ONLY}'s {left.text}" * (is_quantity and is_stated and is_alone)
 
     @property
     def may_be_proved(self) -> bool:

@@ -1,29 +1,24 @@
 """F(m) = d ln m + k ln ln m + c + o(1), the same for I_m, and their constants.
 
-A claim is compared with the derivation, which knows every digit. Where a few seconds of quadrature reach very large m,
-the integrals, which share nothing with it but Δ, are asked too. The derivation has hypotheses, so nothing is proved.
+A claim is compared with the derivation, which knows every digit. Where they reach very large m in the time given, the
+integrals, which share nothing with it but Δ, are asked too. The derivation has hypotheses, so nothing is proved.
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
 from itertools import product
 
 import mpmath
 import sympy as sp
 from mpmath import mpf
 
-from derive.algebra.patience import attempt
-from derive.checker.models.told import derivation
+from derive.checker.models.remainders import measured
+from derive.checker.models.told import PAGE_ONLY, derivation
 from derive.checker.terms import BigO, Remainder, written
 from derive.distance.subject import Subject
 from derive.errors import InputError, Undecided
-from derive.integrals.evaluator import Evaluator
-from derive.integrals.growth import prefers_sampling
 from derive.results import Dimension, Judgement
 from numeric.approximation import Approximation
 from numeric.evaluate import evaluate, exact, values_at
 from numeric.inert import nesting
-from numeric.precision import Policy
 
 M = sp.Symbol("m", positive=True)
 LOGLOG, CONSTANTS = sp.Symbol("ln ln m coefficient"), {name: sp.Symbol(f"constant of {name}") for name in ("F", "I_m")}
@@ -32,55 +27,6 @@ D = sp.Symbol("d", real=True)
 
 _SCALES = (sp.log(M), sp.log(sp.log(M)), sp.S.One)
 _TERMS = ("coefficient of ln m", "coefficient of ln ln m", "constant")
-_SECONDS = 2.0
-_EXPONENTS = (40, 80, 160)
-_WIDEST = mpf(1) / 20
-_UNREACHED = "this compares the page with the derivation, since the integrals are out of quick reach"
-
-
-@dataclass(frozen=True)
-class Limit:
-    """What is left of F or I_m as m → ∞, by the integrals, which were taken up to m = 10^exponent."""
-
-    number: Approximation
-    exponent: int
-
-    def contradicts(self, value: Approximation) -> bool:
-        gap = abs(mpmath.fsub(self.number.value, value.value, exact=True))
-        return bool(gap > 10 * (self.number.error + value.error) + 1e-9)
-
-    def __str__(self) -> str:
-        return f"the integrals alone, up to m = 1e{self.exponent}, give the constant as {self.number}"
-
-
-@lru_cache(maxsize=32)
-def measured(subject: Subject, quantity: str, d: sp.Expr | None, loglog: sp.Expr) -> Limit | None:
-    """With no d, the term in ln m is fitted."""
-    found = attempt(lambda: _measured(Evaluator(subject), quantity, d, loglog), _SECONDS)
-    return found if found and found.number.error < _WIDEST else None
-
-
-def _measured(evaluator: Evaluator, quantity: str, d: sp.Expr | None, loglog: sp.Expr) -> Limit | None:
-    if quantity == "F" and prefers_sampling(evaluator.quantities):
-        return None
-    digits = 10 if quantity != "F" else 14 if (evaluator.quantities.dimension or 0) < 3 else 5
-    policy, rests = Policy(digits, work=_SECONDS / 4, owed=False), list[Approximation]()
-    for k in _EXPONENTS:
-        m = sp.Integer(10) ** k
-        exactly = evaluator.information.exact
-        found = evaluator.best("lower", m, policy) if quantity == "F" else exactly("information", m, policy)
-        if found is None or found.number.kind == "sampled":
-            return None
-        with mpmath.workdps(60):
-            growth = values_at((d or 0) * sp.log(M) + loglog * sp.log(sp.log(M)), [{M: m}], 40)[0]
-            rests.append(Approximation(found.number.value - growth, found.number.error))
-            noise, values = 3 * sum(rest.error for rest in rests), [rest.value for rest in rests]
-            if len(rests) == 2 and d is not None and abs(values[1] - values[0]) <= noise:
-                return Limit(Approximation(values[1], noise), k)
-    with mpmath.workdps(60):
-        # Each m is the square of the last, so these remove a term in ln m, or else one in 1/ln m.
-        earlier, later = (2 * values[i + (d is not None)] - values[i + (d is None)] for i in range(2))
-        return Limit(Approximation(later, 3 * abs(later - earlier) + noise), _EXPONENTS[-1])
 
 
 def number(value: sp.Expr) -> Approximation:
@@ -107,15 +53,16 @@ def _derived(subject: Subject, quantity: str = "F") -> Dimension:
     return result
 
 
-def _confirmed(subject: Subject, quantity: str, agreement: str) -> Judgement:
+def _confirmed(subject: Subject, quantity: str, agreement: str, seconds: float) -> Judgement:
     """For a claim that agrees with the derivation."""
     result = derivation(subject)
-    is_known = result.status == "proved" and result.loglog is not None
-    if (limit := measured(subject, quantity, result.d, result.loglog) if is_known else None) is None:
-        return Judgement("supported", f"{agreement}; {_UNREACHED}")
-    if (constant := _constant(result, quantity)) and limit.contradicts(constant):
-        return Judgement("undecided", f"{agreement}, but {limit}")
-    return Judgement("supported", f"{agreement}, and with its terms in m taken off, {limit}")
+    if result.status != "proved" or result.loglog is None:
+        return Judgement("supported", f"{agreement}; {PAGE_ONLY}")
+    if (rest := measured(subject, quantity, result.d, result.loglog, seconds)) is None:
+        return Judgement("supported", f"{agreement}; {PAGE_ONLY}, since the integrals gave no value in {seconds:g} s")
+    if rest.contradicts(_constant(result, quantity)):
+        return Judgement("undecided", f"{agreement}, but {rest}")
+    return Judgement("supported", f"{agreement}, and {rest}")
 
 
 def _letters(subject: Subject, formula: sp.Basic) -> dict[sp.Symbol, Approximation]:
@@ -157,7 +104,7 @@ def _signs(subject: Subject, gap: sp.Expr) -> tuple[set[int], dict[sp.Symbol, Ap
     return signs | ({0} if {-1, 1} <= signs else set()), letters
 
 
-def of_numbers(subject: Subject, left: sp.Expr, relation: str, right: sp.Expr) -> Judgement:
+def of_numbers(subject: Subject, left: sp.Expr, relation: str, right: sp.Expr, seconds: float) -> Judgement:
     """A claim about the constants, or about a d that is only bounded or estimated."""
     result = _derived(subject)
     if result.status == "bound" and left == D and relation == "<=" and not right.free_symbols:
@@ -166,16 +113,16 @@ def of_numbers(subject: Subject, left: sp.Expr, relation: str, right: sp.Expr) -
         raise Undecided(f"the derivation proves only d <= {written(result.d)}")
     signs, letters = _signs(subject, left - right)
     wanted = {"=": {0}, "!=": {-1, 1}, "<": {-1}, "<=": {-1, 0}, ">": {1}, ">=": {0, 1}}[relation]
-    given = ", ".join(f"the {letter.name} as {value.supported(20)}" for letter, value in letters.items())
+    given = ", ".join(f"{'the ' * (x != D)}{x.name} as {value.supported(20)}" for x, value in letters.items())
     if not signs & wanted:
-        return Judgement("refuted", f"the derivation gives {given}".replace("the d as", "d as"))
+        return Judgement("refuted", f"the derivation gives {given}")
     if relation != "=" and not signs <= wanted:
         raise Undecided(f"the derivation gives {given}, which does not settle it")
     quantity = "I_m" if CONSTANTS["I_m"] in letters else "F"
-    return _confirmed(subject, quantity, f"it agrees with the derivation, which gives {given}".replace("the d ", "d "))
+    return _confirmed(subject, quantity, f"it agrees with the derivation, which gives {given}", seconds)
 
 
-def of_expansion(subject: Subject, quantity: str, relation: str, right: sp.Expr) -> Judgement:
+def of_expansion(subject: Subject, quantity: str, relation: str, right: sp.Expr, seconds: float) -> Judgement:
     result = _derived(subject, quantity)
     claimed, count = _coefficients(right)
     is_bound = result.status == "bound"
@@ -194,7 +141,7 @@ def of_expansion(subject: Subject, quantity: str, relation: str, right: sp.Expr)
         if 0 not in signs:
             shown = _letters(subject, letter)[letter].supported(15) if own is None else written(own)
             return Judgement("undecided" if is_bound else "refuted", f"the derivation gives the {name} as {shown}")
-    return _confirmed(subject, quantity, "it agrees term by term with the derivation")
+    return _confirmed(subject, quantity, "it agrees term by term with the derivation", seconds)
 
 
 def _coefficients(right: sp.Expr) -> tuple[list[sp.Expr], int]:

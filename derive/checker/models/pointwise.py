@@ -17,10 +17,10 @@ from flint import fmpq
 from mpmath import mpf
 
 from derive.algebra.patience import attempt
-from derive.checker.models import distances, growth
+from derive.checker.models import distances, remainders
 from derive.checker.models.formulas import Mean, shapes_of
 from derive.checker.models.samples import Sample, agree, direction, holds, moved, samples, size_of, values, written_out
-from derive.checker.models.told import QUOTED, Told, derivation, letters, quotable, told
+from derive.checker.models.told import PAGE_ONLY, QUOTED, Told, derivation, letters, quotable, told
 from derive.distance.subject import Subject
 from derive.errors import Undecided
 from derive.language.vectors import Loop, component, starred
@@ -34,7 +34,6 @@ _STEPS = {0: (10, 20, 40), 1: (4, 8, 16), 2: (2, 4, 6)}
 """By the depth of the integrals: how many points, to how many digits, and at which distances 10^-k from w*."""
 _SECONDS, _ROUNDING = 4.0, mpf(10) ** -200
 _MOST_DRAWS, _MOST_LINES, _MOST_TERMS = 2000, 60, 2000
-_PAGE_ONLY = "this compares the page with the derivation"
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,10 @@ class _Path:
 
 @dataclass(frozen=True)
 class Statement:
-    """That the model's `quantity`, in this `part`, has this `relation` to the `formula` wherever `condition` holds."""
+    """That the model's `quantity`, in this `part`, has this `relation` to the `formula` wherever `condition` holds.
+
+    The integrals for F get `seconds` of processor time.
+    """
 
     subject: Subject
     quantity: str
@@ -63,6 +65,7 @@ class Statement:
     relation: str
     formula: sp.Basic
     condition: sp.Basic
+    seconds: float = 0
 
     @cached_property
     def _told(self) -> list[Told]:
@@ -126,7 +129,7 @@ class Statement:
         same = [each for each in self._told if each.formula == self.formula and each.region is sp.true]
         found = [(each, self._against(each, self._samples)) for each in same or self._told]
         agreeing = [(each, count) for each, count in found if isinstance(count, int) and count]
-        for each, outcome in found:
+        for _, outcome in found:
             if isinstance(outcome, _Difference) and not any(holds(t.region, outcome.sample) for t, _ in agreeing):
                 return outcome
         is_covered = all(any(holds(each.region, sample) for each, _ in agreeing) for sample in self._samples)
@@ -139,7 +142,8 @@ class Statement:
     def _by_derivation(self, why: str = "the integrals are out of quick reach") -> Judgement:
         found = self._as_derived
         if self.is_as_derived:
-            return Judgement("supported", f"it agrees with the derivation's formula at {found} points; {_alone(why)}")
+            agreement = f"it agrees with the derivation's formula at {found} points"
+            return Judgement("supported", f"{agreement}; {PAGE_ONLY}, since {why}")
         if not isinstance(found, _Difference):
             raise Undecided(f"the derivation has no such formula, and {why}")
         refuted = self._refuted(found, "the derivation's formula")
@@ -197,7 +201,7 @@ class Statement:
             for signs in ((1, 1), (-1, 1)):
                 line = np.zeros(size, dtype=int)
                 line[list(place)] = signs[: len(place)]
-                yield self._samples[0], line
+                yield self._samples[0], line.tolist()
 
     def _along(
         self, route: distances.Route, formula: sp.Expr, origin: Sample, line: Sequence[int], depth: int
@@ -270,10 +274,13 @@ class Statement:
         is_uniform = all(each.region is sp.true for each in self._told) and result.gamma is not None
         if result.loglog is None or result.status != "proved":
             return None
-        d = result.d if is_uniform or result.loglog != 0 else None
-        limit = growth.measured(Subject(self.subject.model, sample.truth()), "F", d, result.loglog)
-        if limit is None or not mpmath.isfinite(claimed := values(formula, [sample])[0]):
+        # Where regions differ, d and k are means, and say nothing of this w*.
+        if not is_uniform and result.loglog != 0 and any(each.region is not sp.true for each in self._told):
             return None
+        d = result.d if is_uniform or result.loglog != 0 else None
+        limit = remainders.measured(Subject(self.subject.model, sample.truth()), "F", d, result.loglog, self.seconds)
+        if limit is None or not mpmath.isfinite(claimed := values(formula, [sample])[0]):
+            return self._by_derivation(f"the integrals gave no value in {self.seconds:g} s")
         place = self._place(sample)[0]
         if limit.contradicts(Approximation(claimed, mpf(10) ** -_DIGITS[min(nesting(formula), 2)])):
             return Judgement("undecided", f"{place} it is {mpmath.nstr(claimed, 12)}, and {limit}")
@@ -281,10 +288,6 @@ class Statement:
             return Judgement("undecided", f"it fits at one point, which does not settle it: {place} {limit}")
         agreement = f"it agrees with the derivation's formula at {self._as_derived} points"
         return Judgement("supported", f"{agreement}, and {place} {limit}")
-
-
-def _alone(why: str) -> str:
-    return f"{_PAGE_ONLY}, since {why}"
 
 
 def _entries(formula: sp.Basic) -> list[sp.Expr]:

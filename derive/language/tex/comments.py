@@ -9,7 +9,7 @@ from derive.language.lines import Line
 from derive.language.tex import directives
 from derive.language.tex.items import Item
 from derive.language.tex.layout import layout
-from derive.language.tex.macros import Macros
+from derive.language.tex.macros import Macros, read_as
 from derive.language.tex.scope import Scope
 from derive.language.tex.tokens import DIRECTIVE, Source, Token, Unreadable, scan
 from derive.language.tex.vocabulary import LETTERS
@@ -33,7 +33,7 @@ class Comments:
     def lines(self, token: Token) -> list[Line]:
         number = self.source.line(token.start)
         try:
-            return [] if is_skip(token) else [Line(number, text) for text in self._statements(token)]
+            return [] if is_skip(token) or read_as(token) else [Line(number, text) for text in self._statements(token)]
         except Unreadable as failure:
             error = self.source.error(failure)
             raise InputError(error.cause, error.hint, str(number)) from None
@@ -47,7 +47,8 @@ class Comments:
             raise Unreadable("this comment seems to go on from a directive", following.start() + 1, hint)
         for part in _STATEMENT.finditer(text or " "):
             if not (match := KEYWORD.fullmatch(part[0])):
-                raise Unreadable("`% derive:` is followed by assume, let, model, quoted or skip", token.start)
+                cause = "`% derive:` is followed by assume, let, model, quoted, skip or `read {…} as`"
+                raise Unreadable(cause, token.start)
             known = set(self.scope.assumed)
             yield self.command(match[1].lower(), match[2], start + part.start() + match.start(2))
             for name in sorted(self.scope.assumed - known):

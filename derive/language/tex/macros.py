@@ -13,6 +13,8 @@ from derive.language.tex.vocabulary import words
 _MOST_IN_ONE_USE = 20_000
 _MOST_IN_ALL = 2_000_000
 _MOST_FILES = 50
+_LONGEST_GROUP = 200
+_READ_AS = re.compile(r"\s*read\s+(\{.+\})\s+as\s+([^%\s][^%]*)(?:%.*)?", re.IGNORECASE)
 _LOADING = {r"\input": ".tex", r"\usepackage": ".sty", r"\RequirePackage": ".sty"}
 _COMMANDS = (r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareRobustCommand")
 _OF_TWO = (r"\frac", r"\tfrac", r"\dfrac", r"\binom", r"\tbinom", r"\dbinom")
@@ -33,6 +35,15 @@ class _Macro:
     refusal: str = ""
 
 
+def read_as(token: Token) -> re.Match[str] | None:
+    """The group and the name in `% derive: read {group} as name`."""
+    return _READ_AS.fullmatch(token.text, len(DIRECTIVE)) if token.text.startswith(DIRECTIVE) else None
+
+
+def _typed(tokens: list[Token]) -> str:
+    return "".join(" " * token.spaced + token.text for token in tokens).strip()
+
+
 class Macros:
     """`files` gives the text of a file that the preamble loads, or nothing if it is not the author's own."""
 
@@ -40,6 +51,8 @@ class Macros:
         self._files, self._loaded = files, set[str]()
         self._known: dict[str, _Macro] = {}
         self._spent = 0
+        self._groups: dict[int, dict[str, list[Token]]] = {}
+        """By their number of tokens, the groups that are read as names."""
 
     def defines(self, name: str) -> bool:
         return name in self._known
@@ -55,7 +68,8 @@ class Macros:
             if fresh:
                 floor, spent, use = len(stream.pending), self._spent, token
             if token.text[0] != "\\":
-                yield token
+                yield from self._named(token, stream)
+                floor = min(floor, len(stream.pending))
                 continue
             try:
                 done, again = self._step(token, stream)
@@ -71,6 +85,16 @@ class Macros:
                 yield token._replace(text=FAILED + failure.cause)
             if self._spent > _MOST_IN_ALL:
                 raise InputError(f"the macros expand to too much text: the limit is {_MOST_IN_ALL:,} tokens")
+
+    def _named(self, token: Token, stream: Stream) -> list[Token]:
+        """The token itself, or the name for the group that it opens."""
+        if (match := read_as(token)) and len(group := scan(match[1])) <= _LONGEST_GROUP:
+            self._groups.setdefault(len(group), {})[_typed(group)] = scan(match[2].strip())[:_LONGEST_GROUP]
+        for length, names in self._groups.items() if token.text == "{" else ():
+            if name := names.get(_typed([token, *stream.pending[:-length:-1]])):
+                del stream.pending[1 - length :]
+                return [token._replace(text=each.text) for each in name]
+        return [token]
 
     def _step(self, token: Token, stream: Stream) -> tuple[list[Token], list[Token]]:
         """What a command leaves: tokens that are finished, and tokens to read again."""

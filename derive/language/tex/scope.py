@@ -60,7 +60,9 @@ class Scope:
     def define(self, definition: Definition, family: str) -> None:
         self.definitions[definition.name] = definition
         self.unsettled.pop(definition.name, None)
-        if definition.indexed or (len(definition.parameters) == 1 and definition.parameters[0] in INDICES):
+        # f(n) may be called as f_3, but the 1 of A_1(n) is part of its name.
+        is_plain = len(definition.parameters) == 1 and definition.name == family
+        if definition.indexed or (is_plain and definition.parameters[0] in INDICES):
             self.sequences[family] = definition
 
     def forget(self, name: str) -> None:

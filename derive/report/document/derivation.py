@@ -108,11 +108,12 @@ class Derivation:
             return bool(stems) and stems <= names and width(self._show(formula)) <= self.paper.room - 60
 
         delta, leading = self.result.delta, self.result.leading
+        self.checker.notice(*filter(is_short, (delta, leading)))
         if delta is not None and is_short(delta) and not delta.has(sp.Integral, sp.Sum):
-            yield Row(r"\Delta", "=", (self._show(delta),), unchecked=self.checker.why_not(delta))
+            yield Row(r"\Delta", "=", (self._show(delta),))
         if is_short(leading) and leading != delta and self.result.gamma is not None:
             lines = self._ended([self._show(leading)], self._limit)
-            yield Row(r"\Delta", r"\sim", lines, unchecked=self.checker.why_not(leading))
+            yield Row(r"\Delta", r"\sim", lines)
 
     def _ended(self, lines: list[str], tail: str) -> tuple[str, ...]:
         """With the conditions after the last line, or below it."""
@@ -134,8 +135,9 @@ class Derivation:
 
     def _exponents(self) -> Iterator[Row]:
         result, gammas = self.result, self.result.gamma or ()
+        assert result.d is not None
         if len(set(gammas)) == 1:
-            yield Row(r"\gamma", "=", (self._show(gammas[0]),), unchecked=self.checker.why_not(gammas[0]))
+            yield Row(r"\gamma", "=", (self._show(gammas[0]),))
         elif gammas:
             declared = {line.name for line in self.paper.source.lines}
             k = next((letter for letter in "kjlnN" if letter not in declared), "i")
@@ -156,7 +158,7 @@ class Derivation:
 
     def _expansion(self, quantity: str, letter: str) -> Iterator[Row]:
         result = self.result
-        if result.status != "proved" and result.loglog is None:
+        if result.d is None or (result.status != "proved" and result.loglog is None):
             return
         exact, value = (result.constant, result.constant_value)
         if letter == "b":
@@ -204,7 +206,8 @@ class Derivation:
 
     def _definitions(self) -> list[Row]:
         named = self._breaker.taken()
-        return [Row(name, ":=", tuple(lines), unchecked=self.checker.why_not(own)) for name, lines, own in named]
+        self.checker.notice(*(each.meaning for each in named))
+        return [Row(name, ":=", tuple(lines)) for name, lines, _ in named]
 
     def _steps(self) -> str:
         pieces: list[Row | str] = []
@@ -234,9 +237,10 @@ class Derivation:
         tail = rf"\quad ({self._show(MEAN_ANGLE)} \to 0)" if told.part == "infty" else self._limit
         tail = tail * (told.relation == "~") + rf" \quad \text{{for }} {self._show(region)}" * (region is not sp.true)
         kind = {"J": "fisher", "c": "constant"}.get(told.quantity, "distance" if told.relation == "=" else "leading")
-        label, why = "" if told.part else self._label(kind), self.checker.why_not(told.formula, region)
+        label = "" if told.part else self._label(kind)
+        self.checker.notice(told.formula, region)
         sign = "=" if told.relation == "=" else r"\sim"
-        rows = [*self._definitions(), Row(self._left(told), sign, self._ended(lines, tail.strip()), label, why)]
+        rows = [*self._definitions(), Row(self._left(told), sign, self._ended(lines, tail.strip()), label)]
         reason = self.says(step.reason, "")
         opening = opening or "The leading terms are " * (reason.startswith("$h^") and told.relation == "~")
         words = opening + reason + (f". With {clauses}," if clauses else ":")
@@ -270,9 +274,8 @@ class Derivation:
         """Its parts are named only if TeX could not break it."""
         if fits_inline(whole := self._show(formula), self.paper.room):
             return whole
-        if (short := " ".join(self._breaker.lines(formula, self.paper.room))) != whole and not self.checker.why_not(
-            formula
-        ):
+        if (short := " ".join(self._breaker.lines(formula, self.paper.room))) != whole:
+            self.checker.notice(formula)
             self._quoted.append(short)
         return short
 

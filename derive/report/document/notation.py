@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
 
 import sympy as sp
 
@@ -27,11 +28,17 @@ _NOT_IN_A_NAME = re.compile(
 class Notation:
     """`chosen` are the user's LaTeX names, and `marked` ours for the model's names that cannot stand as they are.
 
-    One that the document needs gets a tilde, and one that is no symbol in LaTeX gets a letter.
+    One that the document needs gets a tilde, and one that is no symbol in LaTeX gets a letter. `aliases` are what
+    the checker is to read for those of the user's that it would refuse or mistake.
     """
 
     chosen: Mapping[str, str]
     marked: Mapping[str, str]
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def as_read(self) -> "Notation":
+        return Notation({**self.chosen, **self.aliases}, self.marked)
 
     def name(self, name: str) -> str:
         return self._spelt(name, {**self.marked, **self.chosen})
@@ -84,7 +91,22 @@ def notation_of(declared: Iterable[str], chosen: Mapping[str, str], taken: Itera
     for name, written in own.items():
         if written in ours or any(other != name and notation.name(other) == written for other in names):
             raise InputError(f"`{written[:40]}` has another meaning in the document", "Choose another name", place)
-    return notation
+    return _with_aliases(notation, names, ours)
+
+
+def _with_aliases(notation: Notation, names: list[str], ours: tuple[str, ...]) -> Notation:
+    """Such a name stands in braces, which also keeps its own scripts apart from any that follow."""
+    if not notation.chosen:
+        return notation
+    read = {name: reading(notation.name(name)) for name in names}
+    used, aliases = [*read.values(), *map(reading, ours)], {}
+    spare = (rf"\mathit{{name{k}}}" for k in count(1))
+    for name in (name for name in notation.chosen if not read[name] or used.count(read[name]) > 1):
+        choices = chain([in_ascii(name_latex(name))] * name.isalpha(), spare)
+        aliases[name] = next(each for each in choices if reading(each) not in ("", *used))
+        used.append(reading(aliases[name]))
+    braced = {name: f"{{{notation.chosen[name]}}}" for name in aliases}
+    return replace(notation, chosen={**notation.chosen, **braced}, aliases=aliases)
 
 
 def _is_balanced(written: str) -> bool:

@@ -14,13 +14,12 @@ from derive.report.document.paper import Paper
 
 @dataclass(frozen=True)
 class Row:
-    """`unchecked` says why the checker has to pass over it. `directives` come before it. `before` is a sentence."""
+    """`directives` come before it, for the checker. `before` is a sentence."""
 
     left: str
     relation: str
     lines: tuple[str, ...]
     label: str = ""
-    unchecked: str = ""
     directives: tuple[str, ...] = ()
     before: str = ""
 
@@ -33,8 +32,6 @@ def aligned(rows: list[Row], room: float, end: str = ".") -> str:
         written += [rf"  \intertext{{{row.before}}}"] * bool(at and row.before)
         written += [f"  % derive: {directive}" for directive in row.directives]
         for k, line in enumerate(row.lines):
-            if row.unchecked:
-                written.append(f"  % derive: skip % {row.unchecked}")
             if width(line) > 1.1 * room:
                 line = rf"\resizebox{{{room:.0f}pt}}{{!}}{{$\displaystyle {line}$}}"
             text = rf"  &\quad {line}" if k else f"  {row.left} &{row.relation} {line}"
@@ -54,23 +51,23 @@ class Checker:
     def __init__(self, paper: Paper) -> None:
         self._paper, self._shown = paper, set[str]()
 
-    def why_not(self, *formulas: sp.Basic) -> str:
-        """Why a row with these formulas cannot be checked, if it cannot. Its names are noted for the preamble."""
+    def notice(self, *formulas: sp.Basic) -> None:
+        """Their letters are declared in the preamble."""
         names = {name.name for formula in formulas for name in formula.free_symbols}
         names -= {loop.args[1].name for formula in formulas for loop in formula.atoms(Loop)}
         self._shown |= {name if split_name(name)[1] else split_place(name)[0] for name in names}
-        unread = not all(reading(self._paper.notation.name(split_place(name)[0])) for name in names)
-        return "a symbol here has a form that the checker does not read" * unread
 
     def preamble(self, page: str) -> list[str]:
-        paper = self._paper
+        paper, notation = self._paper, self._paper.notation.as_read
         declared = [line.name for line in paper.source.lines if line.table != "distance"]
-        read_as = {name: reading(paper.notation.name(name), page) for name in declared}
+        read_as = {name: reading(notation.name(name), page) for name in declared}
         others = [f"{name}={own}" for name, own in read_as.items() if own and own != spelt(name)]
+        aliases = ((paper.notation.chosen[name], alias) for name, alias in paper.notation.aliases.items())
         truth = [f"{name}={' '.join(value.split())}" for name, value in paper.at]
-        lines = [f'model "{paper.model_file}"{_listed(" at ", truth)}{_listed(" naming ", others)}']
+        lines = [f"read {group} as {alias}" for group, alias in aliases]
+        lines += [f'model "{paper.model_file}"{_listed(" at ", truth)}{_listed(" naming ", others)}']
         # A sentence such as "with θ = …" would otherwise leave it open whether θ is still a variable.
-        free = sorted({reading(paper.notation.name(name), page) for name in self._shown} - {""})
+        free = sorted({reading(notation.name(name), page) for name in self._shown} - {""})
         lines += filter(None, [_listed("assume ", (f"{name} real" for name in free))])
         return [f"% derive: {line}" for line in lines]
 
