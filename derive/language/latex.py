@@ -283,6 +283,8 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
         return rf"\left({self._print(expr)}\right)" if expr.is_Add else str(self._print(expr))
 
     def _needs_mul_brackets(self, expr: sp.Expr, first: bool = False, last: bool = False) -> bool:
+        if isinstance(expr, Dot) and is_square(expr):
+            return False
         return (isinstance(expr, Loop) and not last) or bool(super()._needs_mul_brackets(expr, first, last))
 
     def _print(self, expr: Any, **options: Any) -> str:

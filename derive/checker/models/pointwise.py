@@ -139,7 +139,7 @@ class Statement:
     def is_as_derived(self) -> bool:
         return isinstance(self._as_derived, int) and self._as_derived > 0
 
-    def _by_derivation(self, why: str = "the integrals are out of quick reach") -> Judgement:
+    def _by_derivation(self, why: str = "no other route to it was within reach") -> Judgement:
         found = self._as_derived
         if self.is_as_derived:
             agreement = f"it agrees with the derivation's formula at {found} points"

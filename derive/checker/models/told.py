@@ -18,6 +18,7 @@ PAGE_ONLY = "this only compares the page with the derivation"
 _STATED = re.compile(r"(Δ|Δ\(w, w\*\)|J\(w\*\)|c\(w\*\)) ([=≈]) (?:([^‹]*) = )?(\{\}|⟨\{\}⟩)(?: ‹for› (\{\}))?")
 _NAMES = {"Δ": "Delta", "J": "J", "c": "c"}
 _PARTS = {"‹For one block:›": "block", "‹For one set:›": "set", "‹On the edge ›{}‹:›": "edge"}
+_WHOLE = re.compile(r"‹(For all blocks|For the box):›  (.*)")
 _REGIONS = ("‹For ›{}‹, of prior mass ›{}‹:›", "‹Where ›{}‹:›")
 
 
@@ -26,7 +27,8 @@ class Told:
     """`quantity` is Delta, J or c. `part` is nothing for the whole model, or else block, set, edge or infty.
 
     The `formula` holds in the `region`, and is still to be averaged over the inputs if `is_mean`. Before it in the
-    step may come a `link`, as h·J h/8, and after it `clauses`. Both are templates with their formulas.
+    step may come a `link`, as h·J h/8, and after it `clauses`. Both are templates with their formulas. `heading` is
+    the words that lead from the parts back to the whole.
     """
 
     quantity: str
@@ -37,6 +39,7 @@ class Told:
     is_mean: bool = False
     link: tuple[str, tuple[sp.Basic, ...]] = ("", ())
     clauses: tuple[str, tuple[sp.Basic, ...]] = ("", ())
+    heading: str = ""
 
 
 @lru_cache(maxsize=16)
@@ -71,8 +74,13 @@ def _in_parts(result: Dimension) -> Iterator[tuple[Step, Told | None]]:
             part, region = _PARTS[step.template], sp.true
         elif step.template in _REGIONS:
             part, region = part * (part != "edge"), step.formulas[0]
-        elif step.template.startswith(("‹For all", "‹For the box")):
+        elif whole := _WHOLE.fullmatch(step.template):
             part, region = "", sp.true
+            # Where parts have parts, it may close only an inner one.
+            is_outermost = step.formulas[0] in (result.delta, result.leading)
+            found = _told(replace(step, template=whole[2]), part, region) if is_outermost else None
+            yield step, found and replace(found, heading=whole[1])
+            continue
         yield step, _told(step, part, region)
 
 

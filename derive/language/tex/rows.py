@@ -75,6 +75,9 @@ def _joins(old: Items, above: Items, new: Items, line: Items, one_formula: bool)
     if _opener(new) in OPENERS and not any(item.matches("sign", ":") for item in new):
         return True
     ended = any(item.matches("sign", *",.;") for item in takewhile(lambda each: not trimmed([each]), above[::-1]))
+    is_limit = new[0].is_bracket and [item.text for item in relations(new[0].parts[0])] == ["->"]
+    if is_limit and not ended and _opener(trimmed(new[1:])) in OPENERS:
+        return True
     if new[0].matches("sign", "-") and not ended:
         indented = line[0].kind in ("cell", "gap") and (above[0].kind != "cell" or trimmed(above)[0].kind == "relation")
         return one_formula or indented or not relations(new) or not relations(old)

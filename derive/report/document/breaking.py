@@ -76,6 +76,8 @@ class Breaker:
         self._names: dict[sp.Expr, sp.Expr] = {}
         self._meanings: dict[sp.Expr, sp.Expr] = {}
         self._new: list[Named] = []
+        self._bound: tuple[sp.Symbol, ...] = ()
+        """The variables of the integrals round the part that is being named."""
 
     def taken(self) -> list[Named]:
         """The names since the last call."""
@@ -139,7 +141,9 @@ class Breaker:
     def _name(self, part: sp.Expr, bound: tuple[sp.Symbol, ...], room: float) -> sp.Expr:
         """A part under an integral is named as a function of the integral's variable."""
         if part not in self._names:
-            lines = self.lines(part, room)
+            outer = self._bound
+            self._bound = bound = tuple(dict.fromkeys((*outer, *bound)))
+            lines, self._bound = self.lines(part, room), outer
             label, variables = f"{self._letter}_{len(self._names) + 1}", [x for x in bound if part.has(x)]
             self._names[part] = name = sp.Function(label)(*variables) if variables else sp.Symbol(label)
             self._meanings[name] = meaning = part.xreplace(self._meanings)

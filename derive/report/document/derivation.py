@@ -25,6 +25,7 @@ from derive.results import Step
 from numeric.approximation import Approximation
 
 _LARGE_M = r"\quad (m \to \infty)"
+_ON_LINES = r"The sign $\sim$ holds along each line to $w^*$ on which the right side is not zero"
 _MOST_LISTED = 4
 DIGITS = 12
 
@@ -54,6 +55,11 @@ class Derivation:
 
     def says(self, words: str, end: str = ".") -> str:
         return cited(sentence(words, self.paper.notation.word, end))
+
+    @property
+    def _is_degenerate(self) -> bool:
+        """Whether the leading terms vanish in some directions, near which they need not be those of Δ."""
+        return 0 < len(self.result.gamma or ()) < len(self.paper.truth)
 
     def _label(self, name: str) -> str:
         """For the first row of its kind."""
@@ -87,6 +93,7 @@ class Derivation:
         lines = [r"\begin{deriveproposition}" + rf"\label{{{paper.label('proposition')}}}", opening]
         lines.append(aligned(rows, paper.room))
         stated = {row.relation for row in rows if row.left == r"\Delta"}
+        lines += [f"{_ON_LINES}."] * (self._is_degenerate and r"\sim" in stated)
         places = (("distance", "=", r"$\Delta$ itself"), ("leading", r"\sim", r"the leading terms of $\Delta$"))
         below = [
             rf"\eqref{{{paper.label(name)}}} for {what}"
@@ -241,8 +248,9 @@ class Derivation:
         self.checker.notice(told.formula, region)
         sign = "=" if told.relation == "=" else r"\sim"
         rows = [*self._definitions(), Row(self._left(told), sign, self._ended(lines, tail.strip()), label)]
-        reason = self.says(step.reason, "")
+        reason = self.says(f"{told.heading}, " * bool(told.heading) + step.reason, "")
         opening = opening or "The leading terms are " * (reason.startswith("$h^") and told.relation == "~")
+        reason += f". {_ON_LINES}" * (self._is_degenerate and told.relation == "~" and not told.part)
         words = opening + reason + (f". With {clauses}," if clauses else ":")
         return [replace(rows[0], before=words), *rows[1:]]
 

@@ -115,7 +115,8 @@ def _mixed(words: list[str], names: Callable[[str], str]) -> str:
         before, after = words[at - 1] if at else "", words[at + 1] if at + 1 < len(words) else ""
         argument = before in OPERATORS and re.fullmatch(r"(?:[aA]|[\d.]+)[),.;:]*", word) is not None
         signed = before in _JOINING or (after in _JOINING and word[-1] not in ",.;:")
-        kinds[at] |= argument or (signed and _is_operand(word))
+        listed = word.rstrip(".,;:") in ("a", "A") and word[-1] in ",.;:" and before.endswith(",")
+        kinds[at] |= listed or (word == "a," and _is_formula(after)) or argument or (signed and _is_operand(word))
         kinds[at] &= not (word.rstrip(".,;:") == "s" and words[max(at - 3, 0) : at - 1] == ["limit", "of"])
         kinds[at] &= not (word == "log" and after.isalpha() and len(after) > 3)
     for at, word in enumerate(words):
