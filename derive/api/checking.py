@@ -4,13 +4,16 @@ import numbers
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from os import PathLike, fspath
 from pathlib import Path
 
 import derive.report.notebook  # noqa: F401  (makes results display in Jupyter)
 from derive import worker
+from derive.algebra.patience import attempt
 from derive.checker.document import Derivation, claim_of, steps_of
 from derive.checker.steps import SECONDS_FOR_INTEGRALS, Step
+from derive.distance.subject import Subject
 from derive.errors import InputError
 from derive.language import limits
 from derive.language.meaning import likely
@@ -32,7 +35,7 @@ def check(
     """A verdict on each step of a derivation: in a file, or given as `claim`, which may have several lines.
 
     `assume` holds conditions, or whole `let` and `model` lines. `time_limit` is for each step, and 60 s by default.
-    `integrals` is the processor time for testing a model's F or I_m by its integrals, up to half of that limit.
+    `integrals` is the processor time for testing a model's Δ, F or I_m by its integrals, up to half of that limit.
 
     >>> check(claim="log(1 - t) <= -t", assume="t < 1").holds
     True
@@ -132,4 +135,11 @@ def _steps(derivation: Derivation) -> Iterator[list[Step | Judgement]]:
 
 
 def _verdicts(step: Step) -> Iterator[Judgement]:
-    return step.verdicts()
+    return replace(step, check_delta=_checked_delta).verdicts()
+
+
+@lru_cache(maxsize=16)
+def _checked_delta(subject: Subject, seconds: float) -> tuple[bool | None, str] | None:
+    from derive.verification.definition import check_delta
+
+    return attempt(lambda: check_delta(subject), seconds) if seconds else None

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from derive.checker.judgement import require_points
 from derive.checker.meaning import Context
-from derive.checker.models.claims import can_read, introduced
 from derive.checker.steps import Step
 from derive.checker.vocabulary import ModelVocabulary, in_names, renamed
 from derive.errors import InputError
@@ -141,7 +140,9 @@ class _Reader:
                 self._unread(line, f"the line that this one continues {why}")
                 read = replace(read, first=read.links[0][1], links=read.links[1:])
                 line = replace(line, unread="in part")
-            if read.first is not None and read.links:
+            if read.first is not None and read.links and self.context.vocabulary:
+                from derive.checker.models.claims import introduced
+
                 for letter in introduced(read.first.node, read.links[0][1].node, self.context):
                     self.context = self.context.after(letter)
                     self.inferred.append((line.number, letter))
@@ -189,6 +190,8 @@ class _Reader:
                 try:
                     interpreter.term(Node("name" if read.parameters is None else "call", read.name, arguments))
                 except InputError:
+                    from derive.checker.models.claims import can_read
+
                     if not can_read(read, self.context):
                         raise
             require_points(facts)

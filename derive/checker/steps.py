@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import sympy as sp
 
@@ -14,12 +15,15 @@ from derive.checker.meaning import Context
 from derive.checker.operators import outermost
 from derive.checker.reals import implied
 from derive.checker.terms import Approach, Claim, Product, Remainder, Sum, written
-from derive.checker.vocabulary import ModelVocabulary
+from derive.checker.vocabulary import DeltaCheck, ModelVocabulary
 from derive.errors import InputError
 from derive.language import tex
 from derive.language.claims import Assumption, Side, Tendency, statement
 from derive.language.syntax import Node
 from derive.results import Judgement
+
+if TYPE_CHECKING:
+    from derive.checker.models.claims import ModelClaim
 
 SECONDS_FOR_INTEGRALS = 10.0
 _SECONDS_FOR_A_PROOF = 10.0
@@ -32,6 +36,7 @@ class Step:
 
     In a paper, `mentioned` holds the conditions that its text has given earlier, and `inferred` the names that its
     equations have defined, each after its line. `integrals` is the processor time for measuring a model's F or I_m.
+    `check_delta` comes from the verification, which is a layer above this one.
     """
 
     line: int
@@ -44,6 +49,7 @@ class Step:
     mentioned: tuple[tuple[int, str], ...] = ()
     inferred: tuple[tuple[int, str], ...] = ()
     integrals: float = SECONDS_FOR_INTEGRALS
+    check_delta: DeltaCheck | None = None
 
     def blank(self, reason: str) -> Judgement:
         """The step as it was read, with no verdict yet."""
@@ -82,31 +88,36 @@ class Step:
         return replace(self.blank(reason), suggestion=f"If that is meant here, add `% derive: assume {conditions}`")
 
     def _verdicts(self) -> Iterator[Judgement]:
-        """The general methods can prove, so they have the first turn at whatever they can read."""
         if not isinstance(vocabulary := self.context.vocabulary, ModelVocabulary):
             yield from self._in_general()
             return
+        # It loads both halves, which a check without a model should not wait for.
         from derive.checker.models.claims import ModelClaim
 
         sides = self.left.node, self.relation, self.right.node
         claim = ModelClaim(*sides, self.tendency, self.context, vocabulary, self.integrals)
+        for found, in_general in self._of_model(claim):
+            yield claim.qualified(found, self.check_delta, in_general)
+
+    def _of_model(self, claim: "ModelClaim") -> Iterator[tuple[Judgement, bool]]:
+        """Each with whether the general methods gave it. They can prove, so they go first where they can read it."""
         if claim.goes_first:
-            yield (found := self._placed(claim.verdict()))
+            yield (found := self._placed(claim.verdict())), False
             if found.verdict in ("supported", "undecided") and claim.may_be_proved:
                 other = attempt(lambda: list(self._in_general())[-1], _SECONDS_FOR_A_PROOF)
-                yield other if other and other.verdict in ("proved", "refuted") else found
+                if other and other.verdict in ("proved", "refuted"):
+                    yield other, True
             return
         try:
             for found in self._in_general():
-                caveat = claim.caveat * (found.verdict in ("proved", "supported"))
-                yield replace(found, reason="; ".join(filter(None, (found.reason, caveat))))
+                yield found, True
         except InputError:
             if not claim.applies:
                 raise
-            yield self._placed(claim.verdict())
+            yield self._placed(claim.verdict()), False
             return
         if found.verdict == "undecided" and claim.applies and (other := claim.verdict()).verdict != "undecided":
-            yield self._placed(other)
+            yield self._placed(other), False
 
     def _placed(self, found: Judgement) -> Judgement:
         blank = self.blank("")

@@ -1,7 +1,7 @@
 """The names that a model brings to a derivation: its parameters and constants, Δ, D_Q, J, γ and d."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
@@ -20,6 +20,9 @@ from derive.language.syntax import Node, normalise
 from derive.language.tex.vocabulary import GREEK_CHARACTERS
 from derive.model.laws import Sphere
 from derive.model.source import Source
+
+DeltaCheck = Callable[[Subject, float], tuple[bool | None, str] | None]
+"""Whether the model's Δ agrees with quadrature of its definition, with a sentence, if so many seconds tell."""
 
 _QUANTITIES = {"Delta": "Delta", "D": "D_Q", "D_Q": "D_Q", "D_P": "D_Q", "J": "J", "d": "d", "gamma": "gamma"}
 _QUANTITIES["Delta_infty"] = "Delta_infty"

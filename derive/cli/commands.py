@@ -172,7 +172,9 @@ def check(
     ] = None,
     latex: Annotated[bool, typer.Option("--latex", help="Read the claim or the file as LaTeX.")] = False,
     time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each step. 60 by default.")] = None,
-    integrals: Annotated[float, typer.Option(metavar="SECONDS", help="For measuring a model's F or I_m.")] = 10,
+    integrals: Annotated[
+        float, typer.Option(metavar="SECONDS", help="To test a model's Δ, F or I_m by integrals.")
+    ] = 10,
     output: Output = None,
     pdf: Pdf = False,
     as_json: Json = False,

@@ -1,7 +1,7 @@
 """Which steps are about a model's quantities in the ways that this package judges, and their verdicts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import sympy as sp
@@ -14,7 +14,7 @@ from derive.checker.models.formulas import Formulas, shapes_of
 from derive.checker.models.pointwise import Statement
 from derive.checker.models.told import PAGE_ONLY, QUOTED, derivation, statements
 from derive.checker.terms import Term
-from derive.checker.vocabulary import ModelVocabulary, spelt
+from derive.checker.vocabulary import DeltaCheck, ModelVocabulary, spelt
 from derive.errors import InputError, Undecided
 from derive.language.claims import Definition, Tendency
 from derive.language.syntax import Node
@@ -184,6 +184,8 @@ class ModelClaim:
         subject = self.vocabulary.subject
         if self.left.text not in ("Delta", "J") or self._calls("matrix") or self._calls("mean"):
             return True
+        if self._is_closed_distance:
+            return False
         try:
             formula = self._formulas().formula(self.right)
             if any(entry.shape for entry in subject.model.prior) and not subject.symmetry:
@@ -199,6 +201,19 @@ class ModelClaim:
         is_closed = self.left.text == "J" or not (nesting(subject.delta.formula) or nesting(formula))
         is_plain = all(split_place(name.name)[0] in own for name in formula.free_symbols)
         return not (is_closed and is_plain) and self._is_as_told(formula)
+
+    @property
+    def _is_closed_distance(self) -> bool:
+        """Then the derivation, which may be slow, is not needed."""
+        subject = self.vocabulary.subject
+        if (self.left.text, self.relation) != ("Delta", "=") or any(entry.shape for entry in subject.model.prior):
+            return False
+        try:
+            formula = Formulas(subject.model, self.context.definitions).formula(self.right)
+            is_closed = not (nesting(formula) or nesting(subject.delta.formula))
+        except (InputError, Undecided):
+            return False
+        return is_closed and {name.name for name in formula.free_symbols} <= shapes_of(subject.model).keys()
 
     def _is_as_told(self, formula: sp.Basic) -> bool:
         """Whether it is in no other letters than the model's and the derivation's."""
@@ -251,17 +266,30 @@ class ModelClaim:
         return Statement(self.vocabulary.subject, quantity, part, self.relation, formula, condition, self.seconds)
 
     @property
-    def caveat(self) -> str:
-        """For a row that the general methods settle against a value from the derivation's own code."""
-        left = self.left.parts[0] if self.left.kind == "index" else self.left
-        if (defined := self.context.definitions.get(left.text)) and defined.body.kind == "index":
-            left = defined.body.parts[0]
-        is_quantity = spelt(left.text) in ("Delta", "Delta_infty", "J", "gamma", "d") and _is_free(
-            left.text, self.context
-        )
-        is_stated = self.relation == "=" or left.text == "Delta_infty"
-        is_alone = not any(node.text in (*_QUANTITIES, "o", "O") for node in _within(self.right, self.context))
-        return f"{PAGE_ONLY}'s {left.text}" * (is_quantity and is_stated and is_alone)
+    def _stated(self) -> str:
+        """The model's quantity that it gives a formula for, if it is one that the derivation's own code supplies."""
+        left, context = self.left, self.context
+        left = context.definitions[left.text].body if left.text in context.definitions else left
+        name = (left.parts[0] if left.kind == "index" else left).text
+        others = (node for node in _within(self.right, context) if node.kind + node.text != "callgamma")
+        if not _is_free(name, context) or any(node.text in (*_QUANTITIES, "o", "O", "total") for node in others):
+            return ""
+        is_stated = name == "Delta_infty" or (self.relation == "=" and spelt(name) in ("Delta", "J", "gamma", "d"))
+        return spelt(name) * is_stated
+
+    def qualified(self, found: Judgement, check_delta: DeltaCheck | None, in_general: bool) -> Judgement:
+        """With what a match is worth, where the model's side comes from the code that would have written the page."""
+        if found.verdict not in ("proved", "supported") or PAGE_ONLY in found.reason:
+            return found
+        if (name := self._stated) != "Delta" and not (name and in_general):
+            return found
+        checked = check_delta(self.vocabulary.subject, self.seconds) if check_delta and name == "Delta" else None
+        if checked is None or checked[0] is None:
+            return replace(found, reason=f"{found.reason}; {PAGE_ONLY}'s {name}")
+        words = checked[1][0].lower() + checked[1][1:].removesuffix(".").replace("Δ", "Delta")
+        if not checked[0]:
+            return replace(found, verdict="undecided", reason=f"{found.reason}; but {words}")
+        return replace(found, reason=f"{found.reason}; {words}")
 
     @property
     def may_be_proved(self) -> bool:

@@ -10,7 +10,7 @@ import mpmath
 import sympy as sp
 from mpmath import mpf
 
-from derive.checker.models.remainders import measured
+from derive.checker.models.remainders import measured, unmeasured
 from derive.checker.models.told import PAGE_ONLY, derivation
 from derive.checker.terms import BigO, Remainder, written
 from derive.distance.subject import Subject
@@ -59,7 +59,7 @@ def _confirmed(subject: Subject, quantity: str, agreement: str, seconds: float) 
     if result.status != "proved" or result.loglog is None:
         return Judgement("supported", f"{agreement}; {PAGE_ONLY}")
     if (rest := measured(subject, quantity, result.d, result.loglog, seconds)) is None:
-        return Judgement("supported", f"{agreement}; {PAGE_ONLY}, since the integrals gave no value in {seconds:g} s")
+        return Judgement("supported", f"{agreement}; {PAGE_ONLY}, since {unmeasured(seconds)}")
     if rest.contradicts(_constant(result, quantity)):
         return Judgement("undecided", f"{agreement}, but {rest}")
     return Judgement("supported", f"{agreement}, and {rest}")

@@ -280,7 +280,7 @@ class Statement:
         d = result.d if is_uniform or result.loglog != 0 else None
         limit = remainders.measured(Subject(self.subject.model, sample.truth()), "F", d, result.loglog, self.seconds)
         if limit is None or not mpmath.isfinite(claimed := values(formula, [sample])[0]):
-            return self._by_derivation(f"the integrals gave no value in {self.seconds:g} s")
+            return self._by_derivation(remainders.unmeasured(self.seconds))
         place = self._place(sample)[0]
         if limit.contradicts(Approximation(claimed, mpf(10) ** -_DIGITS[min(nesting(formula), 2)])):
             return Judgement("undecided", f"{place} it is {mpmath.nstr(claimed, 12)}, and {limit}")

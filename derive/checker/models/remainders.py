@@ -49,10 +49,14 @@ def measured(subject: Subject, quantity: str, d: sp.Expr | None, loglog: sp.Expr
 
     def by(sample: bool, share: float) -> Remainder | None:
         left = share * (end - time.process_time())
-        found = left > 0 and attempt(lambda: _measured(subject, quantity, d, loglog, sample, left), left)
+        found = attempt(lambda: _measured(subject, quantity, d, loglog, sample, left), left) if left > 0 else None
         return found if found and (found.drifts or found.number.error < _WIDEST) else None
 
     return by(False, 0.6) or by(True, 1) if quantity == "F" else by(False, 1)
+
+
+def unmeasured(seconds: float) -> str:
+    return f"the integrals gave no value within {seconds:g} s" if seconds else "the integrals were given no time"
 
 
 def _value(evaluator: Evaluator, quantity: str, m: sp.Expr, sample: bool, seconds: float) -> Approximation | None:

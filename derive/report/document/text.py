@@ -102,6 +102,7 @@ def sentence(words: str, names: Callable[[str], str] = name_latex, end: str = ".
 def prose(words: str, names: Callable[[str], str] = name_latex) -> str:
     """A sentence that has Unicode or plain formulas among its words, with those set as mathematics."""
     parts, words = [], _INDEXED.sub(lambda name: name[0].replace(" ", ""), harmless(words))
+    words = re.sub(r"(?<!\S)\+/?-(?!\S)(?=[^`]*(?:`[^`]*`[^`]*)*$)", "±", words)
     for at, part in enumerate(re.split(r"`([^`]*)`", words)):
         parts.append(code(part) if at % 2 else " " * part.startswith(" ") + _mixed(part.split(), names))
         parts[-1] += " " * (not at % 2 and part.endswith(" ") and bool(part.strip()))
@@ -115,8 +116,7 @@ def _mixed(words: list[str], names: Callable[[str], str]) -> str:
         before, after = words[at - 1] if at else "", words[at + 1] if at + 1 < len(words) else ""
         argument = before in OPERATORS and re.fullmatch(r"(?:[aA]|[\d.]+)[),.;:]*", word) is not None
         signed = before in _JOINING or (after in _JOINING and word[-1] not in ",.;:")
-        listed = word.rstrip(".,;:") in ("a", "A") and word[-1] in ",.;:" and before.endswith(",")
-        kinds[at] |= listed or (word == "a," and _is_formula(after)) or argument or (signed and _is_operand(word))
+        kinds[at] |= _is_the_letter_a(words, at) or argument or (signed and _is_operand(word))
         kinds[at] &= not (word.rstrip(".,;:") == "s" and words[max(at - 3, 0) : at - 1] == ["limit", "of"])
         kinds[at] &= not (word == "log" and after.isalpha() and len(after) > 3)
     for at, word in enumerate(words):
@@ -132,6 +132,16 @@ def _mixed(words: list[str], names: Callable[[str], str]) -> str:
         joined = " ".join(word for *_, word in run)
         pieces.append(_inline(joined, names) if kind else text(joined))
     return " ".join(pieces)
+
+
+def _is_the_letter_a(words: list[str], at: int) -> bool:
+    """In a list of names, or as the first factor of a product that starts a bracket or the sentence."""
+    word, rest = words[at], words[at + 1 :]
+    if re.fullmatch(r"[aA][,.;:]", word):
+        return (at > 0 and words[at - 1].endswith(",")) or (word[1] == "," and any(map(_is_formula, rest[:1])))
+    if re.fullmatch(r"\(+a", word):
+        return (end := _end_of_call(words, at)) > at and _is_formula(words[end])
+    return word == "a" and not at and any(map(_is_formula, rest[:1]))
 
 
 def _end_of_call(words: list[str], start: int) -> int:

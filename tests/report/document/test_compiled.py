@@ -12,12 +12,10 @@ import sys
 import pytest
 
 import derive
-from derive.api.commands import Session
 from derive.api.folder import Folder
 from derive.api.writing import Options, papers
 from derive.model.files import catalogue
 from derive.report.document.text import code, prose, text
-from derive.results import Bounds, Run, Verification
 
 slow = pytest.mark.slow
 PATIENT = 3000
@@ -46,20 +44,17 @@ def assert_clean(log):
 
 
 def assert_checks(document):
-    review = derive.check(document, time_limit=PATIENT)
+    """Without the integrals for F and I_m, which `test_round_trip` covers."""
+    assert "% derive: skip" not in document.read_text()
+    review = derive.check(document, time_limit=PATIENT, integrals=0)
     assert review.holds, [step for step in review.steps if step.verdict not in ("proved", "supported")]
     return review
 
 
 @slow
 @pytest.mark.parametrize("name", catalogue())
-def test_every_catalogue_model_compiles_and_passes_the_checker(name, tmp_path, pdflatex, monkeypatch):
+def test_every_catalogue_model_compiles_and_passes_the_checker(name, tmp_path, pdflatex, derivation_alone):
     """Without the numeric half, which would take many minutes. The tests below have its tables and figures."""
-
-    def derivation_alone(session, *_):
-        return Run(None, session.dimension(), Bounds((), (), 2, False), Verification("inconclusive", reason="none"))
-
-    monkeypatch.setattr(Session, "run", derivation_alone)
     derive.latex(name, output=tmp_path, pdf=True, figures=False, time_limit=PATIENT)
     assert_clean(tmp_path / f"{name}.log")
     assert_checks(tmp_path / f"{name}.tex")
@@ -72,7 +67,7 @@ def test_a_slip_made_in_the_document_is_refuted(tmp_path):
     document.write_text(document.read_text().replace(r"^{2}}{8}", r"^{2}}{4}").replace(r"d &= \frac{1}{2}", "d &= 1"))
     refuted = {
         step.reading.split(" ")[0]
-        for step in derive.check(document, time_limit=PATIENT).steps
+        for step in derive.check(document, time_limit=PATIENT, integrals=0).steps
         if step.verdict == "refuted"
     }
     assert refuted == {"Delta", "d"}
@@ -187,6 +182,7 @@ def test_someones_own_file_is_never_replaced(tmp_path):
         ({"prefix": "a b"}, "label prefix"),
         ({"names": {"q": "x"}}, "no name `q`"),
         ({"constants": {"N": 3}}, "no constant `N`"),
+        ({"width": 8.5}, "in points"),
         ({"pdf": True}, "`pdflatex` was not found"),
         ({"output": __file__}, "it is a file"),
     ],

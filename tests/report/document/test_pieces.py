@@ -49,6 +49,10 @@ def test_eulers_constant_is_not_the_exponent():
         ("K = 2 (so P_w/P_w* is bounded)", r"$K = 2$ (so $P_{w}/P_{w^*}$ is bounded)"),
         ("it makes A[0, 1] a real log canonical one", "it makes $A_{0,1}$ a real log canonical one"),
         ("the time limit of 2 s was reached", "the time limit of 2 s was reached"),
+        ("sampled, +- four standard errors", r"sampled, $\pm$ four standard errors"),
+        ("Q is Normal(w, 2) here", r"$Q$ is $\operatorname{Normal}(w, 2)$ here"),
+        ("(a b − c)² is no (a fair one)", "$(a b - c)^{2}$ is no (a fair one)"),
+        ("a b + c moves with c, a, b", "$a b + c$ moves with $c$, $a$, $b$"),
         ("at x = 1e-30, a*b > 0", r"at $x = 10^{-30}$, $a\,b > 0$"),
     ],
 )
@@ -99,6 +103,15 @@ def test_the_copy_of_a_model_reads_back():
     assert [(line.table, line.name, line.text) for line in copy.lines] == [(x.table, x.name, x.text) for x in lines]
 
 
+def test_a_part_of_a_part_under_an_integral_shows_its_variable():
+    x, y = sp.symbols("x y", real=True)
+    inner = sp.Add(*(k * x**k * y for k in range(1, 12)))
+    breaker = Breaker(latex, "A")
+    breaker.lines(sp.Integral(sp.exp(-x) * sp.sqrt(1 + sp.exp(-(inner**2))), (x, 0, 1)), 100)
+    names = [each.name for each in breaker.taken()]
+    assert len(names) > 1 and all(name.endswith("(x)") for name in names)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_broken_formula_fits_and_keeps_its_value(seed):
     """The checker's reader takes the rows back, and their value is compared with that of the formula at a point."""
@@ -113,7 +126,7 @@ def test_a_broken_formula_fits_and_keeps_its_value(seed):
     lines = breaker.lines(whole, 250)
     rows = [*(Row(name, ":=", tuple(each)) for name, each, _ in breaker.taken()), Row("0", "=", tuple(lines))]
     assert len(rows) > 1 and all(width(line) <= 250 for row in rows for line in row.lines)
-    (step,) = steps_of(Derivation(aligned(rows), latex=True, source="draft.tex"))
+    (step,) = steps_of(Derivation(aligned(rows, 250), latex=True, source="draft.tex"))
     read = step.context.interpreter()[0].term(step.right.node).value
     point = {"x": sp.Rational(3, 7), "y": sp.Rational(5, 4)}
     values = [sp.N(e.xreplace({s: point[s.name] for s in e.free_symbols}), 30) for e in (read, whole)]
