@@ -1,6 +1,7 @@
 """`latex`: the main job on one or more models, written up with its figures."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -13,6 +14,7 @@ from derive.api import curves, jobs
 from derive.api.commands import AnyModel, Session, _assigned, _table
 from derive.api.folder import Folder
 from derive.api.model import Entries, Model, source_of
+from derive.checker.vocabulary import in_names, renamed
 from derive.errors import InputError, Undecided
 from derive.language.latex import name_latex
 from derive.model.source import checked_name
@@ -27,6 +29,7 @@ from numeric.precision import Policy
 
 _SECONDS_FOR_A_FIGURE = 30.0
 _COMPARISON = "comparison"
+_SPELT = {"θ": "theta"}
 _NARROWEST, _WIDEST = 200, 2000
 # Each list starts with values that lie far apart, so that one that is cut short still makes a figure.
 _SIZES = (10**6, 1000, 1, 10, 100, 10**4, 10**5, 3, 30, 300)
@@ -55,11 +58,14 @@ class _Writer(Session):
     """The time limit is for each model, and the figures get what the main job leaves of it."""
 
     def paper(self, stem: str, prefix: str, options: Options) -> Paper:
-        source = self.question.source
-        truth = self._call(curves.coordinates, self.question, seconds=_SECONDS_FOR_A_FIGURE)[0] or {}
         run = self.run(options.m, options.digits, options.arithmetic)
+        has_angle = any(re.search(r"\bangles?\b", step.reason) or "θ" in step.template for step in run.dimension.steps)
+        restated = self._without_theta(run.dimension) if has_angle else None
+        if restated:
+            options = replace(options, names={_SPELT.get(k, k): v for k, v in options.names.items()})
+        truth = self._call(curves.coordinates, self.question, seconds=_SECONDS_FOR_A_FIGURE)[0] or {}
         has_c = run.dimension.constant_value or any(step.template.startswith("c(w*)") for step in run.dimension.steps)
-        taken = "c" * bool(has_c) + "b" * bool(run.dimension.information_constant_value)
+        taken = [*"c" * bool(has_c), *"b" * bool(run.dimension.information_constant_value), *[r"\theta"] * has_angle]
         notation = _notation(self, options, taken)
         made, missing = [], []
         for name, plot in self._plots(run.dimension, notation, options.arithmetic.lower()) if options.figures else ():
@@ -67,9 +73,22 @@ class _Writer(Session):
                 made.append(plot())
             except Undecided as why:
                 missing.append(f"No figure `{name}`: {why}.")
+        source, at = self.question.source, self.question.at
         return Paper(
-            run, source, notation, stem, prefix, self.question.at, truth, tuple(made), tuple(missing), options.width
+            run, source, notation, stem, prefix, at, truth, tuple(made), tuple(missing), options.width, restated
         )
+
+    def _without_theta(self, derived: Dimension) -> Dimension | None:
+        """The derivation again, with the model's θ spelt out, since its formulas would confuse that with an angle."""
+        asked, names = self.question, _declared(self)
+        if "θ" not in names or "theta" in names:
+            return None
+        at = tuple((in_names(name, _SPELT), in_names(value, _SPELT)) for name, value in asked.at)
+        self.question = replace(asked, source=renamed(asked.source, _SPELT), at=at)
+        if len((again := self.dimension()).steps) == len(derived.steps):
+            return again
+        self.question = asked
+        return None
 
     def _plots(
         self, result: Dimension, notation: Notation, arithmetic: str

@@ -1,6 +1,7 @@
 """What a step claims, and of which points, given the assumptions and definitions above it."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import sympy as sp
@@ -53,6 +54,14 @@ class Context:
                 found |= names & CONSTANTS.keys()
         return found
 
+    def _as_declared(self, name: str, interpreter: Interpreter) -> str:
+        """The model's θ for theta, and its w[0] for w_0."""
+        if self.vocabulary and name not in self.definitions:
+            with suppress(InputError):
+                own = self.vocabulary.meaning(Node("name", name), interpreter)
+                return own.value.name if own and own.value.is_Symbol else name
+        return name
+
     def claim(self, left: Node, relation: str, right: Node, tendency: Tendency | None) -> tuple[Claim, Facts]:
         interpreter, facts = self.interpreter()
         approach = None
@@ -62,8 +71,9 @@ class Context:
             left = Node("call", "limit", (left, Node("name", tendency.variable), tendency.point.node))
             relation = "="
         elif tendency:
-            point, side = interpreter.place(tendency.point.node, tendency.variable)
-            approach = Approach(interpreter.variable(tendency.variable).value, point.value, side)
+            name = self._as_declared(tendency.variable, interpreter)
+            point, side = interpreter.place(tendency.point.node, name)
+            approach = Approach(interpreter.variable(name).value, point.value, side)
         made = Claim(interpreter.term(left), relation, interpreter.term(right), approach)
         return made, facts.about(made.symbols)
 

@@ -69,6 +69,13 @@ def test_sampling_measures_the_constant_where_quadrature_is_slow():
     assert abs(found.value - float(4 * sp.log(2) + 3 - 9 * sp.log(3))) < found.error < 0.05
 
 
+@pytest.mark.parametrize(("divisor", "verdict"), [(8, "proved"), (4, "refuted")])
+def test_a_greek_parameter_may_be_spelt_out_in_a_limit(divisor, verdict, tmp_path):
+    """Two unit Gaussians have Δ = 1 − exp(−h²/8)."""
+    (file := tmp_path / "greek.toml").write_text('[prior]\n"φ" = "Normal(0, 1)"\n[output]\ny = "Normal(φ, 1)"', "utf-8")
+    assert judged(f'"{file}"', f"Delta ~ (phi - phi_star)^2/{divisor} as phi -> phi_star").verdict == verdict
+
+
 def test_the_time_for_the_integrals_is_checked():
     with pytest.raises(InputError, match="0 or more seconds"):
         derive.check(claim="x = x", integrals=-1)

@@ -283,6 +283,8 @@ class ModelClaim:
             return found
         if (name := self._stated) != "Delta" and not (name and in_general):
             return found
+        if name == "Delta" and self.vocabulary.subject.model.potential is not None:
+            return found
         checked = check_delta(self.vocabulary.subject, self.seconds) if check_delta and name == "Delta" else None
         if checked is None or checked[0] is None:
             return replace(found, reason=f"{found.reason}; {PAGE_ONLY}'s {name}")

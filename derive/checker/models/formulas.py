@@ -3,6 +3,7 @@
 The product of two vectors is their inner product, and the absolute value of one is its length.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
@@ -41,6 +42,8 @@ class Formulas(Interpreter):
         self._constants = {spelt(name): x for name, x in model.constants.items() if isinstance(x, sp.Expr)}
         stems = {split_place(name.name)[0] for name in whole.free_symbols} | self._shapes.keys()
         self._stems = {spelt(stem): stem for stem in sorted(stems, key=self._shapes.__contains__)}
+        # On a page, the derivation's η1 is η_1.
+        self._stems |= {spelt(re.sub(r"(?<=^\D)(?=\d)", "_", stem)): stem for stem in stems - self._shapes.keys()}
         self._lengths = {name: int(each.args[2]) for each in whole.atoms(Dot) for name in each.free_symbols}
         self._in_part = part in ("block", "set")
 

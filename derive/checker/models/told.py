@@ -14,7 +14,7 @@ from derive.language.vectors import split_place, starred
 from derive.results import Dimension, Step
 
 QUOTED = "quoted"
-PAGE_ONLY = "this only compares the page with the derivation"
+PAGE_ONLY = "this only compares it with the derivation"
 _STATED = re.compile(r"(Δ|Δ\(w, w\*\)|J\(w\*\)|c\(w\*\)) ([=≈]) (?:([^‹]*) = )?(\{\}|⟨\{\}⟩)(?: ‹for› (\{\}))?")
 _NAMES = {"Δ": "Delta", "J": "J", "c": "c"}
 _PARTS = {"‹For one block:›": "block", "‹For one set:›": "set", "‹On the edge ›{}‹:›": "edge"}

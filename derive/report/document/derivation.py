@@ -44,7 +44,7 @@ def _paragraphs(sentences: list[str]) -> str:
 
 class Derivation:
     def __init__(self, paper: Paper) -> None:
-        self.paper, self.result, self.checker = paper, paper.run.dimension, Checker(paper)
+        self.paper, self.result, self.checker = paper, paper.restated or paper.run.dimension, Checker(paper)
         self._show = paper.notation.formula
         self._told = statements(self.result)
         letters = [name for _, each in self._told if each for name in each.formula.free_symbols]

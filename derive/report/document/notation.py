@@ -17,7 +17,7 @@ from derive.language.vectors import split_place
 from derive.report.document.text import in_ascii
 
 _DIGITS = ["Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine"]
-_RESERVED = ("d", "m", "e", "F", "J", "O", "o", r"\pi", r"\gamma", r"\Delta")
+_RESERVED = ("d", "m", "e", "F", "J", "O", "o", r"\pi", r"\gamma", r"\Delta", "I_{m}", "d_{2}")
 _VARIANTS = re.compile(r"\\(?:var)?(?:theta|phi|epsilon|rho|sigma|kappa)(?![a-z])")
 _NOT_IN_A_NAME = re.compile(
     r"[%$&#\n\r]|\\\\|\^\^|\\$|\\(?:input|include|write|open|read|[egx]?def|let|cs|cat|begin|end)"

@@ -7,7 +7,7 @@ import sympy as sp
 from derive.model.source import Source
 from derive.report.document.notation import Notation
 from derive.report.figures.plots import Plot
-from derive.results import Run
+from derive.results import Dimension, Run
 
 LINE_WIDTH = 345.0
 """That of a plain article."""
@@ -18,7 +18,8 @@ class Paper:
     """`stem` starts the names of its files, and `prefix` its labels and macros. `at` is the text of w*.
 
     `truth` takes each scalar coordinate to its true value: a starred symbol or a number. `missing` says why a figure is
-    not among the `plots`. `width` is that of the line, in points.
+    not among the `plots`. `width` is that of the line, in points. `restated` is the derivation in the names of
+    `source`, if those are not the run's.
     """
 
     run: Run
@@ -31,6 +32,7 @@ class Paper:
     plots: tuple[Plot, ...] = ()
     missing: tuple[str, ...] = ()
     width: float = LINE_WIDTH
+    restated: Dimension | None = None
 
     @property
     def room(self) -> float:

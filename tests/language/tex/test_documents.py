@@ -217,3 +217,14 @@ def test_claim_from_the_command_line(claim, status, shown):
 
 def run(*arguments):
     return subprocess.run([sys.executable, "-m", "derive", *arguments], capture_output=True, text=True, check=False)
+
+
+def test_the_number_in_a_functions_name_is_not_its_argument():
+    (step,) = judged(r"\[ f_1(n) := n + 2 \] \[ (f_1(n))^2 = n^2 + 4 n + 4 \]")
+    assert step.verdict == "proved"
+
+
+def test_a_group_is_read_as_the_name_that_a_directive_gives_it():
+    claim = r"\[ {\theta^{(1)}}^2 = t \cdot t \]"
+    assert [step.verdict for step in judged(claim)] == ["unread"]
+    assert [step.verdict for step in judged("% derive: read {\\theta^{(1)}} as t\n" + claim)] == ["proved"]

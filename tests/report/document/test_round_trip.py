@@ -109,6 +109,25 @@ OWN = {
         "1",
         None,
     ),
+    # The angle has the density sin(θ)/2 ≈ θ/2, and ∫dθ θ/2 exp(-mθ/π) = π²/(2m²).
+    "weights named like the angle": (
+        model("θ = Sphere(3)", "y = sign(dot(θ, x))", "x = Normal(0, 1, size=3)"),
+        {"at": "θ=[1,0,0]"},
+        "2",
+        -log(pi**2 / 2),
+    ),
+    "weights named like the predictor": (
+        model("η = Normal(0, 1, size=3)", "y = Normal(dot(η, x), 1)", "x = Normal(0, 1, size=3)"),
+        {},
+        r"\frac{3}{2}",
+        regular(1.5, 1.5 * log(2 * pi * e), 0),
+    ),
+    "a rate named like the information": (
+        model("I_m = Uniform(1, 2)", "y = Poisson(I_m)"),
+        {},
+        r"\frac{1}{2}",
+        regular(0.5, 0, -LOG_S),
+    ),
     # Regular in two parameters. Its Δ is a sum over n of a part named A_1(n).
     "extra zeros": (
         model("q = Uniform(0, 1); μ = Uniform(1, 3)", "n = Mixture([q, 1 - q], [0, Poisson(μ)])"),
