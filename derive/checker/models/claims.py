@@ -296,6 +296,9 @@ class ModelClaim:
     @property
     def may_be_proved(self) -> bool:
         """Whether the general methods deserve a turn after this package has supported it."""
+        if (self._kind, self.left.text, self.relation) == ("pointwise", "Delta", "=") and self._calls("dot"):
+            # They know the inner product of a perceptron by its angle.
+            return self.vocabulary.subject.symmetry is not None
         is_plain = not any(entry.shape for entry in self.vocabulary.subject.model.prior) and self.left.text == "Delta"
         is_single = self.relation == "=" or len(self._parameters) == 1
         return self._kind == "pointwise" and is_plain and is_single and not self.statement.is_as_derived

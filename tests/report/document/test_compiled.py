@@ -45,7 +45,7 @@ def assert_clean(log):
 
 def assert_checks(document):
     """Without the integrals for F and I_m, which `test_round_trip` covers."""
-    assert "% derive: skip" not in document.read_text()
+    assert not re.search(r"(?<!\\)% derive: skip", document.read_text())
     review = derive.check(document, time_limit=PATIENT, integrals=0)
     assert review.holds, [step for step in review.steps if step.verdict not in ("proved", "supported")]
     return review
