@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import sympy as sp
 
+from derive.algebra.patience import attempt
 from derive.checker.conditions import NonNegative
 from derive.checker.domains import inhabited
 from derive.checker.facts import Facts, in_order
@@ -13,12 +15,18 @@ from derive.checker.meaning import Context
 from derive.checker.operators import outermost
 from derive.checker.reals import implied
 from derive.checker.terms import Approach, Claim, Product, Remainder, Sum, written
+from derive.checker.vocabulary import DeltaCheck, ModelVocabulary
 from derive.errors import InputError
 from derive.language import tex
 from derive.language.claims import Assumption, Side, Tendency, statement
 from derive.language.syntax import Node
 from derive.results import Judgement
 
+if TYPE_CHECKING:
+    from derive.checker.models.claims import ModelClaim
+
+SECONDS_FOR_INTEGRALS = 10.0
+_SECONDS_FOR_A_PROOF = 10.0
 _SIGNS = {"<=": r"\le", ">=": r"\ge", "!=": r"\ne", "~": r"\sim", "->": r"\to"}
 
 
@@ -27,7 +35,8 @@ class Step:
     """`proviso` is the text of a `for` clause, which is in the context already.
 
     In a paper, `mentioned` holds the conditions that its text has given earlier, and `inferred` the names that its
-    equations have defined, each after its line.
+    equations have defined, each after its line. `integrals` is the processor time for measuring a model's F or I_m.
+    `check_delta` comes from the verification, which is a layer above this one.
     """
 
     line: int
@@ -39,6 +48,8 @@ class Step:
     proviso: str = ""
     mentioned: tuple[tuple[int, str], ...] = ()
     inferred: tuple[tuple[int, str], ...] = ()
+    integrals: float = SECONDS_FOR_INTEGRALS
+    check_delta: DeltaCheck | None = None
 
     def blank(self, reason: str) -> Judgement:
         """The step as it was read, with no verdict yet."""
@@ -77,6 +88,47 @@ class Step:
         return replace(self.blank(reason), suggestion=f"If that is meant here, add `% derive: assume {conditions}`")
 
     def _verdicts(self) -> Iterator[Judgement]:
+        if not isinstance(vocabulary := self.context.vocabulary, ModelVocabulary):
+            yield from self._in_general()
+            return
+        # It loads both halves, which a check without a model should not wait for.
+        from derive.checker.models.claims import ModelClaim
+
+        sides = self.left.node, self.relation, self.right.node
+        claim = ModelClaim(*sides, self.tendency, self.context, vocabulary, self.integrals)
+        for found, in_general in self._of_model(claim):
+            yield claim.qualified(found, self.check_delta, in_general)
+
+    def _of_model(self, claim: "ModelClaim") -> Iterator[tuple[Judgement, bool]]:
+        """Each with whether the general methods gave it. They can prove, so they go first where they can read it."""
+        if claim.goes_first:
+            yield (found := self._placed(claim.verdict())), False
+            if found.verdict in ("supported", "undecided") and claim.may_be_proved:
+                other = attempt(lambda: list(self._in_general())[-1], _SECONDS_FOR_A_PROOF)
+                if other and other.verdict in ("proved", "refuted"):
+                    yield other, True
+            return
+        try:
+            for found in self._in_general():
+                yield found, True
+        except InputError:
+            if not claim.applies:
+                raise
+            yield self._placed(claim.verdict()), False
+            return
+        if found.verdict == "undecided" and claim.applies and (other := claim.verdict()).verdict != "undecided":
+            yield self._placed(other), False
+
+    def _placed(self, found: Judgement) -> Judgement:
+        blank = self.blank("")
+        used = {*self.left.node.names(), *self.right.node.names()}
+        # The c of an expansion is no part of c(w*).
+        inferred = [(line, name) for line, name in self.inferred if name in used or name != self.left.node.text]
+        taken = ", ".join(f"{name} as defined on line {line}" for line, name in inferred if line != self.line)
+        reason = f"taking {taken}; " * bool(taken) + found.reason
+        return replace(found, reason=reason, line=self.line, reading=blank.reading, latex=blank.latex)
+
+    def _in_general(self) -> Iterator[Judgement]:
         blank = self.blank("")
         claim, facts, taken = self._meaning()
         taken += [f"{name} as defined on line {line}" for line, name in self.inferred]

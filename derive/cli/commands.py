@@ -87,6 +87,7 @@ def latex(
     prefix: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Starts the labels and macros. By default, the file's name.")
     ] = None,
+    width: Annotated[float, typer.Option(metavar="POINTS", help="Of your line. Two columns have 229.")] = 345,
     figures: Annotated[bool, typer.Option(help="Compute and draw the figures.")] = True,
     m: Annotated[str | None, typer.Option("--m", metavar="M,...", help=_M_HELP)] = None,
     digits: Annotated[int | None, typer.Option(help="Digits in the table.")] = None,
@@ -95,7 +96,7 @@ def latex(
 ) -> None:
     """Write a model up for a paper: a fragment to \\input, a whole document, and figures."""
     options = {"m": m, "digits": digits, "time_limit": time_limit, "prefix": prefix, "figures": figures}
-    _write(models, output, pdf, as_json, in_full=False, at=at, constants=constants, names=name, **options)
+    _write(models, output, pdf, as_json, in_full=False, at=at, constants=constants, names=name, width=width, **options)
 
 
 @app.command()
@@ -171,6 +172,9 @@ def check(
     ] = None,
     latex: Annotated[bool, typer.Option("--latex", help="Read the claim or the file as LaTeX.")] = False,
     time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each step. 60 by default.")] = None,
+    integrals: Annotated[
+        float, typer.Option(metavar="SECONDS", help="To test a model's Δ, F or I_m by integrals.")
+    ] = 10,
     output: Output = None,
     pdf: Pdf = False,
     as_json: Json = False,
@@ -184,7 +188,7 @@ def check(
         from derive.report import review
         from derive.results import Review
 
-        checking, steps = Checking(file, claim, assume or (), latex, time_limit, flags=True), []
+        checking, steps = Checking(file, claim, assume or (), latex, time_limit, True, integrals), []
         write = None
         if output is not None or pdf:
             from derive.cli.writing import review_writer

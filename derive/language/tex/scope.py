@@ -37,6 +37,8 @@ class Scope:
     mentioned: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
     """The latest conditions that the prose or a definition has put on each variable, with their line."""
     model: bool = False
+    quantities: set[str] = field(default_factory=set)
+    """The model's further names, such as F, which are its own once a display has spoken of its free energy."""
     tending: bool = False
     """Whether an assumption says what tends where."""
     bare: set[str] = field(default_factory=set)
@@ -58,7 +60,9 @@ class Scope:
     def define(self, definition: Definition, family: str) -> None:
         self.definitions[definition.name] = definition
         self.unsettled.pop(definition.name, None)
-        if definition.indexed or (len(definition.parameters) == 1 and definition.parameters[0] in INDICES):
+        # f(n) may be called as f_3, but the 1 of A_1(n) is part of its name.
+        is_plain = len(definition.parameters) == 1 and definition.name == family
+        if definition.indexed or (is_plain and definition.parameters[0] in INDICES):
             self.sequences[family] = definition
 
     def forget(self, name: str) -> None:
@@ -70,7 +74,7 @@ class Scope:
         return found if found and found.parameters and name not in self.bound else None
 
     def is_defined(self, name: str) -> bool:
-        return name in self.definitions or (self.model and name in MODEL_NAMES)
+        return name in self.definitions or (self.model and name in MODEL_NAMES) or name in self.quantities
 
     def is_declared(self, name: str) -> bool:
         return self.is_defined(name) or name in self.assumed or name in self.bound

@@ -3,18 +3,22 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
 
 import sympy as sp
 
 from derive.errors import InputError
+from derive.language import tex
 from derive.language.latex import latex, name_latex
 from derive.language.meaning import likely
 from derive.language.vectors import split_place
 from derive.report.document.text import in_ascii
 
 _DIGITS = ["Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine"]
-_RESERVED = ("d", "m", "e", "F", "J", r"\pi", r"\gamma", r"\Delta")
+_RESERVED = ("d", "m", "e", "F", "J", "O", "o", r"\pi", r"\gamma", r"\Delta", "I_{m}", "d_{2}")
+_VARIANTS = re.compile(r"\\(?:var)?(?:theta|phi|epsilon|rho|sigma|kappa)(?![a-z])")
 _NOT_IN_A_NAME = re.compile(
     r"[%$&#\n\r]|\\\\|\^\^|\\$|\\(?:input|include|write|open|read|[egx]?def|let|cs|cat|begin|end)"
 )
@@ -22,10 +26,19 @@ _NOT_IN_A_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Notation:
-    """`chosen` are the user's LaTeX names, and `marked` the model's names that get a tilde, being ours as well."""
+    """`chosen` are the user's LaTeX names, and `marked` ours for the model's names that cannot stand as they are.
+
+    One that the document needs gets a tilde, and one that is no symbol in LaTeX gets a letter. `aliases` are what
+    the checker is to read for those of the user's that it would refuse or mistake.
+    """
 
     chosen: Mapping[str, str]
     marked: Mapping[str, str]
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def as_read(self) -> "Notation":
+        return Notation({**self.chosen, **self.aliases}, self.marked)
 
     def name(self, name: str) -> str:
         return self._spelt(name, {**self.marked, **self.chosen})
@@ -47,6 +60,15 @@ class Notation:
         return base + "^*" * star + f"_{{{','.join(map(str, index))}}}" * bool(index)
 
 
+def reading(symbol: str, page: str = "") -> str:
+    """The name that the checker reads it as, or nothing. ϑ is read as theta, unless the page has θ as well."""
+    letters = "".join(sorted(set(_VARIANTS.findall(page))))
+    with suppress(InputError):
+        found = tex.formula(rf"{symbol} > \sqrt{{2}} {letters}", ("model m", "assume i real")).partition(" > ")[0]
+        return found * found.isidentifier()
+    return ""
+
+
 def notation_of(declared: Iterable[str], chosen: Mapping[str, str], taken: Iterable[str], place: str) -> Notation:
     """`taken` are the letters that this document uses besides those that every one does."""
     names, ours = list(declared), (*_RESERVED, *taken)
@@ -59,11 +81,32 @@ def notation_of(declared: Iterable[str], chosen: Mapping[str, str], taken: Itera
             raise InputError(f"`{written[:40]}` cannot be the LaTeX name of a symbol", hint, place)
     own = {name: in_ascii(written.strip()) for name, written in chosen.items()}
     marked = {name: rf"\tilde{{{name_latex(name)}}}" for name in names if name_latex(name) in ours and name not in own}
+    used = "".join(in_ascii(name_latex(name)) for name in names if name.isascii()) + "".join(own.values())
+    letter = next((c for c in "uvqzs" if c not in re.sub(r"\\mathit", "", used)), r"\xi")
+    strange = (
+        name for name in names if name not in own and not reading(marked.get(name) or in_ascii(name_latex(name)))
+    )
+    marked |= {name: f"{letter}_{{{k}}}" for k, name in enumerate(strange, 1)}
     notation = Notation(own, marked)
     for name, written in own.items():
         if written in ours or any(other != name and notation.name(other) == written for other in names):
             raise InputError(f"`{written[:40]}` has another meaning in the document", "Choose another name", place)
-    return notation
+    return _with_aliases(notation, names, ours)
+
+
+def _with_aliases(notation: Notation, names: list[str], ours: tuple[str, ...]) -> Notation:
+    """Such a name stands in braces, which also keeps its own scripts apart from any that follow."""
+    if not notation.chosen:
+        return notation
+    read = {name: reading(notation.name(name)) for name in names}
+    used, aliases = [*read.values(), *map(reading, ours)], {}
+    spare = (rf"\mathit{{name{k}}}" for k in count(1))
+    for name in (name for name in notation.chosen if not read[name] or used.count(read[name]) > 1):
+        choices = chain([in_ascii(name_latex(name))] * name.isalpha(), spare)
+        aliases[name] = next(each for each in choices if reading(each) not in ("", *used))
+        used.append(reading(aliases[name]))
+    braced = {name: f"{{{notation.chosen[name]}}}" for name in aliases}
+    return replace(notation, chosen={**notation.chosen, **braced}, aliases=aliases)
 
 
 def _is_balanced(written: str) -> bool:
