@@ -11,7 +11,7 @@ import sympy as sp
 from numeric.arithmetic import Indices, Mask
 from numeric.elementary import FUNCTIONS, exp, log
 from numeric.pairs import ONE, TINY, ZERO, Pairs, chosen
-from numeric.stable import cancelling, divergence, precisely, root_gap, sigmoid
+from numeric.stable import cancelling, divergence, precisely, root_gap, sigmoid, surprisal
 
 if TYPE_CHECKING:
     from numeric.frames import Frame
@@ -227,6 +227,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "Not": _not,
     "factorial": _function(lambda x: x),
     sigmoid.__name__: lambda _, __, z, small, large: chosen(z.high > 0, large, small * large),
+    surprisal.__name__: _function(lambda delta: -FUNCTIONS["log1p"](-delta)),
     precisely.__name__: _function(lambda x: x),
     cancelling.__name__: _function(abs),
     root_gap.__name__: _root_gap,

@@ -91,6 +91,13 @@ def test_a_rank_one_regression_also_far_out_in_the_prior(size):
     assert_holds(bound(asked, "lower", 10**7), shifted_normal(10**7, on_circle, 0, 1, dimensions=2), 20)
 
 
+def test_the_annealed_bound_on_a_broad_ridge():
+    """Its integrand is a Gaussian in s = a² + b² + c², whose density is π√s/4 up to s = 1."""
+    asked = question(three("Uniform(-1, 1)"), "y = Normal(a^2 + b^2 + c^2, 1)", at="a=1/2, b=1/4, c=1/4")
+    mass = mpmath.quad(lambda s: mpmath.sqrt(s) * mpmath.exp(-250 * (s - 0.375) ** 2), mpmath.linspace(0, 1, 9))
+    assert_holds(bound(asked, "annealed", 2000), -mpmath.log(mpmath.pi / 4 * mass), 20)
+
+
 def test_two_ridges_that_fit_equally_well():
     """The mean is s² with s = a + b + c, whose density is (3 - s²)/8 for |s| < 1."""
     asked = question(three("Uniform(-1, 1)"), "y = Normal((a + b + c)^2, 1)", at="a=0, b=1/4, c=1/4")
