@@ -11,6 +11,7 @@ A potential that holds integrals but depends on a single number is read from a t
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import sympy as sp
@@ -18,10 +19,27 @@ import sympy as sp
 from numeric.arithmetic import Arb, Double, Floats, Indices, Numbers
 from numeric.effort import Noisy
 from numeric.frames import Frame
-from numeric.stable import cancelling
+from numeric.stable import cancelling, root_gap, surprisal
 from numeric.survey import heights
 
 _ROUNDING = 5e-15
+
+
+@lru_cache(maxsize=64)
+def _by_overlap(formula: sp.Expr, offsets: tuple[sp.Symbol, ...]) -> sp.Expr | None:
+    """A Hellinger distance ½∫(√p - √q)² as ∫p - ∫√(pq), where p is the true law.
+
+    That cancels near w*. Far away it still converges when q alone has its mass out of reach.
+    """
+    if isinstance(formula, surprisal):
+        return None if (inside := _by_overlap(formula.args[0], offsets)) is None else surprisal(inside)
+    if not (isinstance(formula, sp.Integral) and isinstance(formula.function, root_gap)):
+        return None
+    p, q = sorted(formula.function.args, key=lambda law: law.has(*offsets))
+    if p.has(*offsets) or sp.Tuple(*formula.limits).has(*offsets):
+        return None
+    overlap = sp.Mul(*(sp.Pow(law, sp.S.Half, evaluate=False) for law in (p, q)), evaluate=False)
+    return formula.func(p, *formula.limits) - formula.func(overlap, *formula.limits)
 
 
 @dataclass
@@ -55,6 +73,10 @@ class Potential:
     def _carefully(self, frame: Frame, doublings: int = 3) -> Numbers:
         """U, with more precision wherever a ball comes out too wide, as it does beside a removable singularity."""
         arithmetic, values = frame.arithmetic, frame.values(self.formula)
+        far = _by_overlap(self.formula, self.offsets)
+        if far is not None and len(rest := np.flatnonzero(np.isnan(arithmetic.floats(arithmetic.centres(values))))):
+            part, values = frame.child({}, rest, frame.nats[rest] + 3), values.copy()
+            values[rest] = np.where(part.exact(far) > 0.1, part.values(far), values[rest])
         if not isinstance(arithmetic, Arb) or not doublings or self.formula.has(sp.Integral, sp.Sum):
             return values
         excess = arithmetic.log_abs(arithmetic.apply("rad", values)) + frame.nats + 3

@@ -1,6 +1,7 @@
 """Integrals on which a rule can agree with itself and be wrong, and the digits within reach in each dimension."""
 
 import mpmath
+import numpy as np
 import pytest
 from mpmath import exp, log, mpf, npdf, pi, quad, sqrt
 
@@ -139,3 +140,16 @@ def test_a_distance_by_quadrature_against_its_elliptic_integral():
     with mpmath.workdps(30):
         mass = quad(lambda w: npdf(w) * exp(-1000 * (1 - 2 / pi * mpmath.ellipk(-w * w / 4))), [0, 0.2, 0.6, 2])
         assert_holds(bound(question(NORMAL, "y = Cauchy(w, 1)", at="w=0"), "lower", 1000, 20), -log(2 * mass), 20)
+
+
+@pytest.mark.slow
+def test_a_weibull_shape_whose_prior_reaches_laws_with_their_mass_out_of_sight():
+    """By the trapezoid rule in ln y and in ln w, in doubles."""
+    asked = question("w = Gamma(2, 1)", "y = Density(w*y^(w - 1)*exp(-y^w), 0, oo)", at="w=5/4")
+    w, u, star = np.exp(np.arange(-16, 4, 1 / 16))[:, None], np.arange(-60, 6, 1 / 256), 1.25
+    exponent = (w + star) * u - np.exp(np.minimum(w * u, 99)) - np.exp(star * u)
+    overlap = np.sqrt(w * star)[:, 0] * np.exp(exponent / 2).sum(axis=1) / 256
+    truth = -np.log((w[:, 0] ** 2 * np.exp(-w[:, 0] - 7 * (1 - overlap))).sum() / 16)
+    number = bound(asked, "lower", 7)
+    assert number.reaches(20)
+    assert abs(number.value - truth) < 1e-12
