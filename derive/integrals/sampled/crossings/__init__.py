@@ -1,0 +1,6 @@
+"""The growth of F at one w* where the zeros of Δ cross, from a potential K that is built from polynomials.
+
+- `residuals`: K, which is at most a constant times Δ.
+- `comparison`: the check that Δ, or the relative entropy, is at most a constant times K where the posterior lies.
+- `growth`: the problem for `numeric.sampling.crossings`, and what it measures.
+"""

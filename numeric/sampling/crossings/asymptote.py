@@ -1,0 +1,57 @@
+"""d and b in F = d ln m + b ln ln m + c, from independent values of F over a wide range of ln m.
+
+F also holds terms that fade. No one form is assumed for them: the errors span the fits of every form that the values allow.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from mpmath import mpf
+
+from numeric.approximation import Approximation
+from numeric.arithmetic import Floats
+from numeric.sampling.slopes import Unsettled
+
+_ALLOWED = 4.5**2
+"""The rise in χ² at which a fit is dropped: four standard errors, and more since those are estimated."""
+
+_SHIFTS = np.linspace(-15, 15, 13)
+"""Of ln m, in the polynomial in ln m that a multiple pole gives."""
+
+SMALLEST_GAP = 0.01
+"""A second power of m that is nearer than this to the first cannot be told from a logarithm."""
+
+_GAPS = np.geomspace(1e-5, 0.1, 61)
+
+
+@dataclass(frozen=True)
+class Asymptote:
+    logs: Floats
+    values: Floats
+    errors: Floats
+
+    @property
+    def limit(self) -> Approximation:
+        return self._spanned(0, _GAPS)
+
+    @property
+    def log_log(self) -> Approximation:
+        return self._spanned(1, _GAPS[_GAPS > 0.99 * SMALLEST_GAP])
+
+    def _spanned(self, which: int, gaps: Floats) -> Approximation:
+        fading = np.exp(-gaps[:, None] * self.logs)
+        rests = np.concatenate([np.zeros((1, len(self.logs))), -np.log1p(fading), -np.log1p(-fading)])
+        data, fits = ((self.values - rests) / self.errors).T, []
+        for shift in _SHIFTS:
+            shapes = np.stack([self.logs, np.log(self.logs + shift), np.ones(len(self.logs))], axis=1)
+            inverse = np.linalg.pinv(weighted := shapes / self.errors[:, None])
+            best = inverse @ data
+            squares = ((data - weighted @ best) ** 2).sum(axis=0)
+            fits.append([best[which], squares, np.full(len(squares), np.linalg.norm(inverse[which]))])
+        best, squares, spread = np.concatenate(fits, axis=1)
+        if not squares.min() < _ALLOWED:
+            raise Unsettled("the sampled values of F follow no known law")
+        kept = (room := squares.min() + _ALLOWED - squares) > 0
+        reach = spread[kept] * np.sqrt(room[kept])
+        low, high = float((best[kept] - reach).min()), float((best[kept] + reach).max())
+        return Approximation(mpf(low + high) / 2, mpf(high - low) / 2, "sampled")
