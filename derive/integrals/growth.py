@@ -3,30 +3,53 @@
 F/ln m approaches d only like 1/ln m. The slope dF/d ln m is usually there to many digits by m = 1e30, and where F has
 a ln ln m term it is d + b/ln m + ..., so that extrapolating in 1/ln m removes b.
 
-Sampling takes over where quadrature is slow or fails.
+Sampling takes over where quadrature is slow or fails. At a singular w*, it follows the valleys of Δ.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import mpmath
 import sympy as sp
 from mpmath import mpf
 
 from derive.integrals.quantities import Quantities
+from derive.integrals.sampled.crossings.growth import Crossings, crossings_of
 from derive.integrals.sampled.free_energies import Effort, Sampling
 from derive.integrals.sampled.growth import sampled_growth
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.precision import Policy
+from numeric.sampling.crossings.asymptote import Asymptote
 
 EXPONENTS = (30, 60, 100, 200, 400, 800)
 """log₁₀ m. The first three are always used, and the rest while the slope has not settled."""
 
 _SETTLED = mpf("2e-4")
+_FOLLOWED = {
+    True: "The growth was sampled along the valleys of Δ, up to m = 1e1000.",
+    False: "The growth was sampled up to m = 1e1000, on polynomials that are within constant factors of Δ.",
+}
+"""By whether the model is a potential."""
+
+
+@dataclass(frozen=True)
+class Growth:
+    """d, the values behind it if it came from following crossing valleys, and a sentence on the method."""
+
+    d: Approximation
+    asymptote: Asymptote | None = None
+    note: str = ""
 
 
 def growth_of_lower(quantities: Quantities, policy: Policy) -> Approximation:
-    return _either_way(quantities, policy, _lower_by_quadrature, lambda: quantities.sampled.lower)
+    return lower_growth(quantities, policy).d
+
+
+def lower_growth(quantities: Quantities, policy: Policy) -> Growth:
+    usual = partial(_either_way, quantities, policy, _lower_by_quadrature, lambda: quantities.sampled.lower)
+    return _with_crossings(quantities, policy, Crossings.lower, usual)
 
 
 def growth_of_upper(quantities: Quantities, policy: Policy) -> Approximation:
@@ -36,7 +59,44 @@ def growth_of_upper(quantities: Quantities, policy: Policy) -> Approximation:
 
     if quantities.is_potential:
         return _upper_by_quadrature(quantities, policy)
-    return _either_way(quantities, policy, _upper_by_quadrature, sampling)
+    usual = partial(_either_way, quantities, policy, _upper_by_quadrature, sampling)
+    return _with_crossings(quantities, policy, Crossings.upper, usual).d
+
+
+def _with_crossings(
+    quantities: Quantities,
+    policy: Policy,
+    bound: Callable[[Crossings, Effort], Asymptote],
+    usual: Callable[[], Approximation],
+) -> Growth:
+    """The valleys are followed first where the usual ways would be slow, and otherwise if those fall short."""
+    if (crossings := crossings_of(quantities.subject)) is None:
+        return Growth(usual())
+
+    def followed() -> Growth:
+        asymptote = bound(crossings, Effort(policy.seed, policy.effort))
+        return Growth(asymptote.limit, asymptote, _FOLLOWED[quantities.is_potential])
+
+    is_large = prefers_sampling(quantities) or min(len(crossings.variables), quantities.dimension or 0) > 2
+    found: Approximation | OutOfReach | None = None
+    if not (is_large and crossings.may_be_singular):
+        found = _tried(usual)
+        if isinstance(found, Approximation) and found.error <= max(found.value, 1) / 50:
+            return Growth(found)
+    try:
+        return followed()
+    except OutOfReach as why:
+        found = found or _tried(usual)
+        if isinstance(found, OutOfReach):
+            raise OutOfReach(f"{found}; and the valleys of Δ could not be followed, because {why}") from None
+        return Growth(found, note=f"The valleys of Δ were not followed to m = 1e1000, because {why}.")
+
+
+def _tried(way: Callable[[], Approximation]) -> Approximation | OutOfReach:
+    try:
+        return way()
+    except OutOfReach as why:
+        return why
 
 
 def prefers_sampling(quantities: Quantities) -> bool:

@@ -12,7 +12,7 @@ from mpmath import mpf
 from derive.errors import Undecided
 from derive.integrals.evaluator import Evaluator
 from derive.integrals.found import NotApplicable
-from derive.integrals.growth import EXPONENTS
+from derive.integrals.growth import EXPONENTS, prefers_sampling
 from derive.integrals.sampled.free_energies import Effort
 from derive.integrals.sampled.growth import far_values, is_crossing, settled_slopes
 from derive.results import Check, Dimension
@@ -21,6 +21,7 @@ from numeric.arithmetic import Floats
 from numeric.effort import OutOfReach
 from numeric.evaluate import evaluate
 from numeric.precision import Policy
+from numeric.sampling.crossings.asymptote import Asymptote
 from numeric.sampling.target import Repeated
 
 SLOPE, LOGLOG, CONSTANT, ORDER = "slope", "ln ln m coefficient", "constant", "order of the bounds"
@@ -41,15 +42,39 @@ def lower_terms(evaluator: Evaluator, derived: Dimension, policy: Policy) -> Ite
     def coefficient(slope: Approximation, log_m: mpf) -> Approximation:
         return Approximation((slope.value - d) * log_m, slope.error * log_m)
 
-    def remainder(energy: Approximation, log_m: mpf) -> Approximation:
-        return replace(energy, value=energy.value - d * log_m - b.value * mpmath.log(log_m))
-
     # Digits count from the slope's first, and here those after the point are needed.
     finer = replace(policy, digits=policy.digits + int(mpmath.log10(max(d, 1))))
     loglog = _compared(LOGLOG, b, _limits(evaluator, "slope", coefficient, finer), mpf(1) / 4)
     yield loglog
     if loglog.holds is not False and derived.constant_value is not None:
-        yield _compared(CONSTANT, derived.constant_value, _limits(evaluator, "lower", remainder, policy), mpf(1) / 10)
+        yield _constant(evaluator, d, b.value, derived.constant_value, policy)
+
+
+def _constant(evaluator: Evaluator, d: mpf, b: mpf, expected: Approximation, policy: Policy) -> Check:
+    def remainder(energy: Approximation, log_m: mpf) -> Approximation:
+        return replace(energy, value=energy.value - d * log_m - b * mpmath.log(log_m))
+
+    return _compared(CONSTANT, expected, _limits(evaluator, "lower", remainder, policy), mpf(1) / 10)
+
+
+def crossing_terms(asymptote: Asymptote, evaluator: Evaluator, derived: Dimension, policy: Policy) -> Iterator[Check]:
+    """The coefficient is fitted together with d. Following the valleys loses the constant, so that is found apart."""
+    if derived.d is None or derived.loglog is None:
+        return
+    d, b = number_of(derived.d).value, number_of(derived.loglog)
+
+    def coefficient() -> Iterator[Approximation]:
+        yield asymptote.log_log
+        if asymptote.allows(float(d), float(b.value)):
+            raise OutOfReach("up to m = 1e1000, a term that fades slowly could make up the difference")
+
+    # A multiplicity is a whole number.
+    yield (loglog := _compared(LOGLOG, b, coefficient(), mpf(1) / 2))
+    if loglog.holds and derived.constant_value is not None:
+        if prefers_sampling(evaluator.quantities):
+            yield _sampled_constant(evaluator, float(d), float(b.value), derived.constant_value, policy)
+        else:
+            yield _constant(evaluator, d, b.value, derived.constant_value, policy)
 
 
 def sampled_terms(evaluator: Evaluator, derived: Dimension, policy: Policy) -> Iterator[Check]:
@@ -68,24 +93,25 @@ def sampled_terms(evaluator: Evaluator, derived: Dimension, policy: Policy) -> I
         yield _compared(LOGLOG, b, from_slopes(), mpf(1) / 2)
         return
 
-    def rounds(whole: bool) -> Iterator[tuple[Floats, Floats, float]]:
-        """ln ln m, F - d ln m in a row for each, and the bias."""
-        for logs, values, bias in far_values(sampling, effort, whole):
-            yield np.log(logs), values - d * logs[:, None], bias
-
-    def coefficient(loglogs: Floats, rest: Floats, bias: float) -> Approximation:
+    def coefficient(logs: Floats, values: Floats, bias: float) -> Approximation:
+        loglogs, rest = np.log(logs), values - d * logs[:, None]
         earlier, later = np.diff(rest, axis=0) / np.diff(loglogs)[:, None]
         window = loglogs[2] - loglogs[0]
         return Repeated((rest[2] - rest[0]) / window, 2 * bias / window + 3 * abs((later - earlier).mean())).number
 
-    def constant(loglogs: Floats, rest: Floats, bias: float) -> Approximation:
-        first, _, last = rest - float(b.value) * loglogs[:, None]
-        return Repeated(last, bias + 2 * abs((last - first).mean())).number
-
-    loglog = _compared(LOGLOG, b, starmap(coefficient, rounds(False)), mpf(1) / 4)
+    loglog = _compared(LOGLOG, b, starmap(coefficient, far_values(sampling, effort, False)), mpf(1) / 4)
     yield loglog
     if loglog.holds and derived.constant_value is not None:
-        yield _compared(CONSTANT, derived.constant_value, starmap(constant, rounds(True)), mpf(1) / 3)
+        yield _sampled_constant(evaluator, d, float(b.value), derived.constant_value, policy)
+
+
+def _sampled_constant(evaluator: Evaluator, d: float, b: float, expected: Approximation, policy: Policy) -> Check:
+    def constant(logs: Floats, values: Floats, bias: float) -> Approximation:
+        first, _, last = values - (d * logs + b * np.log(logs))[:, None]
+        return Repeated(last, bias + 2 * abs((last - first).mean())).number
+
+    values = far_values(evaluator.quantities.sampled.lower, Effort(policy.seed, policy.effort), True)
+    return _compared(CONSTANT, expected, starmap(constant, values), mpf(1) / 3)
 
 
 def _limits(

@@ -1,7 +1,8 @@
 """Whether the integrals grow like d ln m. They are measured first, and only then is d looked at."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import mpmath
@@ -9,10 +10,10 @@ import sympy as sp
 
 from derive.errors import Undecided
 from derive.integrals.evaluator import Evaluator
-from derive.integrals.growth import growth_of_lower, growth_of_upper
+from derive.integrals.growth import Growth, growth_of_upper, lower_growth
 from derive.language.printing import display
 from derive.results import Check, Dimension, Verification
-from derive.verification.checks import SLOPE, lower_terms, number_of, order_of_bounds, sampled_terms
+from derive.verification.checks import SLOPE, crossing_terms, lower_terms, number_of, order_of_bounds, sampled_terms
 from derive.verification.definition import check_delta
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
@@ -33,11 +34,11 @@ def verify(
     evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: Policy, derived: Dimension | None = None
 ) -> Iterator[Verification]:
     """Ever fuller verdicts on d, and on the further terms that were `derived` with it. Growth is measured without d."""
-    for result in _on_growth(evaluator, d, why_none, policy):
-        yield result
-    if result.measured is None:
+    result, growth = yield from _on_growth(evaluator, d, why_none, policy)
+    if growth is None:
         return
-    terms = sampled_terms if result.measured.kind == "sampled" else lower_terms
+    terms = sampled_terms if growth.d.kind == "sampled" else lower_terms
+    terms = partial(crossing_terms, growth.asymptote) if growth.asymptote else terms
     checks = terms(evaluator, derived, policy) if derived and result.verdict == "confirmed" else ()
     # A value that takes few digits is a costly one.
     for check in chain(checks, order_of_bounds(evaluator, (10, 100) if policy.digits > 6 else (10,), policy)):
@@ -48,7 +49,10 @@ def verify(
         yield result
 
 
-def _on_growth(evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: Policy) -> Iterator[Verification]:
+def _on_growth(
+    evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: Policy
+) -> Generator[Verification, None, tuple[Verification, Growth | None]]:
+    """Returns the last verdict, and the growth of the lower bound if that was measured."""
     result, quantities = Verification("inconclusive", d), evaluator.quantities
     try:
         checked, sentence = check_delta(quantities.subject)
@@ -57,14 +61,15 @@ def _on_growth(evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: P
     result = replace(result, delta_checked=checked, notes=(sentence,) if sentence else ())
     if checked is False:
         yield replace(result, reason="the closed form of Δ failed its check, so neither half can be trusted")
-        return
+        return result, None
     yield result
     try:
-        measured = growth_of_lower(quantities, policy)
+        growth = lower_growth(quantities, policy)
     except (Undecided, OutOfReach) as why:
         yield replace(result, reason=f"the growth of the lower bound could not be measured: {why}")
-        return
-    result = replace(result, measured=measured)
+        return result, None
+    measured = growth.d
+    result = replace(result, measured=measured, notes=(*result.notes, growth.note) if growth.note else result.notes)
     if d is None:
         result = replace(result, reason=f"there is no d to compare with: {why_none}")
     elif not _contains(measured, d):
@@ -83,12 +88,16 @@ def _on_growth(evaluator: Evaluator, d: sp.Expr | None, why_none: str, policy: P
     try:
         upper = growth_of_upper(quantities, policy)
     except (Undecided, OutOfReach) as why:
-        yield replace(result, notes=(*result.notes, f"The growth of the upper bound was not measured: {why}."))
-        return
+        result = replace(result, notes=(*result.notes, f"The growth of the upper bound was not measured: {why}."))
+        yield result
+        return result, growth
     result = replace(result, measured_upper=upper)
     if d is not None and _contains(upper, d) and _is_sharp(upper, d):
         result = replace(result, sides=(*result.sides, "upper"))
-    yield replace(result, reason="both bounds grow like d ln m, so I_m ≈ d ln m") if len(result.sides) == 2 else result
+    if len(result.sides) == 2:
+        result = replace(result, reason="both bounds grow like d ln m, so I_m ≈ d ln m")
+    yield result
+    return result, growth
 
 
 _FROM_BELOW = (

@@ -1,6 +1,6 @@
 """d and b in F = d ln m + b ln ln m + c, from independent values of F over a wide range of ln m.
 
-F also holds terms that fade. No one form is assumed for them: the errors span the fits of every form that the values allow.
+F also holds terms that fade. No one form is assumed: the errors span the fits of every form that the values allow.
 """
 
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ _ALLOWED = 4.5**2
 _SHIFTS = np.linspace(-15, 15, 13)
 """Of ln m, in the polynomial in ln m that a multiple pole gives."""
 
-SMALLEST_GAP = 0.01
-"""A second power of m that is nearer than this to the first cannot be told from a logarithm."""
+_SMALLEST_GAP, _HIDDEN_GAP = 0.01, 1e-3
+"""A second power of m that is nearer to the first looks like a logarithm: in part, and then wholly."""
 
 _GAPS = np.geomspace(1e-5, 0.1, 61)
 
@@ -36,7 +36,21 @@ class Asymptote:
 
     @property
     def log_log(self) -> Approximation:
-        return self._spanned(1, _GAPS[_GAPS > 0.99 * SMALLEST_GAP])
+        return self._spanned(1, _GAPS[_GAPS > 0.99 * _SMALLEST_GAP])
+
+    def allows(self, d: float, b: float) -> bool:
+        """Whether F could have these terms after all, behind a logarithm of little weight or a very near power."""
+        logs, fading = self.logs, np.exp(-_GAPS[_GAPS > _HIDDEN_GAP, None] * self.logs)
+        rests = np.concatenate([[0 * logs], *(-np.log1p(size * fading) for size in (-1, -0.8, -0.5, 0.5, 1, 2, 4))])
+        shapes = b * np.log(logs + np.concatenate([_SHIFTS, np.geomspace(15, logs.max(), 40)])[:, None, None])
+        misses, weights = self.values - d * logs - shapes - rests, self.errors**-2
+        misses -= (misses @ weights)[..., None] / weights.sum()
+        return bool((misses**2 @ weights).min() < self._worst + _ALLOWED)
+
+    @property
+    def _worst(self) -> float:
+        """The χ² that a right fit stays below."""
+        return _ALLOWED + 1.5 * (len(self.logs) - 5)
 
     def _spanned(self, which: int, gaps: Floats) -> Approximation:
         fading = np.exp(-gaps[:, None] * self.logs)
@@ -49,7 +63,7 @@ class Asymptote:
             squares = ((data - weighted @ best) ** 2).sum(axis=0)
             fits.append([best[which], squares, np.full(len(squares), np.linalg.norm(inverse[which]))])
         best, squares, spread = np.concatenate(fits, axis=1)
-        if not squares.min() < _ALLOWED:
+        if not squares.min() < self._worst:
             raise Unsettled("the sampled values of F follow no known law")
         kept = (room := squares.min() + _ALLOWED - squares) > 0
         reach = spread[kept] * np.sqrt(room[kept])

@@ -1,7 +1,7 @@
 """Coordinates that follow the valleys through one point: polynomials that can be solved one after another.
 
 The first is the one whose zeros are nearest, along any axis. That variable is eliminated from the others by resultants,
-and so on. It is Gauss's elimination with full pivoting. A chart only proposes points, so a poor one costs accuracy alone.
+and so on. It is Gauss's elimination with full pivoting. A chart only proposes points: a poor one adds no bias.
 """
 
 import math
@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-import gmpy2
 import numpy as np
 from numpy.random import Generator
 
@@ -40,14 +39,21 @@ class Step:
         rest, b, *leading = map(points.value, self.coefficients)
         t = u - rest if points.table.rules[self.coefficients[0]] else u
         if leading:
-            root = np.frompyfunc(gmpy2.sqrt, 1, 1)(b * b + 4 * leading[0] * t)
+            root = _root(b * b + 4 * leading[0] * t, 2)
             t = (rng.choice([-1, 1], len(u)) * root - b) / (2 * leading[0])
         elif points.table.rules[self.coefficients[1]] != 1:
             t = t / b
         if self.power > 1:
-            t = np.frompyfunc(gmpy2.rootn, 2, 1)(t, self.power)
+            t = _root(t, self.power)
         roots: Numbers = t if self.power % 2 else t * rng.choice([-1, 1], len(u))
         return roots
+
+
+def _root(values: Numbers, n: int) -> Numbers:
+    signs = np.where(values < 0, -1, 1) if n % 2 else 1
+    sizes = signs * values
+    roots: Numbers = signs * (sizes ** (1 / n) if sizes.dtype == float else np.array([x.root(n) for x in sizes]))
+    return roots
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,8 @@ class Chart:
     def points(self, table: Table, logs: Floats, positive: Mask, rng: Generator) -> Points:
         points = Points(table, {}, len(logs))
         for k, step in reversed(list(enumerate(self.steps))):
-            points.columns[step.axis] = step.solved(points, exponentials(logs[:, k], positive[:, k]), rng)
+            roots = step.solved(points, exponentials(logs[:, k], positive[:, k]), rng)
+            points.columns[step.axis] = roots
         return points
 
     def coordinates(self, points: Points) -> tuple[Floats, Mask]:
@@ -86,7 +93,9 @@ class Atlas:
         self.steps, self._eliminated = cache(self._steps), cache(self._resultant)
         self.plain = Chart(tuple(self.steps(f)[0] for f in axes))
         own = dict.fromkeys([*(step.f for step in self.plain.steps), *valleys], 0.0)
-        bends = (g.derivative(k) for g in map(table.polynomials.get, own) for k, n in enumerate(g.degrees()) if n > 1)
+        bends = (
+            g.derivative(k) for g in map(table.polynomials.__getitem__, own) for k, n in enumerate(g.degrees()) if n > 1
+        )
         others = [*walls, *(f for bend in bends for f in table.factored(bend)[1])]
         self._handicaps = dict.fromkeys(others, _PREFERENCE) | own
 
@@ -94,8 +103,10 @@ class Atlas:
         handicaps, steps = self._handicaps, list[Step]()
         while len(steps) < len(self._log_widths):
             distances = {
-                step: float(point.log(f)[0] - point.log(step.derivative)[0]) - self._log_widths[step.axis]
-                + handicap + math.log(step.branches)
+                step: float(point.log(f)[0] - point.log(step.derivative)[0])
+                - self._log_widths[step.axis]
+                + handicap
+                + math.log(step.branches)
                 for f, handicap in handicaps.items()
                 for step in self.steps(f)
             }

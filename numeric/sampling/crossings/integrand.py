@@ -1,23 +1,18 @@
 """A prior and a potential that are built from polynomials, in logarithms, so that nothing underflows at any m."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 
-import gmpy2
 import numpy as np
 import sympy as sp
+from numpy.random import Generator
 
 from numeric.arithmetic import Floats, Mask
-from numeric.effort import OutOfReach
+from numeric.sampling.crossings import region
 from numeric.sampling.crossings.charts import Atlas
-from numeric.sampling.crossings.polynomials import Points, Table, polynomial
-from numeric.sampling.doubles import doubles, logs
-
-
-class NotAlgebraic(OutOfReach):
-    """The potential or the prior is not built from polynomials in a way that charts can follow."""
+from numeric.sampling.crossings.polynomials import NotAlgebraic, Points, Table, polynomial
 
 
 @dataclass(frozen=True)
@@ -31,42 +26,44 @@ class _Size:
 
 @dataclass(frozen=True)
 class Problem:
-    """∫ density × exp(-m potential) over the `variables`, where all `walls` are positive. `centre` is tried first."""
+    """∫ density × exp(-m potential) over the `spans`, with some light tail where those are unbounded."""
 
-    variables: tuple[sp.Symbol, ...]
-    centre: tuple[sp.Expr, ...]
+    spans: tuple[region.Span, ...]
     potential: sp.Expr
-    density: sp.Expr
-    walls: tuple[sp.Expr, ...]
+    density: sp.Expr = sp.S.One
 
 
 class Integrand:
-    """The potential, and each term of a sum in it, is divided by its median over the `draws` from the prior.
+    """The potential, and each term of a sum in it, is divided by its median over the region.
 
     That changes F by O(1), and makes every term felt from about m = 1 on.
     """
 
-    def __init__(self, problem: Problem, draws: Floats) -> None:
-        self.table, self._variables = Table(), problem.variables
-        columns = dict(enumerate(np.frompyfunc(gmpy2.mpfr, 1, 1)(draws.T)))
-        self.prior, widths = Points(self.table, columns, len(draws)), np.subtract(*np.quantile(draws, [0.9, 0.1], axis=0))
+    def __init__(self, problem: Problem, rng: Generator) -> None:
+        spans = problem.spans
+        self.table, self._variables = Table(), tuple(span.variable for span in spans)
+        self._walls = [self._wall(wall) for span in spans for wall in span.walls]
+        self._density = self._size(problem.density)
+        polynomials = [self.table.polynomials[k] for k in self._size(problem.potential).factors]
+        if not polynomials:
+            raise NotAlgebraic("the potential has no zeros")
+        self._reach = region.reach_of(spans, polynomials)
+        self._unbounded = [k for k, span in enumerate(spans) if not span.is_bounded]
+        draws = region.drawn(spans, self._reach, rng)
+        region.check_scales(polynomials, draws)
+        self.prior = Points(self.table, dict(enumerate(draws.T)), len(draws))
         self._potential = self._balanced(self._size(problem.potential, balance=True))
-        self._walls = [self._wall(wall) for wall in problem.walls]
-        self._powers, self._smooth = list[_Size](), sp.S.One
-        for factor in sp.Mul.make_args(problem.density):
-            try:
-                self._powers.append(self._size(factor))
-            except NotAlgebraic:
-                self._smooth *= factor
-        axes = [self._wall(w - centre)[0] for w, centre in zip(problem.variables, problem.centre, strict=True)]
-        marks = [*(f for f, _ in self._walls), *(f for size in self._powers for f in size.factors)]
+        axes = [self._wall(span.variable - span.centre)[0] for span in spans]
+        marks = [*(f for f, _ in self._walls), *self._density.factors]
+        widths = np.subtract(*np.quantile(draws, [0.9, 0.1], axis=0))
         self.atlas = Atlas(self.table, axes, self._potential.factors, marks, widths)
         if not all(map(self.atlas.steps, self._potential.factors)):
             raise NotAlgebraic("a polynomial in the potential cannot be solved for any variable")
 
-    def bits(self, log_m: float) -> int:
-        """Enough to resolve the thinnest valley, and a pole of the prior."""
-        return round((log_m / self._potential.power + 120) / math.log(2))
+    @property
+    def thinness(self) -> float:
+        """No valley is thinner than 1/m to this power."""
+        return 1 / self._potential.power
 
     def log_potential(self, points: Points) -> Floats:
         return self._potential.log(points)
@@ -78,9 +75,8 @@ class Integrand:
         return inside
 
     def log_prior(self, points: Points) -> Floats:
-        used = self._smooth.free_symbols
-        frame = doubles({w: points.columns[k].astype(float) for k, w in enumerate(self._variables) if w in used}, points.size)
-        return reduce(np.add, (size.log(points) for size in self._powers), logs(frame, self._smooth))
+        squares = sum((points.columns[k].astype(float) / self._reach) ** 2 for k in self._unbounded)
+        return self._density.log(points) - squares / 2
 
     def _wall(self, wall: sp.Expr) -> tuple[int, bool]:
         """A polynomial, and whether it is positive inside."""
@@ -114,7 +110,7 @@ class Integrand:
             power = min(part.power for part in parts)
             return _Size(lambda points: reduce(join, (part.log(points) for part in parts)), factors, power)
         if (g := polynomial(f, self._variables)) is None:
-            raise NotAlgebraic("the potential is not built from polynomials with rational coefficients")
+            raise NotAlgebraic("the potential or the prior is not built from polynomials with rational coefficients")
         scale, powers = self.table.factored(g)
         return _Size(
             lambda points: sum((n * points.log(k) for k, n in powers.items()), np.full(points.size, scale)),

@@ -5,16 +5,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import flint
-import gmpy2
 import numpy as np
 import sympy as sp
 
 from numeric.arithmetic import Floats, Indices, Mask, Numbers
+from numeric.effort import OutOfReach
 
 Polynomial = Any
 """A `flint.fmpq_mpoly`."""
 
+DOUBLES = 53
+"""At a precision of so many bits, hardware floats stand in for long numbers."""
+
 Terms = tuple[tuple[tuple[int, ...], int], ...]
+
+
+class NotAlgebraic(OutOfReach):
+    """The potential or the prior is not built from polynomials in a way that charts can follow."""
 
 
 def polynomial(f: sp.Expr, variables: Sequence[sp.Symbol]) -> Polynomial | None:
@@ -29,7 +36,7 @@ def polynomial(f: sp.Expr, variables: Sequence[sp.Symbol]) -> Polynomial | None:
         return None if base is None else base ** int(f.exp)
     if not (f.is_Add or f.is_Mul):
         return None
-    parts = [polynomial(arg, variables) for arg in f.args]
+    parts: list[Any] = [polynomial(arg, variables) for arg in f.args]
     return None if any(part is None for part in parts) else sum(parts) if f.is_Add else math.prod(parts)
 
 
@@ -42,7 +49,7 @@ def coefficients(f: Polynomial, axis: int) -> dict[int, Polynomial]:
 
 
 class Table:
-    """Gives each polynomial a number. In Horner's form, number k is w[axis] × one number + another, so parts are shared."""
+    """Numbers the polynomials. In Horner's form, number k is w[axis] × one number + another, so parts are shared."""
 
     def __init__(self) -> None:
         self.rules: list[int | tuple[int, int, int]] = []
@@ -77,7 +84,7 @@ class Table:
 
 
 class Points:
-    """`columns` hold each variable at `size` points. Use it inside a `gmpy2.context` with enough bits."""
+    """`columns` hold each variable at `size` points. Use it inside a `flint.ctx.workprec` with enough bits."""
 
     def __init__(self, table: Table, columns: dict[int, Numbers], size: int) -> None:
         self.table, self.columns, self.size = table, columns, size
@@ -101,7 +108,8 @@ class Points:
             axis, inner, rest = rule
             product = self.columns[axis] if rules[inner] == 1 else self.columns[axis] * self.value(inner)
             self._values[k] = product if rules[rest] == 0 else product + self.value(rest)
-            self.table.work += (self.size + 10) * (1 + gmpy2.get_context().precision / 1000)
+            each = 0.02 if product.dtype == float else 1 + (flint.ctx.prec / 1500) ** 1.5
+            self.table.work += 10 + self.size * each
         return self._values[k]
 
     def log(self, k: int) -> Floats:
@@ -112,19 +120,23 @@ class Points:
         """With whether it is positive."""
         if k not in self._logs:
             value = self.value(k)
-            self._logs[k] = logarithms(np.full(self.size, gmpy2.mpfr(value)) if isinstance(value, int) else value)
+            self._logs[k] = logarithms(np.full(self.size, float(value)) if isinstance(value, int) else value)
         return self._logs[k]
 
 
 def logarithms(values: Numbers) -> tuple[Floats, Mask]:
-    rounded, twos = values.astype(float), np.zeros(len(values))
-    if len(far := np.flatnonzero((np.abs(rounded) < 1e-300) | np.isinf(rounded))):
-        twos[far], rounded[far] = np.frompyfunc(gmpy2.frexp, 1, 2)(values[far])
-    return np.log(np.abs(rounded)) + math.log(2) * twos, rounded > 0
+    rounded = values.astype(float)
+    logs, positive = np.log(np.abs(rounded)), rounded > 0
+    if values.dtype != float and len(far := np.flatnonzero(np.abs(logs) > 690)):
+        with flint.ctx.workprec(60):
+            logs[far], positive[far] = [float(abs(x).log()) for x in values[far]], values[far] > flint.arb(0)
+    return logs, positive
 
 
 def exponentials(logs: Floats, positive: Mask) -> Numbers:
+    if flint.ctx.prec == DOUBLES:
+        return np.where(positive, 1, -1) * np.exp(logs)
     twos, places = np.unique(np.rint(logs / math.log(2)), return_inverse=True)
-    powers = np.array([gmpy2.exp2(int(k)) for k in twos], dtype=object)
+    powers = np.array([flint.arb((1, int(k))) for k in twos], dtype=object)
     values: Numbers = powers[places] * (np.where(positive, 1, -1) * np.exp(logs - math.log(2) * twos[places]))
     return values

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import count, islice
+from typing import Any
 
 import flint
 import sympy as sp
@@ -18,8 +19,7 @@ from derive.algebra.domain import Domain, Point
 from derive.distance.outcomes import Scenario, scenarios
 from derive.model.laws import VALUE, Atom, Continuous, Lattice, Law
 from derive.model.scalars import Scalars, Variable
-from numeric.sampling.crossings.integrand import NotAlgebraic
-from numeric.sampling.crossings.polynomials import Polynomial, polynomial
+from numeric.sampling.crossings.polynomials import NotAlgebraic, Polynomial, polynomial
 from numeric.stable import sigmoid, stabilised
 
 _LINKS = (sp.exp, sp.log, sigmoid, sp.tanh, sp.erf, sp.erfc, sp.atan, sp.sinh, sp.asinh)
@@ -30,16 +30,16 @@ _MOST_IDLE, _MOST_ORDERS, _MOST_TERMS = 3, 16, 20_000
 _GROEBNER_LIMITS = (40, 400, 256)
 
 
-def potential_of(model: Scalars, truth: Point, variables: tuple[sp.Symbol, ...]) -> sp.Expr:
-    """K. A chance that is 0 at w* counts with its first power, as it does in Δ."""
+def residuals_of(model: Scalars, truth: Point, variables: tuple[sp.Symbol, ...]) -> tuple[list[sp.Expr], list[sp.Expr]]:
+    """Those that K holds squared, and those that it holds with their first power, like a chance that is 0 at w*."""
     squared, plain = _Span(variables), _Span(variables)
     for scenario in scenarios(model):
         for output in scenario.outputs:
             if any(f.has(*variables) for f in output.law.formulas()):
                 _Output(scenario, truth, squared, plain).add(output)
-    if not (terms := [*(f**2 for f in squared.basis()), *map(sp.Abs, plain.basis())]):
+    if not (squared.members or plain.members):
         raise NotAlgebraic("no polynomial was found that bounds Δ from below")
-    return sp.Add(*terms)
+    return squared.basis(), plain.basis()
 
 
 class _Span:
@@ -83,7 +83,7 @@ class _Output:
         if any(end.has(*self._variables) for part in spread for end in part.formulas()[1:]):
             raise NotAlgebraic("the support of an output moves")
         if law.family:
-            ends = {"Bernoulli": (0, 1), "Binomial": (0, 1), "Poisson": (0,)}.get(law.family, ())
+            ends = {"Bernoulli": (0, 1), "Binomial": (0, 1), "Poisson": (0,), "Categorical": (0,)}.get(law.family, ())
             for f in law.arguments:
                 self._change(f, f.xreplace(self._truth) in ends)
         elif all(isinstance(part, Atom) and part.value.is_number for part in output.parts):
@@ -95,9 +95,9 @@ class _Output:
         elif any(isinstance(part, Atom) and not part.value.is_number for part in law.parts):
             raise NotAlgebraic("an output follows a rule")
         else:
-            _until_idle((self._change(_moment(law, k, self._domain), False) for k in count(1)), self._squared)
+            _until_idle(map(self._change, (_moment(law, k, self._domain) for k in count(1))), self._squared)
 
-    def _change(self, f: sp.Expr, is_impossible: bool) -> None:
+    def _change(self, f: sp.Expr, is_impossible: bool = False) -> None:
         if not f.has(*self._variables):
             return
         span, f = self._plain if is_impossible else self._squared, f if is_impossible else _inside_links(stabilised(f))
@@ -118,8 +118,10 @@ class _Output:
         _until_idle(map(span.extend, orders), span)
 
     def _check_inputs(self, inputs: tuple[sp.Symbol, ...], at_zero: bool) -> None:
-        """The inputs must fill an open set. Far-off parameters may hide a function's value at 0 from inputs elsewhere."""
-        is_bounded = not any(end in (sp.oo, -sp.oo) for r in self._scenario.parameters.ranges for end in (r.low, r.high))
+        """The inputs must fill an open set. Far-off parameters may hide a value at 0 from inputs elsewhere."""
+        is_bounded = not any(
+            end in (sp.oo, -sp.oo) for r in self._scenario.parameters.ranges for end in (r.low, r.high)
+        )
         for x, part in self._scenario.inputs:
             if x in inputs and isinstance(part, Lattice):
                 raise NotAlgebraic("an input takes too many separate values")
@@ -163,7 +165,7 @@ def _moment(law: Law, k: int, domain: Domain) -> sp.Expr:
 
 def _by_order(f: Polynomial, size: int) -> dict[int, list[Polynomial]]:
     """The coefficients of the monomials in the variables after the first so many, by degree."""
-    ring, terms = flint.fmpq_mpoly_ctx.get(("w", size), "degrevlex"), defaultdict[tuple[int, ...], dict](dict)
+    ring, terms = flint.fmpq_mpoly_ctx.get(("w", size), "degrevlex"), defaultdict[tuple[int, ...], dict[Any, Any]](dict)
     for powers, c in f.terms():
         terms[powers[size:]][powers[:size]] = c
     found = defaultdict(list)
