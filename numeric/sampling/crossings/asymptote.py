@@ -15,7 +15,7 @@ from numeric.sampling.slopes import Unsettled
 _ALLOWED = 4.5**2
 """The rise in χ² at which a fit is dropped: four standard errors, and more since those are estimated."""
 
-_SHIFTS = np.linspace(-15, 15, 13)
+_SHIFTS = np.linspace(-15, 45, 21)
 """Of ln m, in the polynomial in ln m that a multiple pole gives."""
 
 _SMALLEST_GAP, _HIDDEN_GAP = 0.01, 1e-3
@@ -41,9 +41,9 @@ class Asymptote:
     def allows(self, d: float, b: float) -> bool:
         """Whether F could have these terms after all, behind a logarithm of little weight or a very near power."""
         logs, fading = self.logs, np.exp(-_GAPS[_GAPS > _HIDDEN_GAP, None] * self.logs)
-        rests = np.concatenate([[0 * logs], *(-np.log1p(size * fading) for size in (-1, -0.8, -0.5, 0.5, 1, 2, 4))])
-        shapes = b * np.log(logs + np.concatenate([_SHIFTS, np.geomspace(15, logs.max(), 40)])[:, None, None])
-        misses, weights = self.values - d * logs - shapes - rests, self.errors**-2
+        near = np.concatenate([b * np.log(logs) - np.log1p(size * fading) for size in (-1, -0.8, -0.5, 0.5, 1, 2, 4)])
+        faint = b * np.log(logs + np.concatenate([_SHIFTS, np.geomspace(_SHIFTS[-1], logs.max(), 60)])[:, None])
+        misses, weights = self.values - d * logs - np.concatenate([near, faint]), self.errors**-2
         misses -= (misses @ weights)[..., None] / weights.sum()
         return bool((misses**2 @ weights).min() < self._worst + _ALLOWED)
 

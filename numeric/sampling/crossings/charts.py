@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from numeric.arithmetic import Floats, Mask, Numbers
-from numeric.sampling.crossings.polynomials import Points, Table, coefficients, exponentials
+from numeric.sampling.crossings.polynomials import Points, Table, coefficients, exponentials, midpoints
 
 _MOST_TERMS, _MOST_PAIRS = 150, 4000
 _PREFERENCE = math.log(4)
@@ -46,10 +46,11 @@ class Step:
         if self.power > 1:
             t = _root(t, self.power)
         roots: Numbers = t if self.power % 2 else t * rng.choice([-1, 1], len(u))
-        return roots
+        return midpoints(roots)
 
 
 def _root(values: Numbers, n: int) -> Numbers:
+    values = midpoints(values)
     signs = np.where(values < 0, -1, 1) if n % 2 else 1
     sizes = signs * values
     roots: Numbers = signs * (sizes ** (1 / n) if sizes.dtype == float else np.array([x.root(n) for x in sizes]))

@@ -8,6 +8,7 @@ left until every chart has found what it expected, or has enough points to show 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import flint
 import numpy as np
@@ -27,8 +28,8 @@ _STEPS = (1, 2.5, 4.5, 7, 10, 14, 19, 26, *_FAR)
 _LEVELS = _FAR[4::2]
 """The ln m at which F is measured, from m = 1e62 on."""
 
-_MOST_LADDERS, _MOST_CHARTS, _MOST_ROUNDS = 2, 64, 12
-_CHEAP, _MOST_WORK = 4e7, 3e8
+_MOST_CHARTS, _MOST_ROUNDS = 64, 12
+_CHEAP, _MOST_WORK = 3e7, 3e8
 """Products of long numbers, at about two million a second."""
 
 _FEWEST, _USUAL, _MOST = 100, 3000, 16000
@@ -88,13 +89,14 @@ class _Track:
 
 
 def levels_of(problem: Problem, rng: Generator, effort: float = 1.0) -> list[Level]:
-    """From as many independent ladders as are cheap. One that has lost a part of the posterior then disagrees."""
-    integrand, levels = Integrand(problem, rng), list[Level]()
-    for _ in range(_MOST_LADDERS):
-        levels += _Ladder(integrand, rng, effort).levels()
-        if integrand.table.work > _CHEAP * effort:
-            break
-    return levels
+    """From two independent ladders, which disagree if one has lost a part of the posterior. In order of m.
+
+    Parts are lost on the first steps, so a costly second ladder stops at its first level.
+    """
+    integrand = Integrand(problem, rng)
+    levels = list(_Ladder(integrand, rng, effort).levels())
+    levels += islice(_Ladder(integrand, rng, effort).levels(), 1 if integrand.table.work > _CHEAP * effort else None)
+    return sorted(levels, key=lambda level: level.log_m)
 
 
 class _Ladder:
@@ -129,11 +131,13 @@ class _Ladder:
 
     def _settled(self, log_m: float) -> Round:
         for k in range(_MOST_ROUNDS):
+            # Points in doubles are cheap, and on these first steps a small part of the posterior is easiest to meet.
+            self._size = _MOST if flint.ctx.prec == DOUBLES else self._size
             charts, size = len(self._tracks), self._size
             count = effective((found := self._round(log_m)).log_weights)
             self._size = round(np.clip(size * math.sqrt(2 * _SETTLED / count), _USUAL, _MOST))
             is_whole = not any(track.is_short for track in self._tracks.values())
-            if count > _SETTLED and is_whole and (k > 0 or len(self._tracks) == charts):
+            if count > _SETTLED and is_whole and (k > 2 or len(self._tracks) == charts):
                 return found
         raise Unsettled(f"the weights of the points stay uneven at m = 1e{log_m / math.log(10):.0f}")
 

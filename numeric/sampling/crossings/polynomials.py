@@ -124,12 +124,18 @@ class Points:
         return self._logs[k]
 
 
+def midpoints(values: Numbers) -> Numbers:
+    """Balls grow through a cancellation that leaves their midpoints right, and a wide one has no sign and no root."""
+    return values if values.dtype == float else np.array([x.mid() for x in values], dtype=object)
+
+
 def logarithms(values: Numbers) -> tuple[Floats, Mask]:
     rounded = values.astype(float)
     logs, positive = np.log(np.abs(rounded)), rounded > 0
     if values.dtype != float and len(far := np.flatnonzero(np.abs(logs) > 690)):
+        exact = midpoints(values[far])
         with flint.ctx.workprec(60):
-            logs[far], positive[far] = [float(abs(x).log()) for x in values[far]], values[far] > flint.arb(0)
+            logs[far], positive[far] = [float(abs(x).log()) for x in exact], exact > flint.arb(0)
     return logs, positive
 
 

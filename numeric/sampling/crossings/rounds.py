@@ -14,6 +14,8 @@ from numeric.sampling.crossings.proposals import Proposal
 from numeric.sampling.slopes import Unsettled
 from numeric.sampling.target import weighed
 
+_MOST_UNRESOLVED = 0.1
+
 
 def log_total(logs: Floats) -> Floats:
     total: Floats = weighed(logs)[0] + math.log(logs.shape[-1])
@@ -74,10 +76,14 @@ def _drawn(
     rows = np.flatnonzero(integrand.inside(points))
     points, logs, signs = points.only(rows), logs[rows], signs[rows]
     heights = integrand.log_prior(points) - np.exp(log_m + integrand.log_potential(points))
-    rows = np.flatnonzero(heights > heights.max(initial=-np.inf) - 1e4)
+    # A root that is not real leaves NaN, which no wall stops if its variable is unbounded.
+    rows = np.flatnonzero(heights > np.nanmax(heights, initial=-np.inf) - 1e4)
     points, logs, signs, heights = points.only(rows), logs[rows], signs[rows], heights[rows]
     bounds = heights - chart.sharpness(points) - law.log_density(logs, signs)
     resolved = np.abs(chart.coordinates(points)[0] - logs).max(axis=1) < 1e-3
+    # The other charts would count on this one for such points, so dropping many would bias the integral.
+    if (~resolved).sum() > _MOST_UNRESOLVED * count:
+        raise Unsettled("the valleys are too thin for the digits that were taken")
     bounds = np.where(resolved & np.isfinite(bounds), bounds, -np.inf)
     # Most of the work is in the other charts, so light points play Russian roulette first.
     best = np.sort(bounds)[-max(count // 8, 40) :]

@@ -125,7 +125,11 @@ class _Output:
         for x, part in self._scenario.inputs:
             if x in inputs and isinstance(part, Lattice):
                 raise NotAlgebraic("an input takes too many separate values")
-            if x in inputs and at_zero and not (is_bounded or (part.low.is_nonpositive and part.high.is_nonnegative)):
+            if (
+                x in inputs
+                and at_zero
+                and not (is_bounded or (part.low.is_extended_nonpositive and part.high.is_extended_nonnegative))
+            ):
                 raise NotAlgebraic("the prior is unbounded, and the inputs keep away from 0")
 
 
