@@ -6,6 +6,7 @@
 - `mixtures`: importance sampling on scrambled Sobol points, from laws fitted to those particles.
 - `basin`: the neighbourhood of the origin, where those particles may have missed it.
 - `estimates`: F(m) and its slope from all three, with their errors.
-- `slopes`: the limit of the slope where zeros cross.
+- `crossings`: the growth of F where the zeros of polynomials cross.
+- `slopes`: the limit of the slope where other zeros do.
 - `angles`: many exchangeable angles, under a potential that is linear in each.
 """

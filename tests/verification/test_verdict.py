@@ -124,5 +124,5 @@ def test_a_crossing_in_four_parameters_is_sampled():
     *_, result = jobs.verdict(asked, sp.S.One, "", "arb", derived(asked))
     assert (result.verdict, result.sides, result.measured.kind) == ("confirmed", ("lower", "upper"), "sampled")
     log_log = result.checks[1].measured
-    assert abs(log_log.value + 1) < log_log.error < 1
+    assert abs(log_log.value + 1) < log_log.error < 0.5
     assert verdict(asked, "19/20").verdict == "contradicted"

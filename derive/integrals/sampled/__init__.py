@@ -7,4 +7,5 @@
 - `free_energies`: F(m) from those, with samplers of the size that it needs.
 - `general`, `trees`: that for any model, and for a tree of any size.
 - `bounds`, `growth`: the paper's quantities from those, and their d.
+- `crossings`: d and the ln ln m coefficient at a singular w*.
 """

@@ -1,7 +1,7 @@
 """How fast a sampled free energy grows: the d of d ln m + b ln ln m + c through three of its values.
 
 Differences of F at one w* are far less noisy than its slope. The error counts all that the term in b changes.
-Where zeros cross, that is too much, and the slopes of one long climb take over.
+Where zeros cross that is too much. If `crossings` does not apply, the slopes of one long climb take over.
 """
 
 import math

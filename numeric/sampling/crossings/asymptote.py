@@ -3,6 +3,7 @@
 F also holds terms that fade. No one form is assumed: the errors span the fits of every form that the values allow.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,54 +19,74 @@ _ALLOWED = 4.5**2
 _SHIFTS = np.linspace(-15, 45, 21)
 """Of ln m, in the polynomial in ln m that a multiple pole gives."""
 
-_SMALLEST_GAP, _HIDDEN_GAP = 0.01, 1e-3
-"""A second power of m that is nearer to the first looks like a logarithm: in part, and then wholly."""
-
 _GAPS = np.geomspace(1e-5, 0.1, 61)
+"""Between the least power of m and the next."""
+
+_CLEAR, _NEAR, _HIDDEN = (_GAPS[_GAPS > 0.99 * least] for least in (0.01, 0.003, 0.001))
+"""The smaller the gap, the more the two powers look like a logarithm."""
 
 
 @dataclass(frozen=True)
 class Asymptote:
+    """F and its standard error at each ln m."""
+
     logs: Floats
     values: Floats
     errors: Floats
 
     @property
     def limit(self) -> Approximation:
-        return self._spanned(0, _GAPS)
+        return _between(*self._spanned(0, _GAPS)[:2])
 
     @property
     def log_log(self) -> Approximation:
-        return self._spanned(1, _GAPS[_GAPS > 0.99 * _SMALLEST_GAP])
+        """A near power would leave any fraction open. So it widens the error only to a whole b that it explains."""
+        low, high, ceiling = self._spanned(1, _CLEAR)
+        rests, line = self._rests(_NEAR), np.stack([self.logs, np.ones(len(self.logs))], axis=1)
+        for b in range(math.floor(low), min(math.ceil(high), 0) + 1):
+            if self._fitted(line, b * np.log(self.logs) + rests)[1].min() < ceiling:
+                low, high = min(low, b - 0.01), max(high, b + 0.01)
+        return _between(low, high)
 
     def allows(self, d: float, b: float) -> bool:
         """Whether F could have these terms after all, behind a logarithm of little weight or a very near power."""
-        logs, fading = self.logs, np.exp(-_GAPS[_GAPS > _HIDDEN_GAP, None] * self.logs)
-        near = np.concatenate([b * np.log(logs) - np.log1p(size * fading) for size in (-1, -0.8, -0.5, 0.5, 1, 2, 4)])
+        logs = self.logs
+        near = b * np.log(logs) + self._rests(_HIDDEN, (-1, -0.8, -0.5, 0.5, 1, 2, 4))
         faint = b * np.log(logs + np.concatenate([_SHIFTS, np.geomspace(_SHIFTS[-1], logs.max(), 60)])[:, None])
-        misses, weights = self.values - d * logs - np.concatenate([near, faint]), self.errors**-2
-        misses -= (misses @ weights)[..., None] / weights.sum()
-        return bool((misses**2 @ weights).min() < self._worst + _ALLOWED)
+        squares = self._fitted(np.ones((len(logs), 1)), d * logs + np.concatenate([near, faint]))[1]
+        return bool(squares.min() < self._worst + _ALLOWED)
 
     @property
     def _worst(self) -> float:
         """The χ² that a right fit stays below."""
         return _ALLOWED + 1.5 * (len(self.logs) - 5)
 
-    def _spanned(self, which: int, gaps: Floats) -> Approximation:
+    def _rests(self, gaps: Floats, sizes: tuple[float, ...] = (-1, 1)) -> Floats:
+        """Rows of what a second power of m adds to F, the first for none."""
         fading = np.exp(-gaps[:, None] * self.logs)
-        rests = np.concatenate([np.zeros((1, len(self.logs))), -np.log1p(fading), -np.log1p(-fading)])
-        data, fits = ((self.values - rests) / self.errors).T, []
+        return np.concatenate([np.zeros((1, len(self.logs))), *(-np.log1p(size * fading) for size in sizes)])
+
+    def _fitted(self, shapes: Floats, known: Floats) -> tuple[Floats, Floats, Floats]:
+        """For F less each known row: the coefficients of the columns of shapes, χ², and their standard errors."""
+        data, weighted = ((self.values - known) / self.errors).T, shapes / self.errors[:, None]
+        best = (inverse := np.linalg.pinv(weighted)) @ data
+        return best, ((data - weighted @ best) ** 2).sum(axis=0), np.linalg.norm(inverse, axis=1)
+
+    def _spanned(self, which: int, gaps: Floats) -> tuple[float, float, float]:
+        """The range of d or b over all fits, and the χ² that those stay below."""
+        rests, fits = self._rests(gaps), []
         for shift in _SHIFTS:
             shapes = np.stack([self.logs, np.log(self.logs + shift), np.ones(len(self.logs))], axis=1)
-            inverse = np.linalg.pinv(weighted := shapes / self.errors[:, None])
-            best = inverse @ data
-            squares = ((data - weighted @ best) ** 2).sum(axis=0)
-            fits.append([best[which], squares, np.full(len(squares), np.linalg.norm(inverse[which]))])
+            best, squares, spread = self._fitted(shapes, rests)
+            fits.append([best[which], squares, np.full(len(squares), spread[which])])
         best, squares, spread = np.concatenate(fits, axis=1)
         if not squares.min() < self._worst:
             raise Unsettled("the sampled values of F follow no known law")
-        kept = (room := squares.min() + _ALLOWED - squares) > 0
-        reach = spread[kept] * np.sqrt(room[kept])
-        low, high = float((best[kept] - reach).min()), float((best[kept] + reach).max())
-        return Approximation(mpf(low + high) / 2, mpf(high - low) / 2, "sampled")
+        ceiling = float(squares.min()) + _ALLOWED
+        kept = squares < ceiling
+        reach = spread[kept] * np.sqrt(ceiling - squares[kept])
+        return float((best[kept] - reach).min()), float((best[kept] + reach).max()), ceiling
+
+
+def _between(low: float, high: float) -> Approximation:
+    return Approximation(mpf(low + high) / 2, mpf(high - low) / 2, "sampled")

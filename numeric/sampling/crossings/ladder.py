@@ -94,8 +94,12 @@ def levels_of(problem: Problem, rng: Generator, effort: float = 1.0) -> list[Lev
     Parts are lost on the first steps, so a costly second ladder stops at its first level.
     """
     integrand = Integrand(problem, rng)
-    levels = list(_Ladder(integrand, rng, effort).levels())
-    levels += islice(_Ladder(integrand, rng, effort).levels(), 1 if integrand.table.work > _CHEAP * effort else None)
+    try:
+        levels = list(_Ladder(integrand, rng, effort).levels())
+        count = 1 if integrand.table.work > _CHEAP * effort else None
+        levels += islice(_Ladder(integrand, rng, effort).levels(), count)
+    except (np.linalg.LinAlgError, OverflowError):
+        raise Unsettled("the law of the points has degenerated") from None
     return sorted(levels, key=lambda level: level.log_m)
 
 
