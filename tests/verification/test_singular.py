@@ -150,6 +150,7 @@ def test_a_wrong_multiplicity_fails_its_check(multiplicity):
         # The next power of m is only 1/220 away.
         (CUBE, "a^20*b^22*c^2", 1 / 22, 0),
         (CUBE, "(2 + cos(a))*(1 - exp(-a^2*b^2)) + tanh(c)^4", 3 / 4, -1),
+        (CUBE, "(1 - cos(a))*sin(b)^2 + log(1 + c^4)", 3 / 4, -1),
     ],
 )
 def test_the_most_singular_place_is_found(prior, delta, d, log_log):
@@ -199,8 +200,9 @@ def test_where_the_valleys_cannot_be_followed_the_sampler_takes_over():
 
 @slow
 def test_the_constant_is_still_checked():
-    asked = question(CUBE, "y = Normal(a*b^2*c^3, 1)", at="a=0,b=0,c=0")
+    asked = question(CUBE + "; d = Uniform(-1, 1)", "y = Normal([a, b^2, c, d], 1)", at="a=0,b=0,c=0,d=0")
     proved = derived(asked)
     wrong = replace(proved, constant_value=replace(proved.constant_value, value=proved.constant_value.value + 1))
     results = [list(jobs.verdict(asked, proved.d, "", "arb", claim))[-1] for claim in (proved, wrong)]
     assert [result.checks[2].holds for result in results] == [True, False]
+    assert any("1e1000" in note for note in results[0].notes)

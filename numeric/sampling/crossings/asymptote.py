@@ -22,7 +22,7 @@ _SHIFTS = np.linspace(-15, 45, 21)
 _GAPS = np.geomspace(1e-5, 0.1, 61)
 """Between the least power of m and the next."""
 
-_CLEAR, _NEAR, _HIDDEN = (_GAPS[_GAPS > 0.99 * least] for least in (0.01, 0.003, 0.001))
+_CLEAR, _NEAR, _HIDDEN = (_GAPS[0.99 * least < _GAPS] for least in (0.01, 0.003, 0.001))
 """The smaller the gap, the more the two powers look like a logarithm."""
 
 

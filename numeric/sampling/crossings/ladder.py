@@ -7,6 +7,7 @@ left until every chart has found what it expected, or has enough points to show 
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -19,7 +20,7 @@ from numeric.sampling.crossings.charts import Chart
 from numeric.sampling.crossings.integrand import Integrand, Problem
 from numeric.sampling.crossings.polynomials import DOUBLES
 from numeric.sampling.crossings.proposals import Proposal
-from numeric.sampling.crossings.rounds import Round, effective, log_total
+from numeric.sampling.crossings.rounds import Round, Unresolved, effective, log_total
 from numeric.sampling.slopes import Unsettled
 from numeric.sampling.target import resampled, weighed
 
@@ -166,7 +167,7 @@ class _Ladder:
             chart: (track.law, int(max(count, _FEWEST * 2 ** min(track.misses, 4))))
             for (chart, track), count in zip(tracks.items(), wanted, strict=True)
         }
-        found = Round.of(self._integrand, log_m, laws, self._rng)
+        found = self._resolved(log_m, laws)
         while len(tracks) < _MOST_CHARTS and (best := self._missing(found)):
             self._add(*best, found)
         shared = found.shared(list(tracks))
@@ -175,6 +176,14 @@ class _Ladder:
             (logs, signs), rows = chart.coordinates(found.points), np.isfinite(own)
             tracks[chart].learn(logs[rows], signs[rows], own[rows] - log_total(found.log_weights))
         return found
+
+    def _resolved(self, log_m: float, laws: dict[Chart, tuple[Proposal, int]]) -> Round:
+        """A new chart may go deeper than was foreseen. The bits that it needs stay for the rest of the step."""
+        for _ in range(2):
+            with suppress(Unresolved):
+                return Round.of(self._integrand, log_m, laws, self._rng)
+            flint.ctx.prec = 2 * flint.ctx.prec + 100
+        return Round.of(self._integrand, log_m, laws, self._rng)
 
     def _missing(self, found: Round) -> tuple[Chart, int] | None:
         """A chart that is sharper than all the others at the heaviest points, and one of those."""

@@ -17,6 +17,10 @@ from numeric.sampling.target import weighed
 _MOST_UNRESOLVED = 0.1
 
 
+class Unresolved(Unsettled):
+    """The points need more bits."""
+
+
 def log_total(logs: Floats) -> Floats:
     total: Floats = weighed(logs)[0] + math.log(logs.shape[-1])
     return total
@@ -83,7 +87,7 @@ def _drawn(
     resolved = np.abs(chart.coordinates(points)[0] - logs).max(axis=1) < 1e-3
     # The other charts would count on this one for such points, so dropping many would bias the integral.
     if (~resolved).sum() > _MOST_UNRESOLVED * count:
-        raise Unsettled("the valleys are too thin for the digits that were taken")
+        raise Unresolved("the valleys are too thin for the digits that were taken")
     bounds = np.where(resolved & np.isfinite(bounds), bounds, -np.inf)
     # Most of the work is in the other charts, so light points play Russian roulette first.
     best = np.sort(bounds)[-max(count // 8, 40) :]
