@@ -29,7 +29,7 @@ _STEPS = (1, 2.5, 4.5, 7, 10, 14, 19, 26, *_FAR)
 _LEVELS = _FAR[4::2]
 """The ln m at which F is measured, from m = 1e62 on."""
 
-_MOST_CHARTS, _MOST_ROUNDS = 64, 12
+_MOST_CHARTS, _MOST_ROUNDS = 64, 20
 _CHEAP, _MOST_WORK = 3e7, 3e8
 """Products of long numbers, at about two million a second."""
 
@@ -38,6 +38,9 @@ _FEWEST, _USUAL, _MOST = 100, 3000, 16000
 
 _FOUND, _SETTLED, _MEASURED = 15, 100, 1000
 """Effective numbers of points: for one chart, for a step, and for a level."""
+
+_SHORTFALLS = (1.5, 5, 20)
+"""In ln of a chart's share, beside what was expected. A larger one is believed after each three rounds of search."""
 
 _NEGLIGIBLE = -12.0
 """ln of a share of the integral, below which a chart is dropped if that share is falling."""
@@ -80,8 +83,8 @@ class _Track:
 
     def learn(self, logs: Floats, signs: Mask, log_shares: Floats) -> None:
         self.share = float(log_total(log_shares))
-        is_astray = self.share < self.expected - 20
-        is_short = self.share < self.expected - (1.5 if self.misses < 3 else 5)
+        is_astray = self.share < self.expected - _SHORTFALLS[-1]
+        is_short = self.share < self.expected - _SHORTFALLS[min(self.misses // 3, 2)]
         is_short &= is_astray or effective(log_shares) < _FOUND
         self.is_short = is_short and self.expected > _NEGLIGIBLE
         self.misses += self.is_short
