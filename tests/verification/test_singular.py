@@ -200,7 +200,7 @@ def test_where_the_valleys_cannot_be_followed_the_sampler_takes_over():
 
 @slow
 def test_the_constant_is_still_checked():
-    asked = question(CUBE, "y = Normal(a*tanh(b*c^2*x), 1)", UNIT_INPUT, "a=0,b=0,c=0")
+    asked = question(CUBE + "; d = Uniform(-1, 1)", distance="(a + b*c)^2 + (b + c)^2 + (c + d*a)^2 + (d + a)^2 + a^2")
     proved = derived(asked)
     wrong = replace(proved, constant_value=replace(proved.constant_value, value=proved.constant_value.value + 1))
     results = [list(jobs.verdict(asked, proved.d, "", "arb", claim))[-1] for claim in (proved, wrong)]
