@@ -77,7 +77,7 @@ def true_points(flat, count):
 def test_the_leading_term_is_the_limit_of_the_definition(name):
     subject = in_the_plane(name)
     flat = scalars(subject.model)
-    result = next(r for r in derived(subject, False, None, ()) if r.d is not None)
+    result = next(r for r in derived(subject, False, None, ()) if r.d is not None and r.leading is not None)
     true_values = {starred(w): value.xreplace(flat.stars) for w, value in flat.solved.items()}
     leading = spelled_out(result.leading).xreplace(flat.solved | true_values)
     definition = None if len(flat.inputs) > 2 else hellinger(flat, None).definition

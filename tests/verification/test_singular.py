@@ -1,7 +1,5 @@
 """`verify` at singular points. Each (d, multiplicity) is published, or worked by hand from the generators beside it."""
 
-from dataclasses import replace
-
 import pytest
 import sympy as sp
 
@@ -13,6 +11,7 @@ from derive.model.files import read
 from derive.model.source import assignments
 from derive.results import Dimension
 from numeric.effort import OutOfReach
+from numeric.evaluate import evaluate
 from tests.support import GAUSSIAN_INPUT, SQUARE, UNIT_INPUT, derived, question
 
 slow = pytest.mark.slow
@@ -199,10 +198,12 @@ def test_where_the_valleys_cannot_be_followed_the_sampler_takes_over():
 
 
 @slow
-def test_the_constant_is_still_checked():
-    asked = question(CUBE + "; d = Uniform(-1, 1)", distance="(a + b*c)^2 + (b + c)^2 + (c + d*a)^2 + (d + a)^2 + a^2")
-    proved = derived(asked)
-    wrong = replace(proved, constant_value=replace(proved.constant_value, value=proved.constant_value.value + 1))
-    results = [list(jobs.verdict(asked, proved.d, "", "arb", claim))[-1] for claim in (proved, wrong)]
-    assert [result.checks[2].holds for result in results] == [True, False]
-    assert any("1e1000" in note for note in results[0].notes)
+@pytest.mark.parametrize(("factor", "holds"), [(1, True), (2, False)])
+def test_the_constant_is_still_checked(factor, holds):
+    """By Laplace's method at the only zero, where the linear parts have a Gram determinant of 2."""
+    delta = "(a + b*c)^2 + (b + c)^2 + (c + d*a)^2 + (d + a)^2 + a^2"
+    asked = question(CUBE + "; d = Uniform(-1, 1)", distance=delta)
+    constant = evaluate(-sp.log(factor * sp.pi**2 / (16 * sp.sqrt(2))), 20)
+    claim = Dimension("proved", d=sp.S(2), loglog=sp.S.Zero, constant_value=constant)
+    *_, result = jobs.verdict(asked, claim.d, "", "arb", claim)
+    assert result.checks[2].holds is holds and any("1e1000" in note for note in result.notes)
