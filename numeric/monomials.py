@@ -1,4 +1,4 @@
-"""A potential c Π|x_i|^k_i under priors |x_i|^α_i, as a problem in its own value alone.
+"""A function of the monomial U = Π|x_i|^k_i under priors |x_i|^α_i, as a problem in the value of U alone.
 
 Each -ln |x_i|^k_i is exponentially distributed, at the rate λ_i = (α_i + 1)/k_i. So the law of U follows from the
 partial fractions of Π λ_i/(λ_i + z), however many variables there are.
@@ -13,20 +13,28 @@ from itertools import product
 import sympy as sp
 
 from numeric.free_energy import Axis, Problem
+from numeric.switches import irreducible
 
 _ROOT = sp.Dummy("s", real=True)
+_VALUE = sp.Dummy("u", real=True)
 _MOST_ORTHANTS = 16
 
 
 @lru_cache(maxsize=64)
 def in_own_value(problem: Problem) -> Problem:
-    """The same free energy as an integral over U^(1/q), if U is a monomial. Otherwise the problem as it is."""
+    """The same free energy as an integral over U^(1/q), if there is such a U. Otherwise the problem as it is."""
     variables = [axis.variable for axis in problem.axes]
     if len(variables) < 2 or problem.average:
         return problem
-    scale, monomial = problem.potential.as_independent(*variables, as_Add=False)
+    products = [f for f in sp.preorder_traversal(problem.potential) if f.is_Mul and all(map(f.has, variables))]
+    # The marks of any other valley would be lost.
+    if not products or any(f.free_symbols and not f.is_Symbol for f in irreducible(problem.marks)):
+        return problem
+    monomial = products[-1].as_independent(*variables, as_Add=False)[1]
+    holders = {f: f / monomial * _VALUE for f in products if not (f / monomial).has(*variables)}
+    outside = problem.potential.xreplace(holders)
     factors = [monomial.as_independent(x, as_Add=False)[1] for x in variables]
-    if sp.Mul(*factors) != monomial or not (scale.is_number and scale.is_positive):
+    if sp.Mul(*factors) != monomial or outside.has(*variables):
         return problem
     laws = [_law(axis, factor) for axis, factor in zip(problem.axes, factors, strict=True)]
     rates, choices = [law[0] for law in laws if law], [law[1] for law in laws if law]
@@ -43,7 +51,7 @@ def in_own_value(problem: Problem) -> Problem:
         )
     )
     axis = Axis(_ROOT, sp.S.Zero, last, density)
-    return replace(problem, potential=scale * _ROOT**q, axes=(axis,), marks=(_ROOT,), taylor=tuple)
+    return replace(problem, potential=outside.xreplace({_VALUE: _ROOT**q}), axes=(axis,), marks=(_ROOT,), taylor=tuple)
 
 
 def _power(f: sp.Expr, x: sp.Symbol, signed: bool) -> sp.Rational | None:

@@ -146,7 +146,7 @@ def _compared(name: str, expected: Approximation, measurements: Iterator[Approxi
             agrees = abs(mpmath.fsub(measured.value, expected.value, exact=True)) <= measured.error + expected.error
             if agrees and measured.error <= widest:
                 return Check(name, True, "the integrals agree with the derivation", expected, measured)
-    except (Undecided, OutOfReach, OverflowError) as why:
+    except (Undecided, OutOfReach) as why:
         return Check(name, None, f"it cannot be told: {why}", expected, measured)
     if agrees:
         return Check(name, None, "it cannot be told: the measured value is too uncertain", expected, measured)

@@ -98,6 +98,18 @@ def test_the_annealed_bound_on_a_broad_ridge():
     assert_holds(bound(asked, "annealed", 2000), -mpmath.log(mpmath.pi / 4 * mass), 20)
 
 
+@pytest.mark.parametrize("m", [10**3, 10**30])
+def test_a_mean_that_is_a_monomial(m):
+    """|a b² c³| has the density (1 - 4/√u + 3/u^(2/3))/2, by partial fractions. Here u = v⁶."""
+    asked = question(three("Uniform(-1, 1)"), "y = Normal(a*b^2*c^3, 1)", at="a=0, b=0, c=0")
+
+    def integrand(v):
+        return 3 * (v**5 - 4 * v**2 + 3 * v) * mpmath.exp(m * mpmath.expm1(-(v**12) / 8))
+
+    cuts = mpmath.linspace(0, min(1, 2 * mpf(m) ** (mpf(-1) / 12)), 9)
+    assert_holds(bound(asked, "lower", m), -mpmath.log(mpmath.quad(integrand, cuts)), 20)
+
+
 def test_two_ridges_that_fit_equally_well():
     """The mean is s² with s = a + b + c, whose density is (3 - s²)/8 for |s| < 1."""
     asked = question(three("Uniform(-1, 1)"), "y = Normal((a + b + c)^2, 1)", at="a=0, b=1/4, c=1/4")
