@@ -13,6 +13,7 @@ from numeric.dense import dense_integral
 from numeric.inert import Integral, Sum, nesting
 from numeric.panels import Panels
 from numeric.quadrature import Integrand, integrate
+from numeric.stable import divergence, root_gap
 from numeric.switches import landmarks, spikes, switches
 from numeric.trapezoid import Values
 
@@ -36,7 +37,8 @@ def definite_integral(frame: "Frame", node: sp.Integral) -> Numbers:
 def _either_way(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
     cuts, hard = Cuts(frame, variable, low, high), switches(function)
     result, rest = np.tile(frame.arithmetic.constant(math.nan), frame.size), np.arange(frame.size)
-    if frame.size >= 16 or frame.levels + nesting(function) * bool(frame.levels) > 1:
+    many = frame.size >= 16 or frame.levels + nesting(function) * bool(frame.levels) > 1
+    if many and not _has_moving_support(function):
         result = dense_integral(frame, function, variable, cuts.of(hard))
         if not len(rest := np.flatnonzero(~frame.arithmetic.finite(result))):
             return result
@@ -44,6 +46,12 @@ def _either_way(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.
     points, kinks = cuts.of(hard + landmarks(function), anchor=True), cuts.of(hard + spikes(function))
     result[rest] = _surveyed(frame, function, variable, points[rest], kinks[rest])
     return result
+
+
+@lru_cache(maxsize=1024)
+def _has_moving_support(function: sp.Expr) -> bool:
+    """Then two laws differ on a sliver. Only the survey notices when that is too thin for the precision."""
+    return any(node.has(sp.Piecewise) for node in function.atoms(divergence, root_gap))
 
 
 def _surveyed(frame: "Frame", function: sp.Expr, variable: sp.Symbol, points: Numbers, kinks: Numbers) -> Numbers:

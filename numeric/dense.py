@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from numeric.frames import Frame
 
 _FINEST_STEP = 1 / 32
-_OUTWARD = np.concatenate([np.arange(0, 8, 0.5), np.arange(8, 24), np.arange(24, 64, 2), np.arange(64, 130, 8)])
+_OUTWARD = np.concatenate([np.arange(0, 8, 0.5), np.arange(8, 24), np.arange(24, 41, 2)])
+_FARTHER = np.concatenate([_OUTWARD, np.arange(42, 64, 2), np.arange(64, 130, 8)])
+"""Only for a tail that has not died by then. So far out, a formula that cancels gives rounding alone."""
 _LN2 = math.log(2)
 
 
@@ -171,7 +173,7 @@ class _Pieces:
             going = clean & ~done & (lacking < rate * (1.5 * self._nats[live] + 12 - n))
             rough, before = sums.total, change
 
-    def _map(self, sheet: Sheet, live: Indices) -> tuple[_Map, float, float]:
+    def _map(self, sheet: Sheet, live: Indices, outward: Floats = _OUTWARD) -> tuple[_Map, float, float]:
         """With its first and last τ. On an endless side, a few of the pieces are followed out until they have died."""
         most, plain = self._nats[live].max(), _Map(self._endless, type(self._arithmetic), self._arithmetic.bits)
         reach, knees = [max(3.5, math.ceil(2 * math.log(most + 10)) / 2)] * 2, [math.inf] * 2
@@ -183,13 +185,15 @@ class _Pieces:
             # The finite end of a half-line is a power law, unless it is like exp(-1/x²).
             sides = 2 if self._endless == 2 or _has_cliff(sheet.function, sheet.variable) else 1
             knees[0] = math.inf if sides == 2 else 0
-            places, rate = plain.at(tuple(np.concatenate([_OUTWARD, -_OUTWARD][:sides])))
+            places, rate = plain.at(tuple(np.concatenate([outward, -outward][:sides])))
             sizes = sheet.log_values(pilot, places) + self._arithmetic.log_abs(rate)
             sizes = np.nan_to_num(sizes, nan=-np.inf, neginf=-np.inf)
             top = sizes.max(axis=1)
             least = self._allowed(pilot, top) + self._nats[pilot] - most - 7
             for side, own in zip((1, 0), np.split(sizes, sides, axis=1), strict=False):
-                end, knee = (_beyond(own > level[:, None]) for level in (least, np.maximum(top - 4, least)))
+                end, knee = (_beyond(outward, own > level[:, None]) for level in (least, np.maximum(top - 4, least)))
+                if end == outward[-1] < _FARTHER[-1]:
+                    return self._map(sheet, live, _FARTHER)
                 reach[side] = end
                 if end > knee + 6:
                     # The tail is a power law.
@@ -218,6 +222,6 @@ class _Pieces:
             live, total, size, noise, before, edge = (f[going] for f in (live, total, size, noise, latest, edge))
 
 
-def _beyond(matters: Mask) -> float:
-    """The first τ of `_OUTWARD` past every one that matters in some row."""
-    return float(_OUTWARD[min(np.flatnonzero(matters.any(axis=0)).max(initial=1) + 1, len(_OUTWARD) - 1)])
+def _beyond(outward: Floats, matters: Mask) -> float:
+    """The first of these τ past every one that matters in some row."""
+    return float(outward[min(np.flatnonzero(matters.any(axis=0)).max(initial=1) + 1, len(outward) - 1)])

@@ -71,7 +71,9 @@ class Sheet(ABC):
         """
         frame, ranges, count = self.frame, self.ranges, len(self.ranges.row)
         arithmetic, radicands = frame.arithmetic, _radicands(self.function, self.variable)
-        if not radicands or isinstance(arithmetic, Double):
+        # A root that is zero only up to rounding moves the integral by the root of that rounding.
+        wanted = frame.nats.max() + 8 + (frame.ceiling if frame.ceiling < math.inf else 0)
+        if not radicands or isinstance(arithmetic, Double) or arithmetic.bits * math.log(2) / 2 < wanted:
             return np.zeros(count, dtype=bool)
         x = ranges.origin[:, None] + ranges.span[:, None] * arithmetic.numbers(np.array([0, 0.5, 1]))
         each = np.repeat(ranges.row, 3)

@@ -210,7 +210,7 @@ def _mathematics(pieces: list[str], names: Callable[[str], str]) -> str:
             # TeX cannot break a root, so a long one keeps its brackets.
             piece = f"{script}{{{body}}}" if script else rf"\sqrt{{{body}}}" if len(inside) < 30 else rf"\surd({body})"
         elif following == "(" and piece in LAW_NAMES.values():
-            piece = rf"\operatorname{{{piece}}}"
+            piece = rf"\mathrm{{{piece}}}"
         elif piece == "*" and at > 1 and pieces[at - 2][-1].isalpha() and _is_star([following]):
             piece = "^*"
         elif piece[0] in _RAISED + _LOWERED:

@@ -50,7 +50,7 @@ def test_eulers_constant_is_not_the_exponent():
         ("it makes A[0, 1] a real log canonical one", "it makes $A_{0,1}$ a real log canonical one"),
         ("the time limit of 2 s was reached", "the time limit of 2 s was reached"),
         ("sampled, +- four standard errors", r"sampled, $\pm$ four standard errors"),
-        ("Q is Normal(w, 2) here", r"$Q$ is $\operatorname{Normal}(w, 2)$ here"),
+        ("Q is Normal(w, 2) here", r"$Q$ is $\mathrm{Normal}(w, 2)$ here"),
         ("(a b − c)² is no (a fair one)", "$(a b - c)^{2}$ is no (a fair one)"),
         ("a b + c moves with c, a, b", "$a b + c$ moves with $c$, $a$, $b$"),
         ("at x = 1e-30, a*b > 0", r"at $x = 10^{-30}$, $a\,b > 0$"),
