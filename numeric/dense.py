@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from numeric.frames import Frame
 
 _FINEST_STEP = 1 / 32
-_OUTWARD = np.concatenate([np.arange(0, 8, 0.5), np.arange(8, 24), np.arange(24, 41, 2)])
-_FARTHER = np.concatenate([_OUTWARD, np.arange(42, 64, 2), np.arange(64, 130, 8)])
+_OUTWARD = np.concatenate([np.arange(0, 8, 0.5), np.arange(8, 24), np.arange(24, 41, 2)]).astype(float)
+_FARTHER = np.concatenate([_OUTWARD, np.arange(42, 64, 2), np.arange(64, 130, 8)]).astype(float)
 """Only for a tail that has not died by then. So far out, a formula that cancels gives rounding alone."""
 _LN2 = math.log(2)
 
