@@ -20,7 +20,7 @@ from numeric.free_energy import FreeEnergy, Problem
 from numeric.gauss import ORDERS, SAFETY, legendre, order_from
 from numeric.inert import nesting
 from numeric.paired import Walk, is_paired, leaves
-from numeric.pairs import Pairs
+from numeric.pairs import CHUNK, Pairs
 from numeric.products import axis_frame
 from numeric.stable import stabilised
 from numeric.switches import spikes
@@ -29,7 +29,6 @@ _BITS = 160
 _LINES = 150
 _MOST_NODES = 700
 _NATS_IN_DOUBLES = 22.0
-_CHUNK = 8000
 
 
 class WholeBox:
@@ -44,7 +43,7 @@ class WholeBox:
         finite = all(end.is_number and end.is_finite for ends in self._ends for end in ends)
         # A spike of the prior could lie between the nodes.
         plain = not problem.average and not any(axis.atoms or spikes(axis.density) for axis in problem.axes)
-        if not (finite and plain and not nesting(self._weight) and is_paired(self._weight, self._variables[-1])):
+        if not (finite and plain and not nesting(self._weight) and is_paired(self._weight, (self._variables[-1],))):
             raise Unresolved("the integrand is not a closed form on a finite box")
         self._orders = [self._order(j) for j in range(len(problem.axes))]
         # Two orders cost about a nominal microsecond for each point of the first.
@@ -122,12 +121,12 @@ class WholeBox:
             *rules, own = (self._rule(root, j, order) for j, order in enumerate(orders))
             at = np.unravel_index(live, [len(x) for x, _ in rules])
             lines = axis_frame(root, {x: rule[0][i] for x, rule, i in zip(self._variables, rules, at, strict=False)})
-            fixed = {leaf: Pairs.of(lines.values(leaf)) for leaf in leaves(self._weight, last)}
+            fixed = {leaf: Pairs.of(lines.values(leaf)) for leaf in leaves(self._weight, (last,))}
             across = Pairs.of(reduce(np.multiply, (rule[1][i] for rule, i in zip(rules, at, strict=True))))
             (x, along), (row, column), parts = map(Pairs.of, own), np.nonzero(kept[live]), []
-            for start in range(0, len(row), _CHUNK):
-                i, k = row[None, start : start + _CHUNK], column[None, start : start + _CHUNK]
-                walk = Walk(root, last, {last: x[k], **{leaf: values[i] for leaf, values in fixed.items()}})
+            for start in range(0, len(row), CHUNK):
+                i, k = row[None, start : start + CHUNK], column[None, start : start + CHUNK]
+                walk = Walk(root, (last,), {last: x[k], **{leaf: values[i] for leaf, values in fixed.items()}})
                 terms = walk.value(self._weight) * across[i] * along[k]
                 parts.append(np.concatenate([f.sums().balls() for f in (terms, terms * walk.value(self._energy))]))
             totals: Numbers = reduce(add, parts, arithmetic.numbers(np.zeros(2)))

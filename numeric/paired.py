@@ -1,4 +1,4 @@
-"""SymPy expressions in one variable, evaluated in `Pairs` by walking their tree."""
+"""SymPy expressions in a few variables, evaluated in `Pairs` by walking their tree."""
 
 from collections.abc import Callable
 from functools import lru_cache, reduce
@@ -19,12 +19,13 @@ if TYPE_CHECKING:
 _BY_ARB = "tan asin acos asinh acosh atanh gamma loggamma polygamma lowergamma uppergamma Ei"
 _COMPARISONS = {"StrictLessThan": -1, "LessThan": -1, "StrictGreaterThan": 1, "GreaterThan": 1}
 
+Variables = tuple[sp.Symbol, ...]
 Verdicts = tuple[Mask, Mask]
 """Where a condition holds, and where rounding leaves that in doubt."""
 
 
 class Walk:
-    """`known` holds the leaves, and the variable, as columns or as tables.
+    """`known` holds the leaves, and the variables, as columns or as tables.
 
     With `common`, row i here is row rows[i] of another walk, which computes whatever it has the values for.
     """
@@ -32,13 +33,13 @@ class Walk:
     def __init__(
         self,
         frame: "Frame",
-        variable: sp.Symbol,
+        variables: Variables,
         known: dict[sp.Basic, Pairs],
         common: tuple["Walk", Indices] | None = None,
         shape: tuple[int, int] = (1, 1),
     ) -> None:
-        self.frame, self._variable, self._known, self._common, self._shape = frame, variable, known, common, shape
-        self._given = frozenset(known)
+        self.frame, self._variables, self._known, self._common = frame, variables, known, common
+        self._shape, self._given = shape, frozenset(known)
 
     def table(self, node: sp.Basic) -> Pairs:
         """At its full size."""
@@ -48,11 +49,11 @@ class Walk:
     def value(self, node: sp.Basic) -> Any:
         if (found := self._known.get(node)) is not None:
             return found
-        if self._common and _inputs(node, self._variable) <= self._common[0]._given and isinstance(node, sp.Expr):
+        if self._common and _inputs(node, self._variables) <= self._common[0]._given and isinstance(node, sp.Expr):
             found = self._common[0].value(node)
             found = found if len(found.high) == 1 else found[self._common[1]]
         else:
-            operands = [self.value(operand) for operand in _operands(node, self._variable)]
+            operands = [self.value(operand) for operand in _operands(node, self._variables)]
             found = _rule(type(node).__mro__)(self, node, *operands)
             if isinstance(found, Pairs):
                 work = 7 if type(node).__name__ in FUNCTIONS else len(operands)
@@ -62,13 +63,13 @@ class Walk:
 
 
 @lru_cache(maxsize=1 << 14)
-def _operands(node: sp.Basic, variable: sp.Symbol) -> tuple[sp.Basic, ...]:
-    """What a node is computed from. Terms or factors without the variable are gathered into one."""
+def _operands(node: sp.Basic, variables: Variables) -> tuple[sp.Basic, ...]:
+    """What a node is computed from. Terms or factors without a variable are gathered into one."""
     if _is_negation(node):
         return (node.args[1],)
     if node.is_Add or node.is_Mul:
-        fixed = [arg for arg in node.args if not arg.has(variable)]
-        moving = [arg for arg in node.args if arg.has(variable)]
+        fixed = [arg for arg in node.args if not arg.has(*variables)]
+        moving = [arg for arg in node.args if arg.has(*variables)]
         return (node.func(*fixed, evaluate=False), *moving) if fixed else tuple(moving)
     if isinstance(node, root_gap):
         return tuple(sp.Pow(arg, sp.S.Half, evaluate=False) for arg in node.args)
@@ -94,29 +95,29 @@ def _is_negation(node: sp.Basic) -> bool:
     return bool(node.is_Mul and len(node.args) == 2 and node.args[0] == -1)
 
 
-def _is_leaf(node: sp.Basic, variable: sp.Symbol) -> bool:
-    return isinstance(node, sp.Expr) and (node == variable or variable not in node.free_symbols)
+def _is_leaf(node: sp.Basic, variables: Variables) -> bool:
+    return isinstance(node, sp.Expr) and (node in variables or node.free_symbols.isdisjoint(variables))
 
 
 @lru_cache(maxsize=1 << 14)
-def _inputs(node: sp.Basic, variable: sp.Symbol) -> frozenset[sp.Basic]:
-    if _is_leaf(node, variable):
+def _inputs(node: sp.Basic, variables: Variables) -> frozenset[sp.Basic]:
+    if _is_leaf(node, variables):
         return frozenset([node])
-    return frozenset().union(*(_inputs(operand, variable) for operand in _operands(node, variable)))
+    return frozenset().union(*(_inputs(operand, variables) for operand in _operands(node, variables)))
 
 
-def leaves(function: sp.Expr, variable: sp.Symbol) -> list[sp.Basic]:
-    """Its largest parts without the variable."""
-    return list(sp.ordered(_inputs(function, variable) - {variable}))
+def leaves(function: sp.Expr, variables: Variables) -> list[sp.Basic]:
+    """Its largest parts without a variable."""
+    return list(sp.ordered(_inputs(function, variables) - set(variables)))
 
 
 @lru_cache(maxsize=1 << 14)
-def is_paired(node: sp.Basic, variable: sp.Symbol) -> bool:
+def is_paired(node: sp.Basic, variables: Variables) -> bool:
     """Whether there is a rule for every part of it."""
-    if _is_leaf(node, variable):
+    if _is_leaf(node, variables):
         return True
     known = any(base.__name__ in _RULES for base in type(node).__mro__)
-    return known and all(is_paired(operand, variable) for operand in _operands(node, variable))
+    return known and all(is_paired(operand, variables) for operand in _operands(node, variables))
 
 
 def _is_plain(exponent: sp.Expr) -> bool:

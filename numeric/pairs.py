@@ -18,6 +18,9 @@ ROUNDING = 2.0**-102
 TINY = 1e-200
 """Anything smaller may be lost. Well above the subnormal doubles, which are slow."""
 
+CHUNK = 8000
+"""Numbers in one array. Larger ones leave the cache, and each asks the system for its memory."""
+
 Doubled = tuple[Floats, Floats]
 _as_arb = np.frompyfunc(arb, 1, 1)
 _as_ball = np.frompyfunc(arb, 2, 1)

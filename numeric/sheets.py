@@ -18,15 +18,13 @@ from sympy.codegen.cfunctions import expm1
 from numeric.arithmetic import Arb, Double, Floats, Indices, Mask, Numbers
 from numeric.inert import nesting
 from numeric.paired import Walk, is_paired, leaves
-from numeric.pairs import Pairs
+from numeric.pairs import CHUNK, Pairs
 from numeric.stable import sigmoid
 
 if TYPE_CHECKING:
     from numeric.frames import Frame
 
 _MOST_NATS_IN_PAIRS = 66
-_CHUNK = 8000
-"""Numbers in one array. Larger ones leave the cache, and each asks the system for its memory."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +114,11 @@ def _radicands(function: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
 
 def sheets(frame: "Frame", function: sp.Expr, variable: sp.Symbol, ranges: Ranges) -> Iterator[Sheet]:
     """The ways to compute it, the quickest first."""
-    if isinstance(frame.arithmetic, Arb) and frame.nats.min() < _MOST_NATS_IN_PAIRS and is_paired(function, variable):
+    if (
+        isinstance(frame.arithmetic, Arb)
+        and frame.nats.min() < _MOST_NATS_IN_PAIRS
+        and is_paired(function, (variable,))
+    ):
         yield _InPairs(frame, function, variable, ranges)
     yield _InFrames(frame, function, variable, ranges)
 
@@ -164,7 +166,7 @@ class _InPairs(Sheet):
     def __init__(self, frame: "Frame", function: sp.Expr, variable: sp.Symbol, ranges: Ranges) -> None:
         super().__init__(frame, function, variable, ranges)
         self._ends = [Pairs.of(f[:, None]) for f in (ranges.origin, ranges.span)]
-        found = {leaf: Pairs.of(frame.value(leaf)[:, None]) for leaf in leaves(function, variable)}
+        found = {leaf: Pairs.of(frame.value(leaf)[:, None]) for leaf in leaves(function, (variable,))}
         self._leaves = {leaf: _rows(values, ranges.row) for leaf, values in found.items()}
         frame.budget.spend(50 + 4 * frame.arithmetic.cost * sum(f.high.size for f in (*self._ends, *found.values())))
 
@@ -181,13 +183,13 @@ class _InPairs(Sheet):
         known = {leaf: _rows(own[leaf], first) for leaf in shared}
         if len(origin.high) == len(span.high) == 1:
             known[self.variable] = origin + span * nodes
-        common = Walk(self.frame, self.variable, known)
-        chunks = min(math.ceil(len(which) * len(places) / _CHUNK), len(which))
+        common = Walk(self.frame, (self.variable,), known)
+        chunks = min(math.ceil(len(which) * len(places) / CHUNK), len(which))
         for rows in np.array_split(np.arange(len(which)), chunks):
             given = {leaf: _rows(values, rows) for leaf, values in own.items()}
             if self.variable not in known:
                 given[self.variable] = _rows(origin, rows) + _rows(span, rows) * nodes
-            yield Walk(self.frame, self.variable, given, (common, run[rows]), (len(rows), len(places)))
+            yield Walk(self.frame, (self.variable,), given, (common, run[rows]), (len(rows), len(places)))
 
     def sums(self, which: Indices, places: Numbers, weights: Numbers) -> Sums:
         factors, parts = Pairs.of(weights[None, :]), []
