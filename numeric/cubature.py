@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from numeric.approximation import Approximation, exponential
 from numeric.arithmetic import Arithmetic, Floats
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import frame_at
@@ -73,10 +72,7 @@ class Cubature:
                     continue
                 # The terrain's heights decided what to leave out, so they must be borne out.
                 if boxes and arithmetic.log_size(mass) > -lowest - _MARGIN:
-                    value, slope = -arithmetic.scalar("log")(mass), moment / mass
-                    errors = -nats, max(arithmetic.log_size(slope), 0) + math.log(2) - nats
-                    pairs = zip((value, slope), errors, strict=True)
-                    return FreeEnergy(*(Approximation(arithmetic.to_mpf(x), exponential(e)) for x, e in pairs))
+                    return FreeEnergy.of(arithmetic, mass, moment, nats)
         raise Uncharted
 
 

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from numeric.approximation import Approximation, exponential
 from numeric.arithmetic import Arithmetic, Floats, Indices, Mask, Numbers
 from numeric.effort import Budget, OutOfReach
 from numeric.free_energy import FreeEnergy
@@ -251,11 +250,9 @@ def improving(
 def _compared(arithmetic: Arithmetic, rough: Any, fine: Any, nats: float) -> tuple[float, FreeEnergy]:
     """The nats to which the finer sums are good, up to those wanted, and the free energy that they give."""
     size, (mass, moment) = arithmetic.log_size, fine
-    value, slope = -arithmetic.scalar("log")(mass), moment / mass
-    excess = max(size(slope), 0)
+    excess = max(size(moment / mass), 0)
     change = max(size(mass - rough[0]), size(moment - rough[1]) - excess)
     reached = min(size(mass) - change - SAFETY, nats)
     if not math.isfinite(reached):
         raise OutOfReach("the sum over the angles does not converge")
-    pairs = (value, -reached), (slope, excess + math.log(2) - reached)
-    return reached, FreeEnergy(*(Approximation(arithmetic.to_mpf(x), exponential(error)) for x, error in pairs))
+    return reached, FreeEnergy.of(arithmetic, mass, moment, reached)

@@ -6,15 +6,16 @@ kinks and boundaries need no special treatment. Nothing is assumed of how U grow
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import mpmath
 import numpy as np
 import sympy as sp
 from mpmath import mpf
 
-from numeric.approximation import Approximation
+from numeric.approximation import Approximation, exponential
 from numeric.arithmetic import Arithmetic, Double, Floats, Indices, Numbers
 from numeric.cuts import Cuts
 from numeric.effort import Budget, OutOfReach, Unresolved
@@ -58,6 +59,11 @@ class Axis:
     def ends(self) -> tuple[sp.Expr, ...]:
         return self.window or (self.low, self.high)
 
+    def at(self, values: Point) -> "Axis":
+        low, high, density = (f.xreplace(values) for f in (self.low, self.high, self.density))
+        atoms = tuple((place.xreplace(values), mass.xreplace(values)) for place, mass in self.atoms)
+        return replace(self, low=low, high=high, density=density, atoms=atoms)
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -74,6 +80,18 @@ class Problem:
     taylor: Callable[[], tuple[sp.Expr, ...]] = tuple
     centred: bool = False
     tables: dict[tuple[Curve, type], Table] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def has_atoms(self) -> bool:
+        return any(axis.atoms for axis in self.axes)
+
+    def at(self, values: Point) -> "Problem":
+        """With these in place of some of its symbols."""
+        if not values:
+            return self
+        axes, marks = tuple(axis.at(values) for axis in self.axes), (mark.xreplace(values) for mark in self.marks)
+        kept = tuple(mark for mark in marks if mark.free_symbols)
+        return replace(self, potential=self.potential.xreplace(values), axes=axes, marks=kept, taylor=tuple, tables={})
 
     def curve(self, constants: Point) -> Curve | None:
         """U as a function of the one axis alone, if it is one and a table pays: U is costly, and many w* share it."""
@@ -133,6 +151,13 @@ class Problem:
 class FreeEnergy:
     value: Approximation
     slope: Approximation
+
+    @classmethod
+    def of(cls, arithmetic: Arithmetic, mass: Any, moment: Any, nats: float) -> "FreeEnergy":
+        """From ∫exp(-E) and ∫E exp(-E), each good to exp(-nats) of the larger. Call it in the arithmetic's scope."""
+        value, slope = -arithmetic.scalar("log")(mass), moment / mass
+        pairs = (value, -nats), (slope, max(arithmetic.log_size(slope), 0) + math.log(2) - nats)
+        return cls(*(Approximation(arithmetic.to_mpf(x), exponential(error)) for x, error in pairs))
 
     @property
     def error(self) -> mpf:

@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from numeric.approximation import Approximation, exponential
 from numeric.arithmetic import Arithmetic, Floats
 from numeric.cuts import Cuts
 from numeric.effort import Budget, OutOfReach
@@ -263,10 +262,7 @@ class _Sum:
         # The landscape's heights decided what to leave out, so they must be borne out.
         if not -1 < arithmetic.log_size(mass) + self._lowest < 8:
             raise Uncharted
-        value, slope = -self._line.log(mass), self._moment / mass
-        errors = -nats, max(arithmetic.log_size(slope), 0) + _LN2 - nats
-        pairs = zip((value, slope), errors, strict=True)
-        return FreeEnergy(*(Approximation(arithmetic.to_mpf(x), exponential(error)) for x, error in pairs))
+        return FreeEnergy.of(arithmetic, mass, self._moment, nats)
 
 
 @lru_cache(maxsize=64)

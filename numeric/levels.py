@@ -60,7 +60,7 @@ class _Chart:
 def across_ridge(problem: Problem, constants: Constants) -> Problem | None:
     """The same free energy over fewer axes, if such coordinates are found."""
     # Nothing would mark a spike of the prior in the new coordinates.
-    if problem.average or len(problem.axes) < 2 or any(axis.atoms or spikes(axis.density) for axis in problem.axes):
+    if problem.average or len(problem.axes) < 2 or problem.has_atoms or any(spikes(a.density) for a in problem.axes):
         return None
     charts = [_Chart(problem.potential, problem.marks, (), problem.axes, (_Branch(sp.S.One),))]
     while charts and len(charts[0].old) > 1:

@@ -4,6 +4,7 @@ Each carries a bound on its rounding error, so a formula that cancels shows it. 
 NumPy's warnings off.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,6 +89,13 @@ class Pairs:
     def around(cls, balls: Numbers) -> "Pairs":
         """With the balls' own radii."""
         return cls.of(balls).widened(_radius(balls).astype(float))
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Pairs]", axis: int) -> "Pairs":
+        return cls(*(np.concatenate(f, axis) for f in zip(*((p.high, p.low, p.radius) for p in parts), strict=True)))
+
+    def reshaped(self, shape: int | tuple[int, ...]) -> "Pairs":
+        return Pairs(self.high.reshape(shape), self.low.reshape(shape), self.radius.reshape(shape))
 
     def centres(self) -> Numbers:
         numbers: Numbers = _as_arb(self.high) + _as_arb(self.low)

@@ -1,0 +1,9 @@
+"""A smooth closed form in three variables, integrated cell by cell, whatever the shape of its valleys.
+
+`combinations`  what the potential depends on, and how far from 0 those functions can be before exp(-mU) has died
+`patches`       the prior's range as boxes on which the integrand is analytic
+`pilots`        a look at one cell in doubles: its weight, and which rule may suit it
+`products`      a product of Legendre's rules, for a cell that is small beside the valley's width
+`fibres`        a rule along the level sets of the combinations, for a cell through which the valley runs straight
+`partition`     the splitting of cells until each has a rule or is too light to matter
+"""

@@ -1,0 +1,153 @@
+"""The fewest functions t = φ(x) through which the potential depends on x. Its valley is where they all vanish."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import combinations
+
+import numpy as np
+import sympy as sp
+
+from numeric.arithmetic import Arb, Floats, Numbers
+from numeric.cells.weights import Weight
+from numeric.effort import Budget
+from numeric.evaluate import frame_at, roughly
+from numeric.free_energy import Problem
+from numeric.products import axis_frame
+from numeric.stable import stabilised
+
+_RAYS = 96
+_SCATTERED = 20_000
+_LOWEST = 30
+_BROADEST = 30
+
+
+@dataclass(frozen=True)
+class Window:
+    """A row for each form, with a low and a high end. These may be too small for the doubles of `bounds`.
+
+    Each is so many `breadths` of the valley's core wide. Beyond it the weight is below exp(-nats).
+    """
+
+    ends: Numbers
+    bounds: Floats
+    log_widths: Floats
+    breadths: Floats
+    nats: float
+
+
+class Combinations:
+    """`forms` are taken from the problem's marks. They are as many as the variables if the valley is no ridge."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._variables = tuple(axis.variable for axis in problem.axes)
+        self._potential, self._points = stabilised(problem.potential), _scattered(problem)
+        own = (mark for mark in problem.marks if mark.free_symbols and mark.free_symbols <= set(self._variables))
+        marks = sorted(dict.fromkeys([*own, *self._variables]), key=lambda mark: mark.is_Symbol)
+        # Far out U may have levelled off, and close in a term of higher order is too small to see.
+        near = self._points[:, :12] * np.tile([0.5, 0.1, 1e-2, 1e-4, 1e-6, 1e-9], 2)
+        gradients = {f: self._gradients(f, near) for f in (self._potential, *marks)}
+
+        def rank(functions: tuple[sp.Expr, ...]) -> int:
+            rows = np.stack([gradients[f] for f in functions], axis=1)
+            rows = np.nan_to_num(rows / np.abs(rows).max(axis=2, keepdims=True))
+            return int(np.linalg.matrix_rank(rows, 1e-12).max())
+
+        sets = (chosen for size in range(len(self._variables)) for chosen in combinations(marks[:12], size + 1))
+        self.forms = next((f for f in sets if rank(f) == len(f) == rank((*f, self._potential))), self._variables)
+        self._jacobian = np.concatenate([self._gradients(f, 0 * near[:, :1]) for f in self.forms])
+
+    @cached_property
+    def levels_off(self) -> bool:
+        """Whether U is 1, to within rounding, on a good part of the range, and nowhere more."""
+        return bool(np.nanmax(self._heights) < 1 + 1e-14 and (self._heights > 1 - 1e-14).mean() > 0.2)
+
+    @cached_property
+    def _heights(self) -> Floats:
+        return roughly(self._potential, dict(zip(self._variables, self._points, strict=True)))
+
+    def window(self, weight: Weight, nats: float) -> Window | None:
+        """There is none if it would be far wider than the valley's core."""
+        if not self._has_one_valley:
+            return None
+        levels = weight.level(nats), sp.Min(3 / weight.m, sp.Rational(1, 3))
+        wide, core = (self._on_rays(level, weight.log_m) for level in levels)
+        breadths = np.exp(_log_widths(wide) - _log_widths(core))
+        window = Window(wide, wide.astype(float), _log_widths(wide), breadths, nats)
+        return window if breadths.max() < _BROADEST else None
+
+    @cached_property
+    def _has_one_valley(self) -> bool:
+        """Whether it is a ridge through the origin, and U is low at no point that lies well away from it."""
+        with (arithmetic := Arb(400)).scope():
+            at_origin = self._at(
+                arithmetic, arithmetic.numbers(0 * self._points[:, :1]), (self._potential, *self.forms)
+            )
+            if len(self.forms) == len(self._variables) or not (arithmetic.log_abs(at_origin[:, 0]) < -200).all():
+                return False
+        lowest = np.argsort(self._heights)[:_LOWEST]
+        if not 0 < (level := self._heights[lowest[-1]]) < math.inf:
+            return False
+        low, high = self._on_rays(sp.Rational(1.2 * level), max(-math.log(level), 0)).astype(float).T
+        columns = dict(zip(self._variables, self._points[:, lowest], strict=True))
+        t = np.stack([roughly(f, columns) for f in self.forms], axis=1)
+        return bool(((t >= 2 * low - high) & (t <= 2 * high - low)).all())
+
+    def _on_rays(self, level: sp.Expr, log_m: float) -> Numbers:
+        """From the places where rays leave the valley. Across two forms, they fan out to suit the ends found first."""
+        count, depth = len(self.forms), 60 + 2 * log_m
+        turns = np.linspace(0, 2 * np.pi, _RAYS if count > 1 else 2, endpoint=False)
+        fan, inverse = np.stack([np.cos(turns), np.sin(turns)])[:count], np.linalg.pinv(np.nan_to_num(self._jacobian))
+        with (arithmetic := Arb(math.ceil(1.5 * depth) + 64)).scope():
+            ends, shape = np.tile(arithmetic.constant(0), (count, 2)), np.ones(count)
+            top = frame_at(arithmetic, [{}], 20, 60, Budget()).exact(level)
+            for _ in range(2 * count - 1):
+                rays = np.hstack([inverse @ (shape[:, None] * fan), self._points[:, :16] / 1e3])
+                inner, outer = np.full(rays.shape[1], -depth), np.full(rays.shape[1], 12.0)
+                for _ in range(math.ceil(math.log2(depth)) + 9):
+                    middle = (inner + outer) / 2
+                    (u,) = self._along(arithmetic, rays, middle, (self._potential,))
+                    below = u < top
+                    inner, outer = np.where(below, middle, inner), np.where(below, outer, middle)
+                t = np.hstack([ends, self._along(arithmetic, rays, inner, self.forms)])
+                t = np.where(arithmetic.finite(t), t, arithmetic.constant(0))
+                ends = np.stack([t.min(axis=1), t.max(axis=1)], axis=1)
+                sizes = arithmetic.log_abs(ends[:, 1] - ends[:, 0])
+                shape = np.nan_to_num(np.exp(sizes - sizes.max()))
+            return arithmetic.centres(ends * arithmetic.constant(1.02))
+
+    def _along(self, arithmetic: Arb, rays: Floats, log_distance: Floats, functions: tuple[sp.Expr, ...]) -> Numbers:
+        distance = arithmetic.apply("exp", arithmetic.numbers(log_distance))
+        return self._at(arithmetic, arithmetic.centres(arithmetic.numbers(rays) * distance), functions)
+
+    def _at(self, arithmetic: Arb, x: Numbers, functions: tuple[sp.Expr, ...]) -> Numbers:
+        frame = axis_frame(frame_at(arithmetic, [{}], 20, 60, Budget()), dict(zip(self._variables, x, strict=True)))
+        return np.stack([arithmetic.centres(frame.values(f)) for f in functions])
+
+    def _gradients(self, function: sp.Expr, points: Floats) -> Floats:
+        """A row for each point. By differences, which any function has."""
+        with (arithmetic := Arb(400)).scope():
+            x, steps = arithmetic.numbers(points), arithmetic.numbers(2.0**-100 * np.eye(len(points)))
+            values = [
+                [self._at(arithmetic, x + way * step[:, None], (function,))[0] for way in (1, -1)] for step in steps
+            ]
+            changes = arithmetic.floats(np.stack([ahead - behind for ahead, behind in values], axis=1))
+        return np.where(np.abs(changes).max(axis=1, keepdims=True) > 2.0**-320, changes, 0) * 2.0**99
+
+
+def _log_widths(ends: Numbers) -> Floats:
+    with (arithmetic := Arb(128)).scope():
+        return arithmetic.log_abs(ends[:, 1] - ends[:, 0])
+
+
+def _scattered(problem: Problem) -> Floats:
+    """Points within the axes' ranges, a row for each axis. Along an endless one they thin out."""
+    shares = np.random.default_rng(0).random((len(problem.axes), _SCATTERED))
+    columns: dict[sp.Symbol, Floats] = {}
+    for axis, share in zip(problem.axes, shares, strict=True):
+        low, high = (np.arctan(roughly(end, columns)) for end in (axis.low, axis.high))
+        columns[axis.variable] = np.tan(low + (high - low) * share)
+    return np.array(list(columns.values()))
+
+
+combinations_of = lru_cache(maxsize=16)(Combinations)

@@ -1,0 +1,174 @@
+"""Cells are taken heaviest first. Each is summed by a rule that suits it, at two orders, or else it is split."""
+
+import heapq
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import sympy as sp
+
+from numeric.arithmetic import Arb, Numbers
+from numeric.cells.combinations import combinations_of
+from numeric.cells.fibres import Fibres, Orders
+from numeric.cells.patches import BITS, Cell, first_cells
+from numeric.cells.pilots import Chart, Pilot
+from numeric.cells.products import MOST_NODES, Product
+from numeric.cells.weights import Weight
+from numeric.effort import Budget, Unresolved
+from numeric.evaluate import frame_at
+from numeric.free_energy import FreeEnergy, Problem
+from numeric.gauss import SAFETY
+from numeric.inert import Integral, nesting
+from numeric.stable import stabilised
+
+MOST_DIGITS = 23
+"""Pairs of doubles have no more to give."""
+
+_MOST_CELLS = 8000
+_LARGEST_PRODUCT = 4e6
+_MOST_LOG_M_FOR_PRODUCTS = 25.0
+
+
+class Partition:
+    """F(m) and its slope to exp(-nats), at one w*. Where the integrand does not suit, it raises `Unresolved`.
+
+    Half the error is shared out by mass, and half equally among as many cells as there may be.
+    """
+
+    def __init__(self, problem: Problem, m: sp.Expr, log_m: float, nats: float, budget: Budget) -> None:
+        if len(problem.axes) != 3 or nesting(problem.potential) or problem.has_atoms:
+            raise Unresolved("the integrand is not a closed form in three variables")
+        self._nats, self._budget, cutoff = nats + math.log(2), budget, nats + 13
+        self._queue: list[tuple[float, int, Pilot]] = []
+        with (arithmetic := Arb(BITS)).scope():
+            combinations = combinations_of(problem)
+            self._arithmetic, self._total, self._count = arithmetic, arithmetic.numbers(np.zeros(2)), 0
+            self._weight = Weight(m, log_m, log_m < math.log(1.5 * cutoff) and combinations.levels_off)
+            if self._weight.taken_off:
+                root = frame_at(arithmetic, [{}], cutoff, 2 * cutoff, budget)
+                self._total = np.concatenate([root.exact(f * _prior_mass(problem)) for f in self._weight.plateau])
+            self._window = combinations.window(self._weight, cutoff)
+            self._enqueue(self._pilots(first_cells(problem, combinations.forms, log_m)))
+
+    @property
+    def _floor(self) -> float:
+        """ln of the error that any cell may have."""
+        return self._arithmetic.log_size(self._total[0]) - self._nats - math.log(_MOST_CELLS)
+
+    def free_energy(self) -> FreeEnergy:
+        """After `OverBudget`, it can be called again."""
+        with self._arithmetic.scope():
+            # What is left out counts in the slope with an energy of up to about `nats`.
+            while self._queue and -self._queue[0][0] + math.log(self._nats) > self._floor:
+                bound, _, pilot = self._queue[0]
+                if isinstance(found := self._summed(pilot, -bound), int):
+                    halves = self._pilots(pilot.cell.halves(found))
+                else:
+                    halves, self._total = [], self._total + self._arithmetic.centres(found)
+                heapq.heappop(self._queue)
+                self._enqueue(halves)
+            if not self._total[0] > 0:
+                raise Unresolved("no cell has any mass")
+            return FreeEnergy.of(self._arithmetic, self._total[0], self._total[1], self._nats - math.log(2))
+
+    def _pilots(self, cells: Iterable[Cell]) -> list[tuple[float, Pilot]]:
+        """With a bound on the mass of each."""
+        pilots = [Pilot(cell, self._weight, self._window, self._budget) for cell in cells]
+        return [(pilot.log_mass(), pilot) for pilot in pilots]
+
+    def _enqueue(self, pilots: list[tuple[float, Pilot]]) -> None:
+        for bound, pilot in pilots:
+            if self._count > _MOST_CELLS or math.isnan(bound):
+                raise Unresolved("the integrand needs too many cells")
+            heapq.heappush(self._queue, (-bound, self._count, pilot))
+            self._count += 1
+
+    def _summed(self, pilot: Pilot, bound: float) -> Numbers | int:
+        """The cell's sums, or else the side to split."""
+        if not pilot.is_plain:
+            return pilot.worst_side()
+        if (chart := pilot.chart()) is not None and (sums := self._by_fibres(pilot, chart, bound)) is not None:
+            return sums
+        if self._weight.log_m < _MOST_LOG_M_FOR_PRODUCTS and pilot.is_broad:
+            return self._by_product(pilot)
+        return pilot.worst_side()
+
+    def _allowed(self, sums: Numbers) -> float:
+        return max(self._floor, self._arithmetic.log_size(sums[0].mid()) - self._nats)
+
+    def _lacking(self, rough: Numbers, fine: Numbers) -> float:
+        """The nats by which two orders fail to agree. The moment may be out in proportion to the slope."""
+        if not self._arithmetic.finite(fine - rough).all():
+            return math.inf
+        size, (mass, moment) = self._arithmetic.log_size, self._total + self._arithmetic.centres(fine)
+        excess = max(size(moment) - size(mass), 0) if mass > 0 else 0
+        changes = fine - self._arithmetic.centres(rough)
+        errors = [np.logaddexp(size(change.mid()) + SAFETY, size(change.rad())) for change in changes]
+        return float(max(errors[0], errors[1] - excess) - self._allowed(fine)) if mass > 0 else -math.inf
+
+    def _by_fibres(self, pilot: Pilot, chart: Chart, bound: float) -> Numbers | None:
+        assert self._window is not None
+        fibres = Fibres(pilot.cell, chart, self._window, self._weight, self._budget)
+        wanted = max(min(self._nats, bound - self._floor), 3) + SAFETY
+        thin = max(pilot.log_thinness, 0)
+        gains = 3, 2 * thin + 5, min(thin, max(self._weight.log_m / 2 - 3, 0)) + 2
+        along, density, energy = (math.ceil(wanted / gain) + 2 for gain in gains)
+        breadth = self._window.breadths.max()
+        orders = Orders(along, density, energy, math.ceil((7 + breadth / 2) * wanted**0.5) + 6)
+        try:
+            rough, before = fibres.sums(orders)[0], math.inf
+            for _ in range(4):
+                orders = orders.raised(1.1 if before == math.inf else 1.18)
+                fine, beyond = fibres.sums(orders)
+                lacking = self._lacking(rough, fine)
+                LOG("   fibres", chart, orders, round(lacking, 1), float(fine[0].mid()))
+                if max(beyond, pilot.log_outside) + math.log(self._nats) > self._allowed(fine):
+                    LOG("   beyond", beyond, pilot.log_outside, self._allowed(fine))
+                    return None
+                if lacking < 0:
+                    return fine
+                if not lacking < min(before - 2, 22):
+                    return None
+                rough, before = fine, lacking
+        except Unresolved as e:
+            LOG("   ", e)
+        return None
+
+    def _by_product(self, pilot: Pilot) -> Numbers | int:
+        product = Product(pilot.cell, self._weight, self._budget)
+        nodes = [product.nodes(j, self._nats + SAFETY, self._floor - SAFETY) for j in range(len(pilot.cell.ends))]
+        LOG("   product", nodes)
+        if nodes.count(math.inf) > 1:
+            return pilot.worst_side()
+        own, before = -math.inf, math.inf
+        while max(nodes) < MOST_NODES and math.prod(nodes) < _LARGEST_PRODUCT:
+            own = max(own, product.rough_mass([math.ceil(n / 3) + 2 for n in nodes]) - self._nats)
+            floor = max(self._floor, own) - SAFETY - math.log(self._nats) - 1
+            rough = product.sums([math.ceil(n) for n in nodes], floor)
+            for factor in (1.1, 1.25):
+                fine = product.sums([math.ceil(factor * math.ceil(n)) + (factor > 1.1) for n in nodes], floor)
+                rough, lacking = fine, self._lacking(rough, fine)
+                LOG("   lacking", nodes, lacking, float(fine[0].mid()))
+                if lacking < 0 and floor + math.log(self._nats) + 1 < self._allowed(fine):
+                    return fine
+                if not lacking < 3:
+                    break
+            if not 0 < lacking < min(before - 3, 16):
+                break
+            nodes, before = [n * math.exp(0.1 + lacking / 18) for n in nodes], lacking
+        return int(np.argmax(nodes))
+
+
+def _prior_mass(problem: Problem) -> sp.Expr:
+    mass = sp.S.One
+    for axis in reversed(problem.axes):
+        mass = Integral(stabilised(axis.density) * mass, (axis.variable, axis.low, axis.high))
+    return mass
+
+
+import os
+
+
+def LOG(*a):
+    if os.environ.get("L"):
+        print(*a)

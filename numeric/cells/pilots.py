@@ -1,0 +1,233 @@
+"""A look at one cell on a grid of doubles that includes its faces, edges and corners."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
+from itertools import combinations, permutations, product
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from sympy.codegen.cfunctions import expm1
+
+from numeric.arithmetic import Floats, Mask
+from numeric.cells.combinations import Window
+from numeric.cells.patches import Cell, in_doubles
+from numeric.cells.weights import Weight
+from numeric.effort import Budget
+from numeric.stable import sigmoid
+
+_SHARES = np.clip((1 - np.cos(np.linspace(0, np.pi, 13))) / 2, 1e-9, 1 - 1e-9)
+_LEAST_RATIO = 0.08
+"""Of a minor's least size on a stratum to its greatest. Below that, a level set is about to turn."""
+
+Stratum = tuple[Any, ...]
+"""For each variable the index of an end, or a whole slice."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The variables that the forms are `solved` for, and those that are `kept`, outermost first."""
+
+    solved: tuple[int, ...]
+    kept: tuple[int, ...]
+
+
+class Pilot:
+    """Outside the `window`, if there is one, the energy is known to be high. Use it with NumPy's warnings off."""
+
+    def __init__(self, cell: Cell, weight: Weight, window: Window | None, budget: Budget) -> None:
+        patch, self._count = cell.patch, len(cell.ends)
+        self.cell, self._places = cell, [cell.places(j, _SHARES) for j in range(self._count)]
+        grid = np.array(np.meshgrid(*self._places, indexing="ij"))
+        self._frame, self._shape = patch.frame(in_doubles(budget), grid.reshape(self._count, -1)), grid.shape[1:]
+        budget.spend(2500)
+        self._t = np.array([self._table(form) for form in patch.forms])
+        self._spread = np.array([sum(_steps(t, j) for j in range(self._count)) for t in self._t])
+        # Beside a wall, a double may have rounded onto it or past it.
+        finite = np.isfinite(u := self._table(patch.potential))
+        self._u, self._weight = np.where(finite, u, u[finite].max() if finite.any() else 1e50), weight
+        self._log_density = np.log(np.abs(self._table(patch.density)))
+        self._crossed, self._window = self._within(np.zeros((len(self._t), 2))), window
+        self._live = np.ones(self._shape, dtype=bool) if window is None else self._within(window.bounds)
+
+    def _table(self, function: sp.Expr) -> Floats:
+        return self._frame.values(function).reshape(self._shape)
+
+    def _within(self, window: Floats) -> Mask:
+        low, high = window.T.reshape(2, -1, *[1] * self._count)
+        outside: Mask = ((self._t + self._spread < low) | (self._t - self._spread > high)).any(axis=0)
+        return ~outside
+
+    @cached_property
+    def _log_weights(self) -> Floats:
+        """Of the prior about each point, and rather too much than too little."""
+        volumes = reduce(np.multiply.outer, (np.gradient(x) for x in self._places))
+        logs: Floats = np.nan_to_num(self._log_density, nan=-np.inf, neginf=-np.inf) + np.log(3 * volumes)
+        return logs
+
+    @cached_property
+    def log_outside(self) -> float:
+        """A bound on the mass well outside the window."""
+        logs = self._weight.logs(self._u.clip(0))
+        bound = np.minimum(0.8 * logs, np.maximum(logs, -self._window.nats)) if self._window else logs
+        return _log_sum((self._log_weights + bound)[~self._live])
+
+    def log_mass(self) -> float:
+        """A bound on it."""
+        if any(_hides_peak(self._table(f)) for f in _exponents(self.cell.patch.density)):
+            return math.inf
+        # A valley may run between the points.
+        lowest = self._u - sum(_steps(self._u, j) * _is_least(self._u, j) for j in range(self._count))
+        energies = self._weight.rough_m * np.where(self._crossed, 0, lowest.clip(0))
+        inside = _log_sum((self._log_weights - energies)[self._live])
+        for solved in combinations(range(self._count), len(self._t)) if self._live.any() else ():
+            if self._window and (((minor := self._minor(solved)) > 0).all() or (minor < 0).all()):
+                along = [np.gradient(x) if j in solved else np.ones(len(x)) for j, x in enumerate(self._places)]
+                shares = self._window.log_widths.sum() - np.log(np.abs(minor) * reduce(np.multiply.outer, along))
+                inside = min(inside, _log_sum((self._log_weights + shares)[self._live]))
+        return float(np.logaddexp(inside, self.log_outside))
+
+    def _minor(self, columns: tuple[int, ...]) -> Floats:
+        """Of the first forms by these variables."""
+        rows = self._slopes[: len(columns), columns]
+        minor: Floats = rows[0, 0] if len(columns) == 1 else rows[0, 0] * rows[1, 1] - rows[0, 1] * rows[1, 0]
+        return minor
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        return np.array([[self._table(slope) for slope in row] for row in self.cell.patch.slopes])
+
+    @cached_property
+    def _features(self) -> Floats:
+        """For each side, by how many times it is too long for a bump or a step of the prior or of a form."""
+        patch, excess = self.cell.patch, np.zeros(self._count)
+        for f, is_step in _arguments(sp.Tuple(patch.density, *patch.forms)):
+            table = np.nan_to_num(self._table(f), posinf=1e50, neginf=-1e50)
+            for j in range(self._count):
+                near = np.abs(table) if is_step else -table
+                alive = near - _steps(table, j) * _is_least(near, j) < 90
+                excess[j] = max(excess[j], _steps(table, j).max(where=alive, initial=0) / 12)
+        return excess
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is finite, and nothing in the prior or the forms is too narrow for a rule's nodes."""
+        return bool(np.isfinite(self.cell.lengths).all() and self._features.max() < 1)
+
+    @property
+    def is_broad(self) -> bool:
+        """Whether the grid has met the floor of the valley wherever it crosses that."""
+        floor = self._crossed & reduce(np.logical_or, (_is_least(self._u, j) for j in range(self._count)))
+        if not floor.any():
+            return True
+        u, m = self._u[self._crossed], self._weight.rough_m
+        return bool(u.min() < min(0.3, 3 / m) or u.max() < min(0.3, 300 / m))
+
+    def chart(self) -> Chart | None:
+        """The best order of the variables in which every level set in the window is a graph, on every stratum."""
+        if not self._window or not all(map(self._cuts_across, product(range(self._count), (0, -1)))):
+            return None
+        orders = permutations(range(self._count))
+        charts = (Chart(order[: len(self._t)], order[len(self._t) :]) for order in orders)
+        scored = [(min(map(self._ratio, self._strata(c))), c) for c in charts if c.solved == tuple(sorted(c.solved))]
+        ratio, best = max(scored, key=lambda pair: pair[0])
+        return best if ratio > _LEAST_RATIO else None
+
+    def _strata(self, chart: Chart) -> Iterator[tuple[tuple[int, ...], Stratum]]:
+        """Every set of variables that is solved for at some level, with where the other variables then are."""
+        forms, everything = len(chart.solved), range(self._count)
+        for level in range(1, self._count + 1):
+            given = chart.kept[: max(level - forms, 0)]
+            for free in combinations([j for j in everything if j not in given], min(level, forms)):
+                choices = ([slice(None)] if j in free or j in given else [0, -1] for j in everything)
+                yield from ((free, stratum) for stratum in product(*choices))
+
+    def _ratio(self, pair: tuple[tuple[int, ...], Stratum]) -> float:
+        free, stratum = pair
+        if not self._live[stratum].any():
+            return 1.0
+        minor = self._scaled_minors[free][stratum]
+        if np.abs(minor).max() < 1e-8 and minor.ndim < self._count:
+            return 1.0
+        ratio = max(minor.min(), -minor.max()) / np.abs(minor).max()
+        return float(ratio) if ratio > 0 else 0.0
+
+    @cached_property
+    def _scaled_minors(self) -> dict[tuple[int, ...], Floats]:
+        """As if the cell were a unit cube, and each form's largest slope 1."""
+        lengths = self.cell.lengths
+        sizes = np.abs(self._slopes).reshape(len(self._t), self._count, -1).max(axis=2) * lengths
+        sets = (free for size in range(len(self._t)) for free in combinations(range(self._count), size + 1))
+        return {f: self._minor(f) * lengths[[*f]].prod() / sizes[: len(f)].max(axis=1).prod() for f in sets}
+
+    def _cuts_across(self, face: tuple[int, int]) -> bool:
+        """The density of the forms would jump where a level set lies in a face."""
+        j, end = face
+        others = combinations([i for i in range(self._count) if i != j], len(self._t))
+        steep = (np.abs(self._scaled_minors[free].take(end, axis=j)).max() > 1e-5 for free in others)
+        return not self._live.take(end, axis=j).any() or any(steep)
+
+    @property
+    def log_thinness(self) -> float:
+        """ln of how many windows would fit across the cell."""
+        assert self._window is not None
+        return float((np.log(np.ptp(self._t.reshape(len(self._t), -1), axis=1)) - self._window.log_widths).min())
+
+    def worst_side(self) -> int:
+        """An endless one, or else that along which the prior or the gradients of the forms change most."""
+        lengths = self.cell.lengths
+        if not np.isfinite(lengths).all():
+            return int(np.argmax(np.where(np.isfinite(lengths), -np.inf, -np.abs(self.cell.bounds).min(axis=1))))
+        if self._features.max() >= 1:
+            return int(np.argmax(self._features))
+        scaled = self._slopes * lengths.reshape(-1, *[1] * self._count)
+        norms = np.sqrt((scaled**2).sum(axis=1, keepdims=True))
+        tables = [*(scaled / norms).reshape(-1, *self._shape), *np.log(norms[:, 0]) / 2]
+        # A zero of the prior on a face is no reason to split.
+        inner = np.pad(self._log_density[(slice(1, -1),) * self._count], 1, mode="edge")
+        tables.append(np.maximum(inner, inner.max() - 60) / 40)
+        tables += [t / np.ptp(t) / 10 for t in self._t]
+        changes = [sum(np.nansum(_steps(f, j)[self._live]) for f in tables) for j in range(self._count)]
+        return int(np.argmax(changes * (lengths / self.cell.units) ** 0.3))
+
+
+@lru_cache(maxsize=64)
+def _arguments(expression: sp.Basic) -> list[tuple[sp.Expr, bool]]:
+    """Of its exponentials and its steps, and which of the two each is."""
+    nodes = sp.ordered(expression.atoms(sp.exp, expm1, sigmoid, sp.tanh, sp.erf, sp.erfc))
+    return [(node.args[0], not isinstance(node, sp.exp | expm1)) for node in nodes if node.free_symbols]
+
+
+def _exponents(expression: sp.Basic) -> list[sp.Expr]:
+    return [f for f, is_step in _arguments(expression) if not is_step]
+
+
+def _hides_peak(exponent: Floats) -> bool:
+    for j in range(exponent.ndim):
+        inner = np.moveaxis(_steps(exponent, j) * _is_least(-exponent, j), j, 0)[1:-1]
+        if ((inner > 12) & (np.moveaxis(exponent, j, 0)[1:-1] + inner > -700)).any():
+            return True
+    return False
+
+
+def _sides(table: Floats, j: int) -> tuple[Floats, Floats]:
+    """The rises to each point's two neighbours along axis j. Past an end there is none."""
+    at = np.arange(table.shape[j])
+    return table.take(at - 1, axis=j, mode="clip") - table, table.take(at + 1, axis=j, mode="clip") - table
+
+
+def _steps(table: Floats, j: int) -> Floats:
+    steps: Floats = np.maximum(*map(np.abs, _sides(table, j)))
+    return steps
+
+
+def _is_least(table: Floats, j: int) -> Mask:
+    least: Mask = np.minimum(*_sides(table, j)) >= 0
+    return least
+
+
+def _log_sum(logs: Floats) -> float:
+    top = logs.max(initial=-np.inf)
+    return float(top + np.log(np.exp(logs - top).sum()) if np.isfinite(top) else top)
