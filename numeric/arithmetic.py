@@ -170,6 +170,10 @@ class Arb(_Multiprecision):
             floats[zero] = self.centres(x[zero]).astype(float)
         return floats
 
+    def log_abs(self, x: Numbers) -> Floats:
+        with flint.ctx.workprec(64):
+            return super().log_abs(x)
+
     def log_size(self, number: Any) -> float:
         edge = number.abs_upper()
         return math.log(size) if 1e-300 < (size := float(edge)) < 1e300 else super().log_size(edge)

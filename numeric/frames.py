@@ -75,6 +75,13 @@ class Frame:
         values = {symbol: arithmetic.adopt(numbers) for symbol, numbers in self._variables(rows).items()}
         return Frame(arithmetic, values, self.nats[rows], self.depth, self.budget, self.ceiling)
 
+    def rows_in(self, ancestor: "Frame") -> Indices | None:
+        """The points of that frame to which these belong, if they descend from it."""
+        if self is ancestor:
+            return np.arange(self.size)
+        above = self._parent[0].rows_in(ancestor) if self._parent else None
+        return None if above is None or self._parent is None else above[self._parent[1]]
+
     def _variables(self, rows: Indices) -> dict[sp.Symbol, Numbers]:
         outer = self._parent[0]._variables(self._parent[1][rows]) if self._parent else {}
         return outer | {symbol: self.values(symbol)[rows] for symbol in self._own}

@@ -5,7 +5,8 @@ that many guard digits. Doubles cannot, so each point takes the cheapest of thre
 formula itself, its second-order Taylor polynomial, or Arb. Either way, sample points are computed again from the plain
 formula at a higher precision, and any disagreement ends the attempt.
 
-A potential that holds integrals but depends on a single number is read from a table, wherever that has it.
+A potential that holds integrals but depends on a single number is read from a table, wherever that has it. Any
+other is read from a series about each w* of an average, where one holds.
 """
 
 import math
@@ -19,6 +20,8 @@ import sympy as sp
 from numeric.arithmetic import Arb, Double, Floats, Indices, Numbers
 from numeric.effort import Noisy
 from numeric.frames import Frame
+from numeric.inert import nesting
+from numeric.series import Series
 from numeric.stable import cancelling, root_gap, surprisal
 from numeric.survey import heights
 
@@ -55,19 +58,29 @@ class Potential:
     room: sp.Expr
     taylor: tuple[sp.Expr, ...] = ()
     lookup: Callable[[Frame], Numbers] | None = None
+    _series: Series | None = None
     _trials_left: int = 6
     _doubles_fail: bool = False
+
+    def prepare(self, truths: Frame, cuts: Numbers) -> None:
+        """Energies are about to be asked for around each of these w*. Each has a row of `cuts`, as offsets."""
+        costly = self.lookup is None and nesting(self.formula) and not isinstance(truths.arithmetic, Double)
+        if costly and truths.levels and len(self.offsets) == 1:
+            self._series = self._series or Series(self.formula, self.offsets[0], self.taylor)
+            self._series.fit(truths, cuts, float(truths.arithmetic.log_abs(truths.value(self.m))[0]))
 
     def energy(self, frame: Frame) -> Numbers:
         m = frame.value(self.m)
         frame.ceiling = float(frame.arithmetic.log_abs(m)[0])
         if isinstance(frame.arithmetic, Double):
             return m * self._in_doubles(frame)
-        if self.lookup is None:
+        if (lookup := self._series.values if self._series else self.lookup) is None:
             return m * self._carefully(frame)
-        values = self.lookup(frame)
+        values = lookup(frame)
         if len(rest := np.flatnonzero(np.isnan(frame.arithmetic.floats(values)))):
-            values[rest] = self._carefully(frame.take(rest))
+            part = frame.take(rest)
+            part.levels = frame.levels if self._series else 0
+            values[rest] = self._carefully(part)
         return m * values
 
     def _carefully(self, frame: Frame, doublings: int = 3) -> Numbers:
@@ -148,6 +161,11 @@ class Potential:
 
     def audit(self, frame: Frame, excess: Floats) -> None:
         """Compare with a higher precision, at points whose height exceeds their integral's lowest by `excess`."""
+        if self._series:
+            # A series has had its own check.
+            if not len(rest := np.flatnonzero(np.isnan(frame.arithmetic.floats(self._series.values(frame))))):
+                return
+            frame, excess = frame.take(rest), excess[rest]
         energy = self.energy(frame)
         coarse = heights(frame.arithmetic, energy)
         finer = frame.arithmetic.finer(64 + math.ceil(frame.ceiling * 3) if energy.dtype != object else 64)
