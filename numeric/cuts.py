@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from numeric.frames import Frame
 
 _FINEST_SCAN = 1 << 13
+_MOST_PERIODS = 64
 _NOISE_IN_DOUBLES = 1e-13
 
 
@@ -57,6 +58,8 @@ class Cuts:
     def _search(self, function: sp.Expr) -> list[Numbers]:
         frame, variable, rest = self._frame, self._variable, np.arange(self._frame.size)
         columns: list[Numbers] = []
+        if (periodic := self._periodic(function)) is not None:
+            return periodic
         if frame.size >= 16 and (coefficients := _coefficients(function, variable)):
             table = np.stack([frame.arithmetic.centres(frame.values(c)) for c in coefficients], axis=1)
             slopes = table[:, :-1] * frame.arithmetic.numbers(np.arange(len(coefficients) - 1.0, 0, -1))
@@ -69,6 +72,20 @@ class Cuts:
                 columns.append(np.tile(frame.arithmetic.constant(math.nan), frame.size))
                 columns[-1][rest] = column
         return columns
+
+    def _periodic(self, function: sp.Expr) -> list[Numbers] | None:
+        """The zeros of a sine or a cosine of a linear form, unless they are many."""
+        if (form := _half_turns(function, self._variable)) is None:
+            return None
+        arithmetic = self._frame.arithmetic
+        rate, phase = (arithmetic.centres(self._frame.values(part)) for part in form)
+        ends = np.stack([arithmetic.floats(rate * end + phase) for end in (self._lows, self._highs)])
+        first, last = np.floor(ends.min(axis=0)), np.ceil(ends.max(axis=0))
+        if not ((last - first < _MOST_PERIODS) & (np.abs(first) < 1e9)).all():
+            return None
+        spacing = arithmetic.apply("reciprocal", rate)
+        self._frame.budget.spend(6 * (count := int((last - first).max()) + 1) * len(rate) * arithmetic.cost)
+        return [arithmetic.centres((arithmetic.numbers(first + k) - phase) * spacing) for k in range(count)]
 
     def _inside(self, columns: list[Numbers]) -> list[Numbers]:
         """With the low end in place of every cut that is out of range, and without columns that hold no other."""
@@ -89,6 +106,17 @@ def _coefficients(function: sp.Expr, variable: sp.Symbol) -> list[sp.Expr]:
     """Highest first, if it is a polynomial of modest degree."""
     found = sp.Poly(function, variable).all_coeffs() if function.is_polynomial(variable) and is_small(function) else []
     return found if 3 <= len(found) <= 13 else []
+
+
+@lru_cache(maxsize=1024)
+def _half_turns(function: sp.Expr, variable: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:
+    """a and b, if it is ±sin(π(a × variable + b))."""
+    if not isinstance(function, sp.sin | sp.cos):
+        return None
+    turns = function.args[0] / sp.pi + (sp.S.Half if isinstance(function, sp.cos) else 0)
+    if not turns.is_polynomial(variable) or (rate := turns.diff(variable)).has(variable):
+        return None
+    return rate, turns.xreplace({variable: sp.S.Zero})
 
 
 def _zeros(

@@ -1,8 +1,8 @@
 """One grid for many similar integrals: no survey, and whatever they have in common is computed once.
 
 Each range is cut at its kinks. A finite piece tries Gauss rules, and any piece the trapezoid rule in a variable that
-makes the integrand decay doubly exponentially. An integral that fails any check is NaN, and is then done the careful
-way.
+makes the integrand decay doubly exponentially. A thin layer at an end is stretched first. An integral that fails any
+check is NaN, and is then done the careful way.
 """
 
 import math
@@ -16,6 +16,7 @@ import sympy as sp
 from numeric.arithmetic import Arithmetic, Double, Floats, Indices, Mask, Numbers
 from numeric.gauss import ORDERS, SAFETY, crowded, lobatto, order_from
 from numeric.inert import nesting
+from numeric.layers import END, STRETCHED, WIDTH, log_widths, stretched
 from numeric.sheets import Ranges, Sheet, sheets
 from numeric.switches import landmarks, solutions
 
@@ -26,6 +27,8 @@ _FINEST_STEP = 1 / 32
 _OUTWARD = np.concatenate([np.arange(0, 8, 0.5), np.arange(8, 24), np.arange(24, 41, 2)]).astype(float)
 _FARTHER = np.concatenate([_OUTWARD, np.arange(42, 64, 2), np.arange(64, 130, 8)]).astype(float)
 """Only for a tail that has not died by then. So far out, a formula that cancels gives rounding alone."""
+_THIN, _THINNEST = 3, 60
+"""ln of a range over the width of its layer: where a stretched variable starts to pay, and where it could miss."""
 _LN2 = math.log(2)
 
 
@@ -81,8 +84,21 @@ def dense_integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, cuts:
     arithmetic, infinity = frame.arithmetic, frame.arithmetic.constant(math.inf)
     row, column = np.nonzero(cuts[:, :-1] < cuts[:, 1:])
     low, high = cuts[row, column], cuts[row, column + 1]
-    leftward, rightward = low == -infinity, high == infinity
     totals, floor = np.tile(arithmetic.constant(0), frame.size), np.full(frame.size, -frame.ceiling)
+    leftward, rightward = low == -infinity, high == infinity
+    widths = np.stack([log_widths(frame, function, variable, row, ends) for ends in (low, high)])
+    if (widths < np.inf).any():
+        reach = np.where(leftward | rightward, arithmetic.constant(1), arithmetic.centres(high - low))
+        thin = widths < arithmetic.log_abs(reach) - _THIN
+        reach = np.where(thin.all(axis=0), reach / 2, reach)
+        side, at = np.nonzero(thin)
+        ends, spans = np.where(side, high[at], low[at]), np.where(side, -reach[at], reach[at])
+        if len(at):
+            np.add.at(totals, row[at], _in_layers(frame, function, variable, row[at], ends, spans, widths[thin], floor))
+        low[thin[0]] = arithmetic.centres(low[thin[0]] + reach[thin[0]])
+        high[thin[1]] = arithmetic.centres(high[thin[1]] - reach[thin[1]])
+        rest = ~thin.any(axis=0) | leftward | rightward
+        row, low, high, leftward, rightward = (f[rest] for f in (row, low, high, leftward, rightward))
     for endless in range(3):
         if not len(at := np.flatnonzero(leftward.astype(int) + rightward == endless)):
             continue
@@ -93,10 +109,40 @@ def dense_integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, cuts:
         else:
             origin, span = frame.values(_centre(function, variable))[row[at]], arithmetic.constant(1)
         ranges = Ranges(row[at], _shared(arithmetic.centres(origin)), _shared(span), not endless)
-        pieces = _Pieces(frame, ranges, endless, floor, cuts.shape[1] - 1)
-        for sheet in sheets(frame, function, variable, ranges):
-            pieces.sum_by(sheet)
-        np.add.at(totals, ranges.row, pieces.totals * np.abs(ranges.span))
+        np.add.at(totals, ranges.row, _summed(frame, function, variable, ranges, endless, floor, cuts.shape[1] - 1))
+    return totals
+
+
+def _summed(
+    frame: "Frame", function: sp.Expr, variable: sp.Symbol, ranges: Ranges, endless: int, floor: Floats, most: int
+) -> Numbers:
+    pieces = _Pieces(frame, ranges, endless, floor, most)
+    for sheet in sheets(frame, function, variable, ranges):
+        pieces.sum_by(sheet)
+    totals: Numbers = pieces.totals * np.abs(ranges.span)
+    return totals
+
+
+def _in_layers(
+    frame: "Frame",
+    function: sp.Expr,
+    variable: sp.Symbol,
+    rows: Indices,
+    ends: Numbers,
+    spans: Numbers,
+    log_widths: Floats,
+    floor: Floats,
+) -> Numbers:
+    """From each end over its span, which has a sign."""
+    arithmetic = frame.arithmetic
+    totals, lengths = np.tile(arithmetic.constant(math.nan), len(rows)), arithmetic.log_abs(spans) - log_widths
+    if len(at := np.flatnonzero(lengths < _THINNEST)):
+        length = arithmetic.numbers(lengths[at])
+        width = arithmetic.centres(spans[at] / arithmetic.apply("expm1", length))
+        layers = frame.child({END: ends[at], WIDTH: width}, rows[at], frame.nats[rows[at]])
+        ranges, own = Ranges(np.arange(len(at)), arithmetic.constant(0), length, True), floor[rows[at]]
+        totals[at] = _summed(layers, stretched(function, variable), STRETCHED, ranges, 0, own, 2)
+        np.maximum.at(floor, rows[at], own)
     return totals
 
 
@@ -166,6 +212,7 @@ class _Pieces:
             allowed, change = self._allowed(live, sums.log_size), arithmetic.log_abs(sums.total - rough[going])
             clean = self._is_clean(live, sums.log_size, sums.log_noise, allowed)
             done = clean & sums.resolved & (change <= allowed - SAFETY)
+            done &= ~_rises(sums.log_ends + 0.7, sums.log_size, sums.log_noise)
             self._keep(live[done], sums.total[done], sums.log_size[done])
             # The trapezoid rule would need some three nodes for each nat.
             rate = np.maximum((before - change) / (0.3 * n), 0.25 * (n < self._nats[live] / 2))
@@ -214,12 +261,18 @@ class _Pieces:
             total, latest = total + change, log_abs(change)
             size, noise = (np.logaddexp(a - _LN2, b) for a, b in ((size, sums.log_size), (noise, sums.log_noise)))
             allowed = self._allowed(live, size)
-            clean = self._is_clean(live, size, noise, allowed) & (edge <= allowed)
+            clean = self._is_clean(live, size, noise, allowed) & (edge <= allowed) & ~_rises(edge + 1, size, noise)
             # Two rules can agree by chance, but not far better than the change before lets one expect.
             done = clean & sums.resolved & (np.fmax(latest, 2 * before - size - 4.6) <= allowed) & (before < np.inf)
             self._keep(live[done], total[done], size[done])
             going, step = clean & ~done, step / 2
             live, total, size, noise, before, edge = (f[going] for f in (live, total, size, noise, latest, edge))
+
+
+def _rises(log_ends: Floats, log_size: Floats, log_noise: Floats) -> Mask:
+    """Whether the outermost nodes dominate. However small they are, any mass at all may then lie past them."""
+    rises: Mask = log_ends > np.maximum(log_size, log_noise + 2)
+    return rises
 
 
 def _beyond(outward: Floats, matters: Mask) -> float:

@@ -189,7 +189,8 @@ class Attempt:
         origin = {axis.variable: sp.S.Zero for axis in problem.axes}
         ends = (end.xreplace(origin) for axis in problem.axes for end in (axis.low, axis.high))
         room = sp.Min(1, *(sp.Abs(end, evaluate=False) for end in ends if end not in (sp.oo, -sp.oo)), evaluate=False)
-        taylor = tuple(map(stabilised, problem.taylor())) if isinstance(arithmetic, Double) else ()
+        wanted = isinstance(arithmetic, Double) or (len(problem.average) == 1 and nesting(problem.potential))
+        taylor = tuple(map(stabilised, problem.taylor())) if wanted else ()
         self.potential = Potential(stabilised(problem.potential), m, tuple(origin), room, taylor)
         self.axes = problem.average + problem.axes
         self.outer = len(problem.average)
@@ -316,6 +317,8 @@ class Attempt:
         low, high = axis.ends
         cuts = Cuts(frame, axis.variable, low, high, axis.reach)
         points = cuts.of(sum(self.problem.switches[level], ()), anchor=True)
+        if level + 1 == len(self.axes):
+            self.potential.prepare(frame, points)
         survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size, rough)
         if survey.falling.any():
             raise Unresolved("the integrand is still growing as close to a cut as can be looked")

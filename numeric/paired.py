@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from numeric.arithmetic import Indices, Mask
-from numeric.elementary import FUNCTIONS, exp, log
+from numeric.elementary import FUNCTIONS, exp, log, log1p
 from numeric.pairs import ONE, TINY, ZERO, Pairs, chosen
 from numeric.stable import cancelling, divergence, precisely, root_gap, sigmoid, surprisal
 
@@ -141,9 +141,16 @@ def _root_gap(_: Walk, __: sp.Expr, first: Pairs, second: Pairs) -> Pairs:
 
 def _divergence(_: Walk, __: sp.Expr, p: Pairs, q: Pairs) -> Pairs:
     ratio = q * p.reciprocal()
+    gap = ratio - ONE
+    # Both terms carry the ratio's error. Near 1 that moves their difference far less than it moves either.
+    near = np.abs(gap.high) + gap.radius < 0.25
+    centre = chosen(near, Pairs(*gap.parts, np.zeros(gap.radius.shape)), ZERO)
+    excess = (centre - log1p(centre)).widened(1.5 * gap.radius * (np.abs(gap.high) + gap.radius))
+    if not near.all():
+        excess = chosen(near, excess, gap - log(ratio))
     # A p that has underflowed leaves q, unless q is exactly 0 or smaller than any double by thousands of orders.
     absent = (np.abs(p.high) + p.radius < 1e20 * TINY) & ((q.high > 0) | (q.radius > 0))
-    return chosen(absent, q.widened(1e30 * TINY), p * (ratio - ONE - log(ratio)))
+    return chosen(absent, q.widened(1e30 * TINY), p * excess)
 
 
 def _comparison(_: Walk, node: sp.Basic, *sides: Pairs) -> Verdicts:
@@ -228,7 +235,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "Not": _not,
     "factorial": _function(lambda x: x),
     sigmoid.__name__: lambda _, __, z, small, large: chosen(z.high > 0, large, small * large),
-    surprisal.__name__: _function(lambda delta: -FUNCTIONS["log1p"](-delta)),
+    surprisal.__name__: _function(lambda delta: -log1p(-delta)),
     precisely.__name__: _function(lambda x: x),
     cancelling.__name__: _function(abs),
     root_gap.__name__: _root_gap,

@@ -15,12 +15,12 @@ from numeric.arithmetic import Arithmetic, Floats, Indices, Mask, Numbers
 from numeric.effort import OutOfReach, OverBudget
 from numeric.frames import Frame
 
-_MARGIN = 6
-"""Nats by which the nodes of an integral may ask for more than the integral itself."""
+_MARGIN = 4
+"""Nats by which U is better than the integral over it. A relative error in U moves F by that times its slope."""
 
-_NATS_PER_NODE = 3.0
-_LEAST_ENERGY = 6.0
-"""ln of m h² at the end of a polynomial's range. Below that, it would serve too little of the peak."""
+_NATS_PER_NODE = 2.9
+_LEAST_ENERGY = 2.0
+"""ln of m U at the end of a polynomial's range. Below that, it would serve too little of the peak."""
 
 _FIRST_CREDIT, _MOST_CREDIT = 3, 128
 
@@ -40,7 +40,7 @@ class _Plan:
 _PLANS = (
     _Plan(True, 4, True),
     _Plan(True, 8, True),
-    _Plan(True, 4, False),
+    _Plan(True, 3, False),
     _Plan(False, 3, True),
     _Plan(False, 7, True),
     _Plan(False, 3, False),
@@ -77,10 +77,10 @@ class Series:
         zones = np.where(np.minimum(sizes[:, 0], sizes[:, -1]) < -2, np.sign(sizes[:, 0] - sizes[:, -1]), 0)
         for plan in _PLANS:
             room = sizes.min(axis=1, initial=0, where=(cuts != 0) & ~(is_end & plan.past_ends))
-            scale = np.floor(room / math.log(2)) - plan.halvings
-            wanted = (self._place[..., 0] < 0) & (log_m + 2 * math.log(2) * scale > _LEAST_ENERGY) & (scale > -900)
+            reach = room - plan.halvings * math.log(2)
+            wanted = (self._place[..., 0] < 0) & (log_m + reach > 2 * _LEAST_ENERGY) & (reach > -600)
             side, rows = np.nonzero(wanted.all(axis=0)[None, :] if plan.both_sides else wanted)
-            unit = np.ldexp(1.0 if plan.both_sides else 2.0 * side - 1, scale[rows].astype(int))
+            unit = np.exp(reach[rows]) * (1 if plan.both_sides else 2 * side - 1)
             for zone in (-1, 0, 1):
                 own = np.flatnonzero(zones[rows] == zone)
                 own = own[np.argsort(-self._nats[rows[own]], kind="stable")]
@@ -108,7 +108,7 @@ class Series:
         h = frame.values(self._offset)
         (group, place), log_h = self._place[(h > 0).astype(int), rows].T, frame.arithmetic.log_abs(h)
         for number, (fits, log_sizes, arithmetic) in enumerate(self._fits):
-            at = np.flatnonzero((group == number) & (frame.nats <= self._nats[rows]))
+            at = np.flatnonzero(group == number)
             log_t = log_h[at] - np.log(np.abs(fits.unit[place[at]]))
             if len(at := at[inside := (log_t <= 0) & (log_t > -np.inf)]):
                 terms = log_sizes[place[at]] + log_t[inside, None] * np.arange(log_sizes.shape[1])
@@ -128,15 +128,14 @@ class Series:
         depth = 2 * count + 1.2 * self._nats[rows].max() - 2 * math.log(np.abs(unit).min() * abs(nodes[0]))
         arithmetic = type(self._frame.arithmetic)(math.ceil((depth + 20) / math.log(2)))
         with arithmetic.scope():
-            if plan.past_ends:
-                # An integral that has no value is dear at full accuracy.
-                ends = np.outer(unit, [1, -1] if plan.both_sides else [1])
-                edges = self._points(arithmetic, depth, rows, ends, np.full(len(rows), 3.0))
-                defined = arithmetic.finite(edges.values(self._formula)).reshape(ends.shape).all(axis=1)
-                if not len(rows := rows[defined]):
-                    return 0
-                unit = unit[defined]
-            points = self._points(arithmetic, depth, rows, np.outer(unit, nodes), self._nats[rows])
+            # A rough look first, since an integral that has no value is dear at full accuracy.
+            ends = np.array([1.0, -1.0] if plan.both_sides else [1.0])
+            edges = self._points(arithmetic, depth, rows, unit, ends, np.full(len(rows), 3.0))
+            energies = (self._log_m + arithmetic.log_abs(edges.values(self._formula))).reshape(len(rows), -1)
+            if not (promising := ((energies > _LEAST_ENERGY) & (energies < np.inf)).all(axis=1)).any():
+                return 0
+            rows, unit = rows[promising], unit[promising]
+            points = self._points(arithmetic, depth, rows, unit, nodes, self._nats[rows])
             fits, log_sizes = self._interpolated(points, rows, unit, nodes)
             # In terms of Chebyshev's polynomials, which are about this small when they are monic.
             tail = (log_sizes + np.arange(count) * math.log(0.5 if plan.both_sides else 0.25))[:, -2:].max(axis=1)
@@ -144,8 +143,8 @@ class Series:
             whole = fits.power % 2 == 0 if plan.both_sides else True
             good = np.flatnonzero((tail < -self._nats[rows] - 1) & steady & whole & (fits.power > 0))
             if self._taylor and len(good):
-                edges = self._points(arithmetic, depth, rows[good], unit[good, None], self._nats[rows[good]])
-                limit, first = sum(edges.values(term) for term in self._taylor), fits.coefficients[good, 0]
+                edges = self._points(arithmetic, depth, rows[good], unit[good], np.ones(1), self._nats[rows[good]])
+                limit, first = edges.values(sp.Add(*self._taylor)), fits.coefficients[good, 0]
                 good = good[_agree(arithmetic, limit, first, edges.nats) & (fits.power[good] == 2)]
         for way in () if self._taylor else (1, -1)[: 1 + plan.both_sides]:
             good = good[self._meets_formula(arithmetic, fits[good], way)] if len(good) else good
@@ -156,11 +155,14 @@ class Series:
             self._fits.append((fits, log_sizes, arithmetic))
         return len(good)
 
-    def _points(self, arithmetic: Arithmetic, depth: float, rows: Indices, offsets: Floats, nats: Floats) -> Frame:
-        """A row of offsets from each of these w*, without the guard digits that m would need."""
-        truths, each = self._frame.take(rows, arithmetic), np.repeat(np.arange(len(rows)), offsets.shape[1])
+    def _points(
+        self, arithmetic: Arithmetic, depth: float, rows: Indices, unit: Floats, t: Floats, nats: Floats
+    ) -> Frame:
+        """The same t beside each of these w*, without the guard digits that m would need."""
+        truths, each = self._frame.take(rows, arithmetic), np.repeat(np.arange(len(rows)), len(t))
         truths.nats, truths.depth, truths.levels = nats, depth, self._frame.levels + 1
-        return truths.child({self._offset: arithmetic.numbers(offsets.ravel())}, each, nats[each])
+        h = np.outer(arithmetic.numbers(unit), arithmetic.numbers(t)).ravel()
+        return truths.child({self._offset: arithmetic.centres(h)}, each, nats[each])
 
     def _interpolated(self, points: Frame, rows: Indices, unit: Floats, nodes: Floats) -> tuple[_Fits, Floats]:
         """With ln of each coefficient's size, relative to the first."""
@@ -191,7 +193,7 @@ class Series:
 
 def _evaluated(arithmetic: Arithmetic, fits: _Fits, h: Numbers, needed: Mask) -> Numbers:
     """Without the terms beyond the last that is `needed`."""
-    t, total = h * arithmetic.numbers(1 / fits.unit), np.tile(arithmetic.constant(0), len(h))
+    t, total = h / arithmetic.numbers(fits.unit), np.tile(arithmetic.constant(0), len(h))
     begun = np.zeros(len(h), dtype=bool)
     for k in reversed(range(needed.shape[1])):
         begun |= needed[:, k]

@@ -172,7 +172,11 @@ def factors(function: sp.Expr) -> Iterator[sp.Expr]:
 
 
 def _between_arguments(function: sp.Expr) -> sp.Expr | None:
-    """u - v, if it is f(u) - f(v) with an f that levels off. Rounding would give that difference endless zeros."""
+    """A function with the zeros of f(u) - f(v) that does not cancel, if f levels off or is a sine or a cosine."""
+    for wave in (term for term in function.args if isinstance(term, sp.sin | sp.cos)):
+        if type(other := wave - function) is type(wave):
+            gap, middle = (sp.expand_mul((wave.args[0] + way * other.args[0]) / 2) for way in (-1, 1))
+            return sp.sin(gap) * (sp.cos if isinstance(wave, sp.sin) else sp.sin)(middle)
     plus = [term for term in sp.Add.make_args(function) if isinstance(term, sp.tanh | sp.erf | sp.erfc | sigmoid)]
     if len(plus) == 1 and type(other := plus[0] - function) is type(plus[0]):
         return plus[0].args[0] - other.args[0]

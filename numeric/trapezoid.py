@@ -107,11 +107,12 @@ class Trapezoid(ABC):
             latest = self._log_abs(current - previous)
             # Two rules can agree by chance, but not far better than the change before lets one expect.
             own = np.fmax(latest, 2 * change[:, live] - size[:, live] - 5)
-            gain = np.fmin.reduce(change[:, live] - latest, axis=0)
-            change[:, live] = latest
+            gains, change[:, live] = change[:, live] - latest, latest
             floor = np.logaddexp(inherited[:, live], tails[:, live])
             errors[:, live] = np.logaddexp(own, floor)
-            done = (own <= np.maximum(allowed[:, live], floor)).all(axis=0)
+            settled = own <= np.maximum(allowed[:, live], floor)
+            # A component that has converged only changes by its rounding, which gains nothing.
+            done, gain = settled.all(axis=0), np.fmin.reduce(np.where(settled, np.inf, gains), axis=0)
             done &= (counts > 3) | ~np.isfinite(own[0]) | (size[0, live] < allowed[0, live])
             self.converged[live] = done
             stuck = ~done & self.gives_up(step, nats[rows[live]], gain)

@@ -51,6 +51,9 @@ class Integrals:
         if (dimension := len(used) + len(true) + nesting(potential)) > _MOST_DIMENSIONS or len(used) > _MOST_AXES:
             raise TooManyDimensions(f"the bounds are integrals in {dimension} dimensions, too many for quadrature")
         axes, average = tuple(map(self._offset_axis, used)), tuple(map(self._axis, true))
+        if len(used) == len(true) == 1 and nesting(potential) and _is_even(potential, used[0].symbol, true[0].symbol):
+            # The second peak, at -w*, is then summed with the first.
+            axes, average = (self._offset_axis(used[0], folded=True),), (_folded(average[0]),)
         centred = self.model.potential is None
         problem = Problem(self._shifted(potential), axes, average, self._marks(used, potential), centred=centred)
         if curvature is None:
@@ -79,8 +82,9 @@ class Integrals:
         density = sp.Add(*(sp.Piecewise((p.weight, own), (0, True)) for p, own in zip(spread, inside, strict=True)))
         return Axis(w, low, high, density, atoms, _reach(density, w, low, high))
 
-    def _offset_axis(self, parameter: Variable) -> Axis:
+    def _offset_axis(self, parameter: Variable, folded: bool = False) -> Axis:
         axis, origin = self._axis(parameter), self._origin[parameter.symbol]
+        axis = _folded(axis) if folded else axis
         low, high = (end if end in (sp.oo, -sp.oo) else self._shifted(end) - origin for end in (axis.low, axis.high))
         atoms = tuple((self._shifted(place) - origin, self._shifted(mass)) for place, mass in axis.atoms)
         reach = 2 * axis.reach + (abs(float(origin)) if origin.is_number else 0)
@@ -161,6 +165,21 @@ class Integrals:
             if any(coefficient != 0 for coefficient, _ in branches):
                 terms.append(sp.Piecewise(*branches, (sp.nan, True)) * sp.Mul(*(self.offsets[w] for w in order)))
         return tuple(terms)
+
+
+def _is_even(potential: sp.Expr, *symbols: sp.Symbol) -> bool:
+    return all(potential.xreplace({w: -w}) == potential for w in symbols)
+
+
+def _folded(axis: Axis) -> Axis:
+    """The law of |w|, where w takes both signs."""
+    w, low, high = axis.variable, axis.low, axis.high
+    if axis.atoms or not (low.is_number and high.is_number and low < 0 < high) or axis.density.free_symbols - {w}:
+        return axis
+    sides = (axis.density, high), (axis.density.xreplace({w: -w}), -low)
+    farthest = max(high, -low)
+    parts = (f if end == farthest else sp.Piecewise((f, w < end), (0, True)) for f, end in sides)
+    return replace(axis, low=sp.S.Zero, high=farthest, density=sp.Add(*parts))
 
 
 def _shapes(law: Law, w: frozenset[sp.Symbol]) -> list[sp.Expr]:

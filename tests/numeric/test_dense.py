@@ -8,7 +8,9 @@ from mpmath import mpf
 
 from numeric.arithmetic import Arb, Double
 from numeric.companions import real_roots
+from numeric.effort import Budget
 from numeric.evaluate import values_at, vanishing
+from numeric.frames import Frame
 from numeric.inert import Integral
 from numeric.switches import irreducible, projected, solutions
 
@@ -135,3 +137,13 @@ def test_a_difference_of_two_steps_vanishes_only_where_their_arguments_meet():
 def test_only_functions_that_keep_their_sign_in_a_box_are_dropped():
     box = {x: (sp.S(-1), sp.S(1)), y: (sp.S(2), sp.S(3))}
     assert vanishing([x - y, 3 * x - y, x - p, x - 1], box) == (3 * x - y, x - p, x - 1)
+
+
+@pytest.mark.parametrize("high", [1, sp.oo])
+def test_a_layer_counts_though_all_around_it_is_below_the_absolute_tolerance(high):
+    """∫ p²/(p + x)² is p/(1 + p) up to 1, and p in all. At any ordinary node the integrand is about p²."""
+    arithmetic, widths = Arb(200), 10.0 ** -np.arange(12, 28)
+    with arithmetic.scope():
+        frame = Frame(arithmetic, {p: arithmetic.numbers(widths)}, np.full(16, 5.0), 100, Budget(), ceiling=42.0)
+        values = arithmetic.floats(frame.values(Integral(p**2 / (p + x) ** 2, (x, 0, high))))
+    assert (np.abs(values - widths) < np.exp(-5) * np.maximum(widths, np.exp(-frame.ceiling))).all()

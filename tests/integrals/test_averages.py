@@ -1,0 +1,119 @@
+"""Twenty digits of averages over one parameter, where the distance itself needs quadrature."""
+
+import mpmath
+import pytest
+import sympy as sp
+from mpmath import mpf
+from mpmath.calculus.quadrature import GaussLegendre
+
+from derive.distance.subject import subject_of
+from derive.integrals.evaluator import Evaluator
+from numeric.precision import Policy
+from tests.support import POSITIVE, SYMMETRIC, UNIT, UNIT_INPUT, assert_holds, question
+
+pytestmark = pytest.mark.slow
+CAUCHY_SCALE = question(POSITIVE, "y = Cauchy(0, w)")
+
+
+def bound(asked, quantity, m, digits=20):
+    """With the work that `derive bounds` allows."""
+    return Evaluator(subject_of(asked)).best(quantity, sp.Integer(m), Policy(digits, work=40)).number
+
+
+def legendre(low, high, degree=4):
+    """3 × 2^(degree - 1) nodes and their weights."""
+    rule = GaussLegendre(mpmath.mp).calc_nodes(degree, mpmath.mp.prec)
+    return [(low + (high - low) * (1 + x) / 2, (high - low) * weight / 2) for x, weight in rule]
+
+
+def by_laplace(fisher, low, high, m, curvature):
+    """F to O(1/m) for a uniform prior: the Gaussian peak, and the part of it that each end cuts off."""
+
+    def width(w):
+        return 1 / mpmath.sqrt(2 * curvature * m * fisher(w))
+
+    bulk = sum(-weight * mpmath.log(mpmath.sqrt(2 * mpmath.pi) * width(w)) for w, weight in legendre(low, high, 5))
+    layer = mpmath.quad(lambda z: -mpmath.log(mpmath.ncdf(z)), [0, 2, 6, 14])
+    return mpmath.log(high - low) + (bulk + layer * (width(low) + width(high))) / (high - low)
+
+
+def test_a_cauchy_scale_matches_its_elliptic_integral():
+    """The affinity is √(ab)/AGM(a, b). In t = ln(w/w*) the inner integral is cut off only beside the prior's ends."""
+    m = 10**12
+    with mpmath.workdps(45):
+        width = mpmath.sqrt(mpf(8) / m)
+
+        def mass(low, high):
+            rule = legendre(low, high, 5)
+            return sum(c * mpmath.exp(t - m * (1 - mpmath.exp(t / 2) / mpmath.agm(1, mpmath.exp(t)))) for t, c in rule)
+
+        reach = 12 * width
+        left, right = mass(-reach, 0), mass(0, reach)
+        truth = -mpmath.log(left + right) - (2 * mpmath.log(2) - 1)
+        for t, c in legendre(0, reach / 3) + legendre(reach / 3, reach):
+            truth -= c * mpmath.exp(t) * mpmath.log((mass(-t, 0) + right) / (left + right))
+            truth -= c * 2 * mpmath.exp(-t) * mpmath.log((left + mass(0, t)) / (left + right))
+    assert_holds(bound(CAUCHY_SCALE, "lower", m), truth, 20)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "m", "curvature"), [("annealed", 10**1000, 0.125), ("upper", 10**30, 0.5)], ids=["annealed", "upper"]
+)
+def test_a_logistic_slope_matches_laplaces_method(quantity, m, curvature):
+    with mpmath.workdps(40):
+        inputs = legendre(0, 1)
+        truth = by_laplace(
+            lambda w: sum(c * (x / 2 / mpmath.cosh(w * x / 2)) ** 2 for x, c in inputs), -1, 1, mpf(m), curvature
+        )
+    assert_holds(bound(question(SYMMETRIC, "y = Bernoulli(sigmoid(w*x))", UNIT_INPUT), quantity, m), truth, 20)
+
+
+def test_a_potential_with_a_kink_at_the_truth_matches_laplaces_method():
+    """Δ has a term in |h|³, which moves F by about 1/√m."""
+    with mpmath.workdps(40):
+        inputs, m = legendre(0, 1), 10**60
+        truth = by_laplace(lambda w: sum(c * (x * mpmath.cos(w * x)) ** 2 for x, c in inputs), 0, 1, mpf(m), 0.125)
+    assert_holds(bound(question(UNIT, "y = Laplace(sin(w*x), 1)", UNIT_INPUT), "lower", m), truth, 20)
+
+
+def test_a_model_that_is_even_in_w_matches_a_product_of_legendre_rules():
+    """The prior is lopsided, so |w| has a step in its density."""
+    with mpmath.workdps(35):
+        inputs = legendre(0, 1, 3)
+        means = [(c / 1.5, [mpmath.cos(w * x) for x, _ in inputs]) for w, c in legendre(mpf(-0.5), 1)]
+
+        def distance(first, second):
+            return 1 - sum(
+                c * mpmath.exp(-((a - b) ** 2) / 8) for (_, c), a, b in zip(inputs, first, second, strict=True)
+            )
+
+        truth = -sum(c * mpmath.log(sum(d * mpmath.exp(-10 * distance(f, g)) for d, g in means)) for c, f in means)
+    assert_holds(
+        bound(question("w = Uniform(-1/2, 1)", "y = Normal(cos(w*x), 1)", UNIT_INPUT), "lower", 10, 15), truth, 15
+    )
+
+
+def test_two_sines_that_cross_match_a_sum_between_their_crossings():
+    """With x = sin²θ the arcsine law is uniform. The sines cross where (w + w*) x = π, and Δ is in closed form there."""
+    with mpmath.workdps(35):
+        star = mpf(5) / 4
+
+        def distance(w):
+            cuts = [
+                0,
+                *([mpmath.asin(mpmath.sqrt(mpmath.pi / (w + star)))] if w + star > mpmath.pi else []),
+                mpmath.pi / 2,
+            ]
+            rule = [node for a, b in zip(cuts, cuts[1:], strict=False) for node in legendre(a, b, 5)]
+            gaps = ((abs(mpmath.sin(w * (x := mpmath.sin(t) ** 2)) - mpmath.sin(star * x)) / 2, c) for t, c in rule)
+            return 2 / mpmath.pi * sum(c * (1 - (1 + gap) * mpmath.exp(-gap)) for gap, c in gaps)
+
+        knee = mpmath.pi - star
+        rule = (
+            legendre(0.5, star)
+            + legendre(star, knee)
+            + [(knee + s**2, 2 * s * c) for s, c in legendre(0, mpmath.sqrt(3 - knee), 5)]
+        )
+        truth = -mpmath.log(sum(c * mpmath.exp(-10 * distance(w)) for w, c in rule) / 2.5)
+    asked = question("w = Uniform(1/2, 3)", "y = Laplace(sin(w*x), 1)", "x = Beta(1/2, 1/2)", at="w=5/4")
+    assert_holds(bound(asked, "lower", 10), truth, 20)
