@@ -30,7 +30,7 @@ def depth_for(m: sp.Expr, nats: float) -> float:
 def solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget) -> FreeEnergy:
     nats = nats_for(digits)
     # The ranges in a marginal density shrink to points, and lose digits as they do. That defeats doubles.
-    marginal = problem.axes[-1].is_marginal
+    marginal = any(axis.is_marginal for axis in problem.axes)
     depth, guard, best = depth_for(m, nats), 20 + 2 * nats * marginal, None
     if digits <= MOST_DIGITS_IN_DOUBLES and suits_doubles(problem, m, arithmetic) and not marginal:
         best = _in_doubles(problem, m, depth + nats, nats, constants, budget)

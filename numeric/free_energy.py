@@ -43,7 +43,8 @@ class Axis:
     """One variable, with a density on [low, high] and atoms (place, mass). These may depend on earlier variables.
 
     The density `is_marginal` if it is an integral over variables that have been taken out of the problem. With a
-    `window`, the rest of the range is known to be negligible.
+    `window`, the rest of the range is known to be negligible. The density is singular at the zeros of `kinks`, though
+    its formula may not show that.
     """
 
     variable: sp.Symbol
@@ -54,6 +55,7 @@ class Axis:
     reach: float = 1e30
     is_marginal: bool = False
     window: tuple[sp.Expr, ...] = ()
+    kinks: Switches = ()
 
     @property
     def ends(self) -> tuple[sp.Expr, ...]:
@@ -117,7 +119,7 @@ class Problem:
         kinks, marks, levels = switches(self.potential), irreducible(self.marks), []
         box = {axis.variable: axis.window for axis in self.axes if axis.window}
         for axis in reversed(self.average + self.axes):
-            kinks = tuple(dict.fromkeys(kinks + switches(axis.density)))
+            kinks = tuple(dict.fromkeys(kinks + switches(axis.density) + axis.kinks))
             kinks = vanishing(kinks, box) if box else kinks
             levels.append((kinks + spikes(axis.density), marks + landmarks(axis.density)))
             if len(levels) < len(self.average + self.axes):
@@ -143,8 +145,8 @@ class Problem:
     @cached_property
     def dimension(self) -> int:
         """How many integrals are nested, those inside the potential or a density included."""
-        inside = [self.potential, *(axis.density for axis in self.axes if axis.is_marginal)]
-        return len(self.axes) + len(self.average) + max(map(nesting, inside))
+        marginals = (j + 1 + nesting(axis.density) for j, axis in enumerate(self.axes) if axis.is_marginal)
+        return len(self.average) + max([len(self.axes) + nesting(self.potential), *marginals])
 
 
 @dataclass(frozen=True)
@@ -179,6 +181,18 @@ def _density(frame: Frame, density: sp.Expr, doublings: int = 3) -> Numbers:
         if len(rest := np.flatnonzero(~(change < -3))):
             better[rest] = _density(frame.take(rest, finer), density, doublings - 1)
     return better
+
+
+def _reach(frame: Frame, axis: Axis, rarest: float) -> float:
+    """How far out to search for cuts: only while the height of the density may be below `rarest`."""
+    if rarest == np.inf or axis.reach > 1e20 or axis.density.free_symbols != {axis.variable}:
+        return axis.reach
+    radii = axis.reach * 2.0 ** -np.arange(0, 12, 0.5)
+    places = frame.arithmetic.numbers(np.outer(radii, [-1, 1]).ravel())
+    child = frame.child({axis.variable: places}, np.zeros(len(places), dtype=np.intp), np.full(len(places), 3.0))
+    inside = (places > child.values(axis.low)) & (places < child.values(axis.high))
+    live = inside & ~(-frame.arithmetic.log_abs(child.values(stabilised(axis.density))) > rarest)
+    return float(radii[max(np.argmax(live) // 2 - 1, 0)])
 
 
 class Attempt:
@@ -290,9 +304,16 @@ class Attempt:
         overhead = 0.1 + 8 * arithmetic.cost
         rarest = self._rarest(frame, axis) if level >= self.outer else np.full(frame.size, np.inf)
 
-        def height(rows: Indices, x: Numbers) -> Floats:
+        def at(rows: Indices, x: Numbers, nats: Floats) -> Frame:
             self.budget.spend(300 + len(rows) * overhead)
-            child = frame.child({axis.variable: x}, rows, np.full(len(rows), 3.0))
+            child = frame.child({axis.variable: x}, rows, nats)
+            if axis.is_marginal:
+                # Far out in a tail, the integral in the density is dear and cannot matter.
+                child.ceiling = float(rarest.max())
+            return child
+
+        def height(rows: Indices, x: Numbers) -> Floats:
+            child = at(rows, x, np.full(len(rows), 3.0))
             own = -arithmetic.log_abs(_density(child, density))
             live = own < rarest[rows]
             if not live.all():
@@ -303,9 +324,8 @@ class Attempt:
             return own
 
         def terms(rows: Indices, x: Numbers, nats: Floats) -> Values:
-            self.budget.spend(300 + len(rows) * overhead)
             # A node of little weight has a large energy, whose relative error counts that many times over.
-            child = frame.child({axis.variable: x}, rows, np.maximum(nats, 5) if level + 1 == len(self.axes) else nats)
+            child = at(rows, x, np.maximum(nats, 5) if level + 1 == len(self.axes) else nats)
             return self._weighted(child, level, _density(child, density))
 
         dimension = self.problem.dimension
@@ -315,7 +335,7 @@ class Attempt:
         regime = partial(self._cuts_in_peak, frame) if layered else None
         integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime, self.axes[-1].is_marginal)
         low, high = axis.ends
-        cuts = Cuts(frame, axis.variable, low, high, axis.reach)
+        cuts = Cuts(frame, axis.variable, low, high, _reach(frame, axis, rarest.max()))
         points = cuts.of(sum(self.problem.switches[level], ()), anchor=True)
         if level + 1 == len(self.axes):
             self.potential.prepare(frame, points)
@@ -340,8 +360,13 @@ class Attempt:
         """The height of the density beyond which a point cannot matter, since energies are not negative."""
         if not self.problem.centred or not (axis.low == -sp.oo or axis.high == sp.oo):
             return np.full(frame.size, np.inf)
-        origin = frame.child({axis.variable: self.arithmetic.constant(0)}, np.arange(frame.size), frame.nats)
-        at_origin = -self.arithmetic.log_abs(origin.values(stabilised(axis.density)))
+        arithmetic, rows, places = self.arithmetic, np.arange(frame.size), [self.arithmetic.constant(0)]
+        if axis.is_marginal:
+            # It may be infinite at the origin, or vanish there.
+            beside = arithmetic.centres(arithmetic.apply("exp", arithmetic.constant(10 - self.depth)))
+            places = [beside, -beside]
+        origins = (frame.child({axis.variable: place}, rows, np.full(frame.size, 3.0)) for place in places)
+        at_origin = np.fmin.reduce([-arithmetic.log_abs(own.values(stabilised(axis.density))) for own in origins])
         return np.where(np.isfinite(at_origin), at_origin + 2 * self.depth * len(self.problem.axes), np.inf)
 
     def _weighted(self, child: Frame, level: int, weight: Numbers) -> Values:

@@ -14,6 +14,7 @@ from numeric.effort import Budget
 from numeric.evaluate import frame_at, roughly
 from numeric.free_energy import Problem
 from numeric.products import axis_frame
+from numeric.scatter import scattered
 from numeric.stable import stabilised
 
 _RAYS = 96
@@ -41,7 +42,7 @@ class Combinations:
 
     def __init__(self, problem: Problem) -> None:
         self._variables = tuple(axis.variable for axis in problem.axes)
-        self._potential, self._points = stabilised(problem.potential), _scattered(problem)
+        self._potential, self._points = stabilised(problem.potential), scattered(problem.axes, _SCATTERED)
         own = (mark for mark in problem.marks if mark.free_symbols and mark.free_symbols <= set(self._variables))
         marks = sorted(dict.fromkeys([*own, *self._variables]), key=lambda mark: mark.is_Symbol)
         # Far out U may have levelled off, and close in a term of higher order is too small to see.
@@ -138,16 +139,6 @@ class Combinations:
 def _log_widths(ends: Numbers) -> Floats:
     with (arithmetic := Arb(128)).scope():
         return arithmetic.log_abs(ends[:, 1] - ends[:, 0])
-
-
-def _scattered(problem: Problem) -> Floats:
-    """Points within the axes' ranges, a row for each axis. Along an endless one they thin out."""
-    shares = np.random.default_rng(0).random((len(problem.axes), _SCATTERED))
-    columns: dict[sp.Symbol, Floats] = {}
-    for axis, share in zip(problem.axes, shares, strict=True):
-        low, high = (np.arctan(roughly(end, columns)) for end in (axis.low, axis.high))
-        columns[axis.variable] = np.tan(low + (high - low) * share)
-    return np.array(list(columns.values()))
 
 
 combinations_of = lru_cache(maxsize=16)(Combinations)

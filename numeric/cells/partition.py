@@ -39,7 +39,7 @@ class Partition:
         if len(problem.axes) != 3 or nesting(problem.potential) or problem.has_atoms:
             raise Unresolved("the integrand is not a closed form in three variables")
         self._nats, self._budget, cutoff = nats + math.log(2), budget, nats + 13
-        self._queue: list[tuple[float, int, Pilot]] = []
+        self._queue: list[tuple[float, int, Cell]] = []
         with (arithmetic := Arb(BITS)).scope():
             combinations = combinations_of(problem)
             self._arithmetic, self._total, self._count = arithmetic, arithmetic.numbers(np.zeros(2)), 0
@@ -48,7 +48,7 @@ class Partition:
                 root = frame_at(arithmetic, [{}], cutoff, 2 * cutoff, budget)
                 self._total = np.concatenate([root.exact(f * _prior_mass(problem)) for f in self._weight.plateau])
             self._window = combinations.window(self._weight, cutoff)
-            self._enqueue(self._pilots(first_cells(problem, combinations.forms, log_m)))
+            self._enqueue(self._weighed(first_cells(problem, combinations.forms, log_m)))
 
     @property
     def _floor(self) -> float:
@@ -60,9 +60,9 @@ class Partition:
         with self._arithmetic.scope():
             # What is left out counts in the slope with an energy of up to about `nats`.
             while self._queue and -self._queue[0][0] + math.log(self._nats) > self._floor:
-                bound, _, pilot = self._queue[0]
-                if isinstance(found := self._summed(pilot, -bound), int):
-                    halves = self._pilots(pilot.cell.halves(found))
+                bound, _, cell = self._queue[0]
+                if isinstance(found := self._summed(self._pilot(cell), -bound), int):
+                    halves = self._weighed(cell.halves(found))
                 else:
                     halves, self._total = [], self._total + self._arithmetic.centres(found)
                 heapq.heappop(self._queue)
@@ -71,16 +71,19 @@ class Partition:
                 raise Unresolved("no cell has any mass")
             return FreeEnergy.of(self._arithmetic, self._total[0], self._total[1], self._nats - math.log(2))
 
-    def _pilots(self, cells: Iterable[Cell]) -> list[tuple[float, Pilot]]:
-        """With a bound on the mass of each."""
-        pilots = [Pilot(cell, self._weight, self._window, self._budget) for cell in cells]
-        return [(pilot.log_mass(), pilot) for pilot in pilots]
+    def _pilot(self, cell: Cell) -> Pilot:
+        """It is made anew when needed, since the tables of thousands would fill gigabytes."""
+        return Pilot(cell, self._weight, self._window, self._budget)
 
-    def _enqueue(self, pilots: list[tuple[float, Pilot]]) -> None:
-        for bound, pilot in pilots:
+    def _weighed(self, cells: Iterable[Cell]) -> list[tuple[float, Cell]]:
+        """With a bound on the mass of each."""
+        return [(self._pilot(cell).log_mass(), cell) for cell in cells]
+
+    def _enqueue(self, cells: list[tuple[float, Cell]]) -> None:
+        for bound, cell in cells:
             if self._count > _MOST_CELLS or math.isnan(bound):
                 raise Unresolved("the integrand needs too many cells")
-            heapq.heappush(self._queue, (-bound, self._count, pilot))
+            heapq.heappush(self._queue, (-bound, self._count, cell))
             self._count += 1
 
     def _summed(self, pilot: Pilot, bound: float) -> Numbers | int:

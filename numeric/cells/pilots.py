@@ -11,11 +11,12 @@ import numpy as np
 import sympy as sp
 from sympy.codegen.cfunctions import expm1
 
-from numeric.arithmetic import Floats, Mask
+from numeric.arithmetic import Arb, Floats, Mask, Numbers
 from numeric.cells.combinations import Window
-from numeric.cells.patches import Cell, in_doubles
+from numeric.cells.patches import BITS, Cell, in_doubles
 from numeric.cells.weights import Weight
 from numeric.effort import Budget
+from numeric.evaluate import frame_at
 from numeric.stable import sigmoid
 
 _SHARES = np.clip((1 - np.cos(np.linspace(0, np.pi, 13))) / 2, 1e-9, 1 - 1e-9)
@@ -83,17 +84,11 @@ class Pilot:
         energies = self._weight.rough_m * np.where(self._crossed, 0, lowest.clip(0))
         inside = _log_sum((self._log_weights - energies)[self._live])
         for solved in combinations(range(self._count), len(self._t)) if self._live.any() else ():
-            if self._window and (((minor := self._minor(solved)) > 0).all() or (minor < 0).all()):
+            if self._window and (((minor := _minor(self._slopes, solved)) > 0).all() or (minor < 0).all()):
                 along = [np.gradient(x) if j in solved else np.ones(len(x)) for j, x in enumerate(self._places)]
                 shares = self._window.log_widths.sum() - np.log(np.abs(minor) * reduce(np.multiply.outer, along))
                 inside = min(inside, _log_sum((self._log_weights + shares)[self._live]))
         return float(np.logaddexp(inside, self.log_outside))
-
-    def _minor(self, columns: tuple[int, ...]) -> Floats:
-        """Of the first forms by these variables."""
-        rows = self._slopes[: len(columns), columns]
-        minor: Floats = rows[0, 0] if len(columns) == 1 else rows[0, 0] * rows[1, 1] - rows[0, 1] * rows[1, 0]
-        return minor
 
     @cached_property
     def _slopes(self) -> Floats:
@@ -149,18 +144,39 @@ class Pilot:
         if not self._live[stratum].any():
             return 1.0
         minor = self._scaled_minors[free][stratum]
-        if np.abs(minor).max() < 1e-8 and minor.ndim < self._count:
+        if np.abs(minor).max() < 1e-8 and minor.ndim < self._count and self._vanishes(free, stratum):
             return 1.0
         ratio = max(minor.min(), -minor.max()) / np.abs(minor).max()
         return float(ratio) if ratio > 0 else 0.0
 
+    def _vanishes(self, free: tuple[int, ...], stratum: Stratum) -> bool:
+        """Exactly. A minor that is merely tiny, as a slope of tanh is far out, bounds a sliver that still counts."""
+        minor = _minor(self._exact_slopes, free)[stratum]
+        return bool(Arb(BITS).log_abs(np.ravel(minor)).max() + np.log(self._scale(free)) < -62)
+
+    @cached_property
+    def _exact_slopes(self) -> Numbers:
+        """On a few points that lie all but exactly on the faces. It needs the scope of `Arb(BITS)`."""
+        arithmetic, patch, (low, high) = Arb(BITS), self.cell.patch, self.cell.ends.T
+        steps = np.outer(high - low, arithmetic.numbers(np.array([1e-35, 0.3819, -1e-35])))
+        grid = np.array(np.meshgrid(*arithmetic.centres(np.stack([low, low, high], axis=1) + steps), indexing="ij"))
+        frame = patch.frame(frame_at(arithmetic, [{}], 20, 60, self._frame.budget), grid.reshape(self._count, -1))
+        return np.array([[frame.values(f).reshape(grid.shape[1:]) for f in row] for row in patch.slopes])
+
+    def _scale(self, free: tuple[int, ...]) -> float:
+        """Of a minor: as if the cell were a unit cube, and each form's largest slope 1."""
+        return float(self.cell.lengths[[*free]].prod() / self._rises[: len(free)].prod())
+
+    @cached_property
+    def _rises(self) -> Floats:
+        slopes = np.abs(self._slopes).reshape(len(self._t), self._count, -1).max(axis=2)
+        rises: Floats = (slopes * self.cell.lengths).max(axis=1)
+        return rises
+
     @cached_property
     def _scaled_minors(self) -> dict[tuple[int, ...], Floats]:
-        """As if the cell were a unit cube, and each form's largest slope 1."""
-        lengths = self.cell.lengths
-        sizes = np.abs(self._slopes).reshape(len(self._t), self._count, -1).max(axis=2) * lengths
         sets = (free for size in range(len(self._t)) for free in combinations(range(self._count), size + 1))
-        return {f: self._minor(f) * lengths[[*f]].prod() / sizes[: len(f)].max(axis=1).prod() for f in sets}
+        return {f: _minor(self._slopes, f) * self._scale(f) for f in sets}
 
     def _cuts_across(self, face: tuple[int, int]) -> bool:
         """The density of the forms would jump where a level set lies in a face."""
@@ -191,6 +207,13 @@ class Pilot:
         tables += [t / np.ptp(t) / 10 for t in self._t]
         changes = [sum(np.nansum(_steps(f, j)[self._live]) for f in tables) for j in range(self._count)]
         return int(np.argmax(changes * (lengths / self.cell.units) ** 0.3))
+
+
+def _minor(slopes: Numbers, columns: tuple[int, ...]) -> Numbers:
+    """Of the first forms by these variables."""
+    rows = slopes[: len(columns), columns]
+    minor: Numbers = rows[0, 0] if len(columns) == 1 else rows[0, 0] * rows[1, 1] - rows[0, 1] * rows[1, 0]
+    return minor
 
 
 @lru_cache(maxsize=64)
