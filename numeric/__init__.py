@@ -8,14 +8,15 @@ Nothing here knows of models or derivations. From the ground up:
 - `switches`, `companions`, `cuts`: where an integrand stops being analytic.
 - `panels`, `survey`, `stretches`: where the mass of many one-dimensional integrals lies.
 - `gauss`, `pieces`, `trapezoid`, `quadrature`: the rules that sum them.
-- `sheets`, `dense`, `definite`: the integrals and sums inside an expression.
-- `offset`, `interpolation`: a costly potential of one variable, tabulated once.
+- `sheets`, `layers`, `dense`, `definite`: the integrals and sums inside an expression.
+- `offset`, `interpolation`, `series`: a costly potential of one variable, tabulated once or expanded at each w*.
 - `free_energy`: -ln ∫dw exp(-m U(w)), at one true point or averaged, by nesting those. It assumes the least.
 - `landscape`, `knees`, `program`, `monomials`, `laplace`: the same in one dimension, from a map made once for every m.
 - `rulers`, `zeros`, `terrain`, `mapping`, `products`, `sides`, `cubature`: and in several, by product rules.
-- `boxes`, `levels`, `windows`: and along a ridge, by one rule for the whole box or in coordinates across it.
+- `cells`, `merging`, `levels`, `ridges`: and along a ridge, cell by cell or in coordinates that it leaves constant.
+- `substitution`, `scatter`, `windows`, `mixtures`: the changes of variable, range and prior that those rest on.
 - `exchangeable`: and in several that can change places, by one rule for all of them.
-- `precision`: which of these to try, and with how many digits.
+- `attempts`, `precision`: which of these to try, and with how many digits.
 
 These modules serve `derive` and are not a public interface.
 """

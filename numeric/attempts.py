@@ -31,7 +31,9 @@ def solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants:
     nats = nats_for(digits)
     # The ranges in a marginal density shrink to points, and lose digits as they do. That defeats doubles.
     marginal = any(axis.is_marginal for axis in problem.axes)
-    depth, guard, best = depth_for(m, nats), 20 + 2 * nats * marginal, None
+    # At a kink, such a density is often as singular as 1/√t.
+    singular = any(axis.kinks for axis in problem.axes)
+    depth, guard, best = depth_for(m, nats) + 0.7 * nats * singular, 20 + 2 * nats * marginal, None
     if digits <= MOST_DIGITS_IN_DOUBLES and suits_doubles(problem, m, arithmetic) and not marginal:
         best = _in_doubles(problem, m, depth + nats, nats, constants, budget)
         if best is not None and best.reaches(digits - (problem.dimension > 2)):

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from numeric.frames import Frame
 
 _FINEST_STEP = 1 / 32
+_HOPELESS = 20
+"""A feature that even the finest step would miss by this factor is left to the survey at once."""
 _OUTWARD = np.concatenate([np.arange(0, 8, 0.5), np.arange(8, 24), np.arange(24, 41, 2)]).astype(float)
 _FARTHER = np.concatenate([_OUTWARD, np.arange(42, 64, 2), np.arange(64, 130, 8)]).astype(float)
 """Only for a tail that has not died by then. So far out, a formula that cancels gives rounding alone."""
@@ -158,7 +160,7 @@ class _Pieces:
         self._nats, count = frame.nats[ranges.row] + 1 + math.log(most), len(ranges.row)
         self._log_span = np.broadcast_to(frame.arithmetic.log_abs(ranges.span), count)
         self.totals = np.tile(frame.arithmetic.constant(math.nan), count)
-        self._pending = np.ones(count, dtype=bool)
+        self._pending, self._lost = np.ones(count, dtype=bool), np.zeros(len(floor), dtype=bool)
 
     def sum_by(self, sheet: Sheet) -> None:
         """Those that are still pending. Afterwards that is only where this sheet's rounding was in the way."""
@@ -169,7 +171,7 @@ class _Pieces:
             self._by_gauss(sheet, live[rooted], self._crowded)
         if len(live := np.flatnonzero(self._pending)):
             self._by_trapezoid(sheet, live)
-        self._pending &= self._noisy
+        self._pending &= self._noisy & ~self._lost[self._row]
 
     def _allowed(self, live: Indices, log_size: Floats) -> Floats:
         """ln of the error that each may have, if these are their sizes. One that matters is soon near its true size."""
@@ -265,7 +267,8 @@ class _Pieces:
             # Two rules can agree by chance, but not far better than the change before lets one expect.
             done = clean & sums.resolved & (np.fmax(latest, 2 * before - size - 4.6) <= allowed) & (before < np.inf)
             self._keep(live[done], total[done], size[done])
-            going, step = clean & ~done, step / 2
+            self._lost[self._row[live[sums.coarseness > _HOPELESS * step / finest]]] = True
+            going, step = clean & ~done & ~self._lost[self._row[live]], step / 2
             live, total, size, noise, before, edge = (f[going] for f in (live, total, size, noise, latest, edge))
 
 

@@ -124,7 +124,8 @@ class Problem:
             levels.append((kinks + spikes(axis.density), marks + landmarks(axis.density)))
             if len(levels) < len(self.average + self.axes):
                 ends = (axis.low, axis.high, *(place for place, _ in axis.atoms))
-                met = projected(tuple(dict.fromkeys(kinks + marks)), axis.variable, ends, near=not box)
+                # Where a valley meets a spike of this prior, the next axis has a spike too.
+                met = projected(tuple(dict.fromkeys(levels[-1][0] + marks)), axis.variable, ends, near=not box)
                 marks = tuple(mark for mark in marks if not mark.has(axis.variable))
                 hard = projected(kinks, axis.variable, ends, near=not box)
                 kinks = tuple(switch for switch in met if switch in hard or switch not in marks)
@@ -168,6 +169,9 @@ class FreeEnergy:
     def reaches(self, digits: int) -> bool:
         return self.value.reaches(digits) and self.slope.reaches(digits)
 
+    def bears_out(self, other: "FreeEnergy") -> bool:
+        return bool(abs(self.value.value - other.value.value) <= self.value.error + other.value.error)
+
 
 def _density(frame: Frame, density: sp.Expr, doublings: int = 3) -> Numbers:
     """With more precision wherever it cancels, as 1 - cos w does at 0. A survey would explore that noise for ever."""
@@ -192,7 +196,7 @@ def _reach(frame: Frame, axis: Axis, rarest: float) -> float:
     child = frame.child({axis.variable: places}, np.zeros(len(places), dtype=np.intp), np.full(len(places), 3.0))
     inside = (places > child.values(axis.low)) & (places < child.values(axis.high))
     live = inside & ~(-frame.arithmetic.log_abs(child.values(stabilised(axis.density))) > rarest)
-    return float(radii[max(np.argmax(live) // 2 - 1, 0)])
+    return float(radii[max(int(np.argmax(live)) // 2 - 1, 0)])
 
 
 class Attempt:
@@ -304,16 +308,9 @@ class Attempt:
         overhead = 0.1 + 8 * arithmetic.cost
         rarest = self._rarest(frame, axis) if level >= self.outer else np.full(frame.size, np.inf)
 
-        def at(rows: Indices, x: Numbers, nats: Floats) -> Frame:
-            self.budget.spend(300 + len(rows) * overhead)
-            child = frame.child({axis.variable: x}, rows, nats)
-            if axis.is_marginal:
-                # Far out in a tail, the integral in the density is dear and cannot matter.
-                child.ceiling = float(rarest.max())
-            return child
-
         def height(rows: Indices, x: Numbers) -> Floats:
-            child = at(rows, x, np.full(len(rows), 3.0))
+            self.budget.spend(300 + len(rows) * overhead)
+            child = frame.child({axis.variable: x}, rows, np.full(len(rows), 3.0))
             own = -arithmetic.log_abs(_density(child, density))
             live = own < rarest[rows]
             if not live.all():
@@ -324,8 +321,9 @@ class Attempt:
             return own
 
         def terms(rows: Indices, x: Numbers, nats: Floats) -> Values:
+            self.budget.spend(300 + len(rows) * overhead)
             # A node of little weight has a large energy, whose relative error counts that many times over.
-            child = at(rows, x, np.maximum(nats, 5) if level + 1 == len(self.axes) else nats)
+            child = frame.child({axis.variable: x}, rows, np.maximum(nats, 5) if level + 1 == len(self.axes) else nats)
             return self._weighted(child, level, _density(child, density))
 
         dimension = self.problem.dimension

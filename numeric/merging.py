@@ -21,7 +21,7 @@ from numeric.inert import nesting
 from numeric.products import axis_frame
 from numeric.scatter import scattered
 from numeric.substitution import Coordinates, cheapest, level_of, needs, solved, unsquared
-from numeric.switches import branching, derivative, irreducible, solutions, spikes
+from numeric.switches import branching, derivative, irreducible, landmarks, solutions, spikes
 
 _MOST_TRIED = 8
 _MOST_KEPT = 4
@@ -33,8 +33,7 @@ def merged(problem: Problem) -> Problem | None:
     """The same free energy over one axis less, if there is such a pair."""
     if problem.average or len(problem.axes) < 2:
         return None
-    # Nothing would mark a spike of the prior in the new coordinate.
-    plain = [axis for axis in problem.axes if not (axis.atoms or spikes(axis.density))]
+    plain = [axis for axis in problem.axes if not axis.atoms]
     found = []
     for pair in combinations(plain, 2):
         own = {axis.variable for axis in pair}
@@ -85,12 +84,14 @@ def _without(problem: Problem, form: sp.Expr, first: Axis, second: Axis) -> Prob
 
 def _law(form: sp.Expr, t: sp.Symbol, *pair: Axis) -> Axis | None:
     """That of t. Each variable is measured from a place where the density may be singular, so that nothing cancels."""
-    slopes = irreducible(derivative(form, axis.variable) for axis in pair)
+    special = irreducible(derivative(form, axis.variable) for axis in pair)
+    if any(spikes(axis.density) for axis in pair):
+        special += tuple(mark for axis in pair for mark in landmarks(axis.density))
     values, origins = [form], {}
     for axis in reversed(pair):
         x = axis.variable
         places = [
-            *(root for f in slopes if f.free_symbols == {x} for root in solutions(f, x) or ()),
+            *(root for f in special if f.free_symbols == {x} for root in solutions(f, x) or ()),
             axis.low,
             axis.high,
         ]

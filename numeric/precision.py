@@ -9,7 +9,6 @@ from functools import partial
 import sympy as sp
 
 from numeric.arithmetic import ARITHMETICS
-from numeric.atoms import combined, strata
 from numeric.attempts import MOST_DIGITS_IN_DOUBLES, log_of, nats_for, solve
 from numeric.cubature import cubature
 from numeric.effort import Budget, OutOfReach, OverBudget
@@ -17,6 +16,7 @@ from numeric.evaluate import Point
 from numeric.free_energy import FreeEnergy, Infinite, Problem
 from numeric.landscape import Uncharted
 from numeric.laplace import chart
+from numeric.mixtures import combined, components, strata
 from numeric.monomials import in_own_value
 from numeric.ridges import Ridge
 
@@ -69,6 +69,13 @@ def improving(
             charted = False
     deep = problem.dimension > 2 and not problem.average and policy.digits > MOST_DIGITS_IN_DOUBLES
     ridge = Ridge(problem, m, constants or {}, policy.digits, policy.arithmetic, policy.work)
+    if (
+        deep
+        and problem.dimension == 3
+        and (whole := _in_parts(components(problem), m, policy, constants or {})) is not None
+    ):
+        yield whole
+        return
     if deep and (yield from ridge.at_once()):
         return
     # An average in three dimensions can have twenty digits, and is given the time for them.
@@ -83,31 +90,36 @@ def improving(
         except OutOfReach:
             if started or (deep and (yield from ridge.at_length(None))):
                 return
-            raise
+            if ridge.nearest is None:
+                raise
+            yield ridge.nearest
+            return
         yield result
         if result.reaches(policy.digits):
             return
-        if deep and not started and (whole := _by_strata(problem, m, policy, constants or {})) is not None:
+        parts = strata(problem) if deep and not started and problem.has_atoms and problem.dimension == 3 else []
+        if (whole := _in_parts(parts, m, policy, constants or {})) is not None:
             yield min(whole, result, key=lambda energy: energy.error)
             return
         if deep and not started and (yield from ridge.at_length(result)):
+            return
+        if ridge.nearest is not None and ridge.nearest.reaches(12) and ridge.nearest.bears_out(result):
+            yield ridge.nearest
             return
         started = True
         if budget.spent + (budget.spent - before) * problem.dimension > 1e6 * work:
             return
 
 
-def _by_strata(problem: Problem, m: sp.Expr, policy: Policy, constants: Point) -> FreeEnergy | None:
-    if not problem.has_atoms or problem.dimension > 3:
-        return None
-    parts = []
+def _in_parts(parts: list[Problem], m: sp.Expr, policy: Policy, constants: Point) -> FreeEnergy | None:
+    energies = []
     try:
-        for part in strata(problem):
+        for part in parts:
             with suppress(Infinite):
-                parts.append(free_energy(part, m, replace(policy, digits=policy.digits + 1), constants))
+                energies.append(free_energy(part, m, replace(policy, digits=policy.digits + 1), constants))
     except OutOfReach:
         return None
-    return combined(parts) if parts else None
+    return combined(energies) if energies else None
 
 
 def _by_chart(problem: Problem, m: sp.Expr, policy: Policy, constants: Point) -> FreeEnergy | None:

@@ -1,9 +1,10 @@
-"""The two ways to many digits where a valley runs across the axes: cell by cell, and in coordinates across it.
+"""The ways to many digits where a valley runs across the axes: by cells, by merging a pair, and across the ridge.
 
-Which is the quicker cannot be told beforehand. So each is tried briefly, and later at length.
+Which is the quickest cannot be told beforehand. So each is tried briefly, and later at length.
 """
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import sympy as sp
@@ -14,19 +15,24 @@ from numeric.effort import Budget, OutOfReach, OverBudget, Unresolved
 from numeric.evaluate import Point
 from numeric.free_energy import FreeEnergy, Problem
 from numeric.levels import across_ridge
+from numeric.merging import merged
 from numeric.windows import windowed
 
-_LEAP_IN_CELLS = 20.0
-_LEAP_ACROSS = 40.0
+_GLANCE = 5.0
+_LEAP_IN_CELLS = 15.0
+_LEAP = 40.0
 _LONGEST = 60.0
 _USUAL_RARITY = 10.0
 
 Way = Callable[[int, float], FreeEnergy]
-"""The result with so many digits, within so much work."""
+"""The result with so many digits or fewer, within so much work."""
 
 
 class Ridge:
-    """Each generator returns whether it gave a result. A way that fails for any reason but work is not tried again."""
+    """Each generator returns whether it gave a result. A way that fails for any reason but work is not tried again.
+
+    `nearest` is the best result that fell short.
+    """
 
     def __init__(
         self, problem: Problem, m: sp.Expr, constants: Point, digits: int, arithmetic: str, work: float
@@ -34,40 +40,49 @@ class Ridge:
         self._problem, self._m, self._constants, self._arithmetic = problem, m, constants, arithmetic
         self._rungs = [*(rung for rung in (20, 30, 50, 100) if rung < digits and digits > MOST_DIGITS), digits]
         self._work, self._patience, self._budget = work, 3 * min(work, _LONGEST), Budget()
-        self._ways: list[Way] = [self._in_cells, self._across] if arithmetic == "arb" else [self._across]
+        self._ways: list[Way] = [*[self._in_cells] * (arithmetic == "arb"), self._merged, self._across]
+        self.nearest: FreeEnergy | None = None
 
     def at_once(self) -> Generator[FreeEnergy, None, bool]:
         """Briefly, if doubles could give a few digits in the meantime."""
-        brief = suits_doubles(self._problem, self._m, self._arithmetic)
-        across = min(self._work, _LEAP_ACROSS) if brief else self._patience
-        return (yield from self._climb({self._in_cells: min(self._work, _LEAP_IN_CELLS), self._across: across}, None))
+        leap = min(self._work, _LEAP) if suits_doubles(self._problem, self._m, self._arithmetic) else self._patience
+        glance, more = min(self._work, _GLANCE), min(self._work, _LEAP_IN_CELLS)
+        turns = [(self._in_cells, glance), (self._merged, leap), (self._in_cells, more), (self._across, leap)]
+        return (yield from self._climb(turns, None))
 
     def at_length(self, known: FreeEnergy | None) -> Generator[FreeEnergy, None, bool]:
         """A result must bear out the few digits that are `known`."""
-        if (yield from self._climb(dict.fromkeys(self._ways, self._patience), known)):
-            return True
-        return (yield from self._climb({self._in_cells: 3 * self._work - self._patience}, known))
+        turns = [(way, self._patience) for way in (self._merged, self._in_cells, self._across)]
+        return (yield from self._climb([*turns, (self._in_cells, 3 * self._work - self._patience)], known))
 
-    def _climb(self, works: dict[Way, float], known: FreeEnergy | None) -> Generator[FreeEnergy, None, bool]:
-        for way in [way for way in self._ways if works.get(way, 0) > 0]:
+    def _climb(self, turns: Sequence[tuple[Way, float]], known: FreeEnergy | None) -> Generator[FreeEnergy, None, bool]:
+        for way, work in turns:
+            if way not in self._ways or not work > 0:
+                continue
             try:
-                found = way(self._rungs[0], works[way])
+                found = way(self._rungs[0], work)
             except OutOfReach as failure:
-                if not isinstance(failure, OverBudget) or (way == self._across and works[way] >= self._patience):
+                if not isinstance(failure, OverBudget) or (way != self._in_cells and work >= self._patience):
                     self._ways.remove(way)
                 continue
-            if known is None or abs(found.value.value - known.value.value) <= found.value.error + known.value.error:
+            if known is not None and not found.bears_out(known):
+                self._ways.remove(way)
+            elif found.reaches(self._rungs[0]):
                 yield found
-                yield from self._higher()
+                yield from self._higher(way)
                 return True
+            else:
+                self.nearest = found
         return False
 
-    def _higher(self) -> Iterator[FreeEnergy]:
-        try:
-            for digits in self._rungs[1:]:
-                yield self._across(digits, self._work)
-        except OutOfReach:
-            return
+    def _higher(self, first: Way) -> Iterator[FreeEnergy]:
+        """Cells have no more digits to give."""
+        rungs = self._rungs[1:]
+        for way in [first] if first != self._in_cells else self._ways[1:]:
+            with suppress(OutOfReach):
+                while rungs and (found := way(rungs[0], self._work)).reaches(rungs[0]):
+                    yield found
+                    del rungs[0]
 
     @cached_property
     def _partition(self) -> Partition:
@@ -78,6 +93,11 @@ class Ridge:
         """It goes on from where it was stopped."""
         self._budget.allowed = self._budget.spent + 1e6 * work
         return self._partition.free_energy()
+
+    def _merged(self, digits: int, work: float) -> FreeEnergy:
+        if (problem := merged(self._problem.at(self._constants))) is None:
+            raise Unresolved("no two variables enter in one combination alone")
+        return solve(problem, self._m, digits, self._arithmetic, {}, Budget(1e6 * work))
 
     def _across(self, digits: int, work: float) -> FreeEnergy:
         m, constants, budget = self._m, self._constants, Budget(1e6 * work)

@@ -24,6 +24,7 @@ from numeric.stable import sigmoid
 if TYPE_CHECKING:
     from numeric.frames import Frame
 
+_MOST_VALUES = 150_000
 _MOST_NATS_IN_PAIRS = 66
 
 
@@ -48,7 +49,12 @@ class Sums:
     log_size: Floats
     log_ends: Floats
     log_noise: Floats
-    resolved: Mask
+    coarseness: Floats
+    """By how many times the nodes are too far apart for a bump or a step."""
+
+    @property
+    def resolved(self) -> Mask:
+        return self.coarseness < 1
 
 
 class Sheet(ABC):
@@ -82,16 +88,18 @@ class Sheet(ABC):
         found: Mask = zero.any(axis=(0, 2)) & (zero | (ends > middle - 6)).all(axis=(0, 2))
         return found
 
-    def _resolved(self, floats: Callable[[sp.Expr], Floats], count: int) -> Mask:
+    def _coarseness(self, floats: Callable[[sp.Expr], Floats], count: int) -> Floats:
         """A narrow bump or step shows in its exponent or its argument, as a large difference between two nodes."""
-        resolved, (bumps, steps) = np.ones(count, dtype=bool), _features(self.function, self.variable)
+        worst, (bumps, steps) = np.zeros(count), _features(self.function, self.variable)
         for table in map(floats, bumps):
             top = np.clip(np.argmax(table, axis=1), 1, table.shape[1] - 2)
             left, middle, right = np.take_along_axis(table, top[:, None] + np.arange(-1, 2), axis=1).T
-            resolved &= (2 * middle - left - right < 6) | (middle < np.maximum(left, right))
+            bend = np.where(middle < np.maximum(left, right), 0, 2 * middle - left - right)
+            worst = np.maximum(worst, np.sqrt(np.nan_to_num(bend, nan=6, posinf=6).clip(0) / 6))
         for table in map(floats, steps):
-            resolved &= ~((table[:, 1:] * table[:, :-1] < 0) & (np.abs(np.diff(table, axis=1)) > 12)).any(axis=1)
-        return resolved
+            rises = np.abs(np.diff(table, axis=1)).max(axis=1, where=table[:, 1:] * table[:, :-1] < 0, initial=0)
+            worst = np.maximum(worst, rises / 12)
+        return worst
 
 
 @lru_cache(maxsize=256)
@@ -139,6 +147,10 @@ class _InFrames(Sheet):
         return frame.child({self.variable: x}, each, nats)
 
     def sums(self, which: Indices, places: Numbers, weights: Numbers) -> Sums:
+        parts = np.array_split(which, min(len(which) * len(places) // _MOST_VALUES + 1, len(which)))
+        return Sums(*map(np.concatenate, zip(*(self._sums(part, places, weights) for part in parts), strict=True)))
+
+    def _sums(self, which: Indices, places: Numbers, weights: Numbers) -> tuple[Numbers, ...]:
         arithmetic, count, log_noise = self.frame.arithmetic, len(which), np.full(len(which), -np.inf)
         # A light node needs few digits of the integrals inside it. They are the hardest, as their ranges close up.
         log_weights = arithmetic.log_abs(weights)
@@ -152,9 +164,9 @@ class _InFrames(Sheet):
         log_size = np.log(sizes)
         if (extreme := ~((sizes > 1e-290) & (sizes < 1e290))).any():
             log_size[extreme] = arithmetic.log_abs(np.abs(values[extreme]).dot(weights))
-        resolved = self._resolved(lambda f: arithmetic.floats(child.values(f)).reshape(count, -1), count)
+        coarseness = self._coarseness(lambda f: arithmetic.floats(child.values(f)).reshape(count, -1), count)
         log_ends = arithmetic.log_abs(np.abs(values[:, [0, -1]]).dot(weights[[0, -1]]))
-        return Sums(values.dot(weights), log_size, log_ends, log_noise, resolved)
+        return values.dot(weights), log_size, log_ends, log_noise, coarseness
 
     def log_values(self, which: Indices, places: Numbers) -> Floats:
         return self.frame.arithmetic.log_abs(self._at(which, places).values(self.function)).reshape(len(which), -1)
@@ -199,8 +211,8 @@ class _InPairs(Sheet):
             ends = np.abs(terms.high[:, [0, -1]]).sum(axis=1)
             # Where every value is exactly zero, the weights have added no rounding.
             noise = np.where(values.radius.any(axis=1) | (size > 0), total.radius, 0)
-            resolved = self._resolved(lambda f: walk.table(f).high, len(size))  # noqa: B023
-            parts.append((total.centres(), np.log(size), np.log(ends), np.log(noise), resolved))
+            coarseness = self._coarseness(lambda f: walk.table(f).high, len(size))  # noqa: B023
+            parts.append((total.centres(), np.log(size), np.log(ends), np.log(noise), coarseness))
         self.frame.budget.spend(len(which) * (0.05 * len(places) + 4 * self.frame.arithmetic.cost))
         return Sums(*map(np.concatenate, zip(*parts, strict=True)))
 

@@ -129,7 +129,8 @@ class Survey:
             if not len(panels):
                 break
             panels = self._explore(panels, _grid(depth, "sparse" if rough else grain))
-        self.falling[panels.row] = True
+        # A remote integrand may be lowest at the wall past which its prior is left out, and be split there for ever.
+        self.falling[panels.row[self._lowest[panels.row] <= self._remote]] = True
         self.falling[self.panels.row[self.samples.panel[self._falling_ends(self.panels, self.samples)]]] = True
         # A sliver between two cuts that differ only by rounding may be all noise.
         sizeable = self.panels.endless | (self.panels.log_span > -depth / 4)

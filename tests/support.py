@@ -30,6 +30,10 @@ def question(prior, output="", inputs="", at="", constants="", distance=""):
     return Question(Source(tuple(lines), "model"), tuple(assignments(at, "at").items()))
 
 
+def three(law):
+    return "; ".join(f"{name} = {law}" for name in "abc")
+
+
 def perceptron(n, output="y = sign(dot(w, x))", prior="w = Sphere(N)", at=""):
     return question(prior, output, "x = Normal(0, 1, size=N)", at, constants=f"N = {n}")
 

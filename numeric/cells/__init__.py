@@ -5,5 +5,8 @@
 `pilots`        a look at one cell in doubles: its weight, and which rule may suit it
 `products`      a product of Legendre's rules, for a cell that is small beside the valley's width
 `fibres`        a rule along the level sets of the combinations, for a cell through which the valley runs straight
+`slices`        the vertices of such level sets, and points on them
+`polynomials`   Gauss nodes for a given weight, and interpolation through them
+`weights`       exp(-mU), less the plateau on which a narrow valley lies at small m
 `partition`     the splitting of cells until each has a rule or is too light to matter
 """

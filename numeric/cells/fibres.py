@@ -25,6 +25,7 @@ from numeric.gauss import legendre, midpoints
 from numeric.pairs import Pairs
 from numeric.switches import branching
 
+_MOST_POINTS = 30_000
 _MOST_LOG_M_IN_PAIRS = 15
 """U cancels as many digits as m has."""
 
@@ -74,7 +75,10 @@ class Fibres:
         if not np.isfinite(masses).all():
             raise Unresolved("the potential is not defined on a level set")
         nodes = gauss_nodes(places.high[0], masses, orders.density)
-        density = self._density(pieces.in_pairs(Pairs.exactly(nodes)), orders.along).reshaped(nodes.shape)
+        columns = _in_chunks(
+            pieces.in_pairs(Pairs.exactly(nodes)), _MOST_POINTS // orders.along ** len(self._chart.kept) + 1
+        )
+        density = Pairs.joined([self._density(t, orders.along) for t in columns], axis=0).reshaped(nodes.shape)
         self._budget.spend(masses.size * (0.15 * orders.density + 0.5))
         density = interpolated(nodes, density, places)
         terms, scale = (values := density * weight) * factors, weights[line] * pieces.span
@@ -162,11 +166,14 @@ class Fibres:
 
     def _on_level_sets(self, t: Pairs) -> Pairs:
         """A point on each, all of which should meet the cell."""
-        row, vertices = self._slices.vertices(t, self._slices.centres(count := t.high.shape[1]), ())
-        owners, first = np.unique(row, return_index=True)
-        if len(owners) < count:
-            raise Unresolved("a level set cannot be found")
-        return vertices[:, first]
+        points = []
+        for part in _in_chunks(t, _MOST_POINTS // 6):
+            row, vertices = self._slices.vertices(part, self._slices.centres(count := part.high.shape[1]), ())
+            owners, first = np.unique(row, return_index=True)
+            if len(owners) < count:
+                raise Unresolved("a level set cannot be found")
+            points.append(vertices[:, first])
+        return Pairs.joined(points, axis=1)
 
     def _in_arb(self, t: Numbers, x: Numbers) -> Pairs:
         """E at each column of t, from a point near its level set."""
@@ -182,6 +189,11 @@ class Fibres:
                 slopes, x = np.array([[frame.values(row[j]) for j in solved] for row in patch.slopes]), x.copy()
                 x[solved] = arithmetic.centres(x[solved] - (inverted(slopes) * gap).sum(axis=1))
         raise Unresolved("a level set cannot be followed")
+
+
+def _in_chunks(t: Pairs, size: int) -> list[Pairs]:
+    """So that memory stays bounded, however many columns there are."""
+    return [t[:, start : start + size] for start in range(0, t.high.shape[1], size)]
 
 
 @dataclass(frozen=True)

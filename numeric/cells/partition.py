@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import sympy as sp
@@ -118,29 +119,24 @@ class Partition:
         along, density, energy = (math.ceil(wanted / gain) + 2 for gain in gains)
         breadth = self._window.breadths.max()
         orders = Orders(along, density, energy, math.ceil((7 + breadth / 2) * wanted**0.5) + 6)
-        try:
+        with suppress(Unresolved):
             rough, before = fibres.sums(orders)[0], math.inf
             for _ in range(4):
                 orders = orders.raised(1.1 if before == math.inf else 1.18)
                 fine, beyond = fibres.sums(orders)
                 lacking = self._lacking(rough, fine)
-                LOG("   fibres", chart, orders, round(lacking, 1), float(fine[0].mid()))
                 if max(beyond, pilot.log_outside) + math.log(self._nats) > self._allowed(fine):
-                    LOG("   beyond", beyond, pilot.log_outside, self._allowed(fine))
                     return None
                 if lacking < 0:
                     return fine
                 if not lacking < min(before - 2, 22):
                     return None
                 rough, before = fine, lacking
-        except Unresolved as e:
-            LOG("   ", e)
         return None
 
     def _by_product(self, pilot: Pilot) -> Numbers | int:
         product = Product(pilot.cell, self._weight, self._budget)
         nodes = [product.nodes(j, self._nats + SAFETY, self._floor - SAFETY) for j in range(len(pilot.cell.ends))]
-        LOG("   product", nodes)
         if nodes.count(math.inf) > 1:
             return pilot.worst_side()
         own, before = -math.inf, math.inf
@@ -151,7 +147,6 @@ class Partition:
             for factor in (1.1, 1.25):
                 fine = product.sums([math.ceil(factor * math.ceil(n)) + (factor > 1.1) for n in nodes], floor)
                 rough, lacking = fine, self._lacking(rough, fine)
-                LOG("   lacking", nodes, lacking, float(fine[0].mid()))
                 if lacking < 0 and floor + math.log(self._nats) + 1 < self._allowed(fine):
                     return fine
                 if not lacking < 3:
@@ -167,11 +162,3 @@ def _prior_mass(problem: Problem) -> sp.Expr:
     for axis in reversed(problem.axes):
         mass = Integral(stabilised(axis.density) * mass, (axis.variable, axis.low, axis.high))
     return mass
-
-
-import os
-
-
-def LOG(*a):
-    if os.environ.get("L"):
-        print(*a)

@@ -1,5 +1,7 @@
 """Twenty digits of averages over one parameter, where the distance itself needs quadrature."""
 
+from itertools import pairwise
+
 import mpmath
 import pytest
 import sympy as sp
@@ -94,7 +96,7 @@ def test_a_model_that_is_even_in_w_matches_a_product_of_legendre_rules():
 
 
 def test_two_sines_that_cross_match_a_sum_between_their_crossings():
-    """With x = sin²θ the arcsine law is uniform. The sines cross where (w + w*) x = π, and Δ is in closed form there."""
+    """With x = sin²θ the arcsine law is uniform. The sines cross where (w + w*) x = π."""
     with mpmath.workdps(35):
         star = mpf(5) / 4
 
@@ -104,7 +106,7 @@ def test_two_sines_that_cross_match_a_sum_between_their_crossings():
                 *([mpmath.asin(mpmath.sqrt(mpmath.pi / (w + star)))] if w + star > mpmath.pi else []),
                 mpmath.pi / 2,
             ]
-            rule = [node for a, b in zip(cuts, cuts[1:], strict=False) for node in legendre(a, b, 5)]
+            rule = [node for a, b in pairwise(cuts) for node in legendre(a, b, 5)]
             gaps = ((abs(mpmath.sin(w * (x := mpmath.sin(t) ** 2)) - mpmath.sin(star * x)) / 2, c) for t, c in rule)
             return 2 / mpmath.pi * sum(c * (1 - (1 + gap) * mpmath.exp(-gap)) for gap, c in gaps)
 

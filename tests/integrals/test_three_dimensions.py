@@ -3,8 +3,6 @@
 For a ridge, the reference is mpmath on the density of the combinations that the outputs see, worked out by hand.
 """
 
-from dataclasses import replace
-
 import mpmath
 import pytest
 import sympy as sp
@@ -12,20 +10,13 @@ from mpmath import mpf
 
 from derive.distance.subject import subject_of
 from derive.integrals.quantities import Quantities
-from numeric.boxes import WholeBox
-from numeric.effort import Budget
 from numeric.free_energy import Axis, Problem
 from numeric.inert import Integral
 from numeric.levels import across_ridge
 from numeric.precision import Policy, free_energy
-from numeric.windows import windowed
-from tests.support import GAUSSIAN_INPUT, assert_holds, bound, question
+from tests.support import GAUSSIAN_INPUT, assert_holds, bound, question, three
 
 pytestmark = pytest.mark.slow
-
-
-def three(law):
-    return "; ".join(f"{name} = {law}" for name in "abc")
 
 
 @pytest.fixture(autouse=True)
@@ -143,23 +134,6 @@ def test_a_tanh_unit_averaged_has_the_constant_of_its_fisher_information():
         mean = mpmath.quad(lambda w: mpmath.log(fisher(w) / (8 * mpmath.pi)), [1, 2], method="gauss-legendre")
         truth = (mpmath.log(10**32) + mean) / 2
     assert_holds(bound(asked, "lower", 10**32, 10), truth, 10)
-
-
-@pytest.mark.parametrize(
-    ("output", "at"),
-    [
-        ("y = Normal(a/b, c/b)", "a=5/4, b=3/2, c=7/4"),
-        ("y = Exponential(a*b/(a + c))", "a=5/4, b=3/2, c=7/4"),
-    ],
-)
-def test_coordinates_across_a_ridge_give_what_one_rule_for_the_whole_box_does(output, at):
-    """The two share no node and no change of variables."""
-    subject = subject_of(question(three("Uniform(1, 2)"), output, at=at))
-    problem, m = Quantities(subject).lower, sp.Integer(3000)
-    across = free_energy(windowed(across_ridge(problem, ()), m, 60, 50, {}, Budget())[0], m, Policy(12))
-    whole = WholeBox(problem, m, 40, {}, Budget()).free_energy(replace(across.value, error=mpf(1e-6)))
-    assert_holds(across.value, whole.value.value, 12)
-    assert_holds(across.slope, whole.slope.value, 12)
 
 
 def test_a_mean_with_an_exponential_is_one_coordinate():

@@ -1,4 +1,4 @@
-"""A prior with atoms as a sum of problems with fewer, each of which may then suit a quick method."""
+"""A prior with atoms or spikes as a sum of problems with fewer, each of which may then suit a quick method."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +8,23 @@ import sympy as sp
 
 from numeric.approximation import Approximation
 from numeric.free_energy import FreeEnergy, Problem
+from numeric.switches import spikes
+
+
+def components(problem: Problem) -> list[Problem]:
+    """With each term of the first prior that is a sum with a spike, if there is one. Their integrals add up."""
+    for j, axis in enumerate(problem.axes):
+        terms = sp.Add.make_args(axis.density)
+        if len(terms) > 1 and spikes(axis.density) and not (axis.atoms or any(map(_may_be_negative, terms))):
+            axes = ((*problem.axes[:j], replace(axis, density=term), *problem.axes[j + 1 :]) for term in terms)
+            return [replace(problem, axes=own) for own in axes]
+    return []
+
+
+def _may_be_negative(term: sp.Expr) -> bool:
+    if isinstance(term, sp.Piecewise):
+        return any(_may_be_negative(value) for value, _ in term.args)
+    return bool(term.as_coeff_Mul()[0] < 0)
 
 
 def strata(problem: Problem) -> list[Problem]:
