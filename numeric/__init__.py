@@ -9,7 +9,7 @@ Nothing here knows of models or derivations. From the ground up:
 - `panels`, `survey`, `stretches`: where the mass of many one-dimensional integrals lies.
 - `gauss`, `pieces`, `trapezoid`, `quadrature`: the rules that sum them.
 - `sheets`, `layers`, `dense`, `definite`: the integrals and sums inside an expression.
-- `offset`, `interpolation`, `series`: a costly potential of one variable, tabulated once or expanded at each w*.
+- `offset`, `ratios`, `interpolation`, `series`: a costly potential, tabulated once or expanded at each w*.
 - `free_energy`: -ln ∫dw exp(-m U(w)), at one true point or averaged, by nesting those. It assumes the least.
 - `landscape`, `knees`, `program`, `monomials`, `laplace`: the same in one dimension, from a map made once for every m.
 - `rulers`, `zeros`, `terrain`, `mapping`, `products`, `sides`, `cubature`: and in several, by product rules.

@@ -18,6 +18,7 @@ from numeric.landscape import Uncharted
 from numeric.laplace import chart
 from numeric.mixtures import combined, components, strata
 from numeric.monomials import in_own_value
+from numeric.ratios import in_ratio
 from numeric.ridges import Ridge
 
 _LEAST_PATIENCE = 60.0
@@ -53,7 +54,7 @@ def improving(
     problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None, budget: Budget | None = None
 ) -> Iterator[FreeEnergy]:
     """Ever better values of F(m) and its slope. There is at least one, or else `OutOfReach` is raised."""
-    problem = in_own_value(problem) if len(problem.axes) > 1 else problem
+    problem = in_own_value(problem) if len(problem.axes) > 1 else in_ratio(problem)
     if (result := _by_chart(problem, m, policy, constants or {})) is not None:
         yield result
         return

@@ -1,0 +1,56 @@
+"""An average whose costly potential depends on w/w* alone, as for a scale, with that ratio as its variable.
+
+One table of U then serves every w*, however small or large.
+"""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import sympy as sp
+
+from numeric.effort import OutOfReach
+from numeric.evaluate import values_at
+from numeric.free_energy import Axis, Problem
+from numeric.inert import nesting
+from numeric.switches import irreducible, switches
+
+_RATIOS = tuple(map(sp.Rational, ("-3/7", "1/11", "5/3")))
+_SCALES = tuple(map(sp.Rational, ("1", "8/13", "17/7")))
+_DIGITS = 30
+
+
+@lru_cache(maxsize=64)
+def in_ratio(problem: Problem) -> Problem:
+    """In r = h/w*, if U is a function of that. Otherwise the problem as it is."""
+    if not (len(problem.axes) == len(problem.average) == nesting(problem.potential) == 1):
+        return problem
+    (axis,), (truth,) = problem.axes, problem.average
+    h, w = axis.variable, truth.variable
+    if axis.atoms or not truth.low.is_nonnegative or problem.curve({}) or not _is_homogeneous(problem, h, w):
+        return problem
+    low, high = (end if end == sp.oo else sp.expand(end / w) for end in (axis.low, axis.high))
+    density = axis.density.xreplace({h + w: w * (1 + h), h: w * h}) * w
+    return replace(
+        problem,
+        potential=problem.potential.xreplace(unit := {w: sp.S.One}),
+        axes=(Axis(h, low, high, density),),
+        marks=(h,),
+        taylor=lambda: tuple(term.xreplace(unit) for term in problem.taylor()),
+        tables={},
+    )
+
+
+def _is_homogeneous(problem: Problem, h: sp.Symbol, w: sp.Symbol) -> bool:
+    """With no kink but at h = 0 it is analytic on each side, where a few points decide an identity."""
+    special = set(switches(problem.potential) + irreducible(problem.marks))
+    if problem.potential.free_symbols != {h, w} or not special <= {h, w, h + w}:
+        return False
+    for digits in (6, _DIGITS):
+        for r in _RATIOS:
+            try:
+                first, *others = values_at(problem.potential, [{w: s, h: r * s} for s in _SCALES], digits + 3)
+            except OutOfReach:
+                return False
+            if not all(abs(other - first) * 10**digits < abs(first) for other in others):
+                return False
+    return True
