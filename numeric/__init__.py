@@ -10,6 +10,7 @@ Nothing here knows of models or derivations. From the ground up:
 - `gauss`, `pieces`, `trapezoid`, `quadrature`: the rules that sum them.
 - `sheets`, `layers`, `dense`, `definite`: the integrals and sums inside an expression.
 - `offset`, `ratios`, `interpolation`, `series`: a costly potential, tabulated once or expanded at each w*.
+- `problem`: a potential U, a prior, and the cuts on each axis.
 - `free_energy`: -ln ∫dw exp(-m U(w)), at one true point or averaged, by nesting those. It assumes the least.
 - `landscape`, `knees`, `program`, `monomials`, `laplace`: the same in one dimension, from a map made once for every m.
 - `rulers`, `zeros`, `terrain`, `mapping`, `products`, `sides`, `cubature`: and in several, by product rules.

@@ -7,7 +7,8 @@ import sympy as sp
 from numeric.arithmetic import ARITHMETICS, Double
 from numeric.effort import Budget, Noisy, OverBudget, Unresolved
 from numeric.evaluate import Point
-from numeric.free_energy import Attempt, FreeEnergy, Problem
+from numeric.free_energy import Attempt, FreeEnergy
+from numeric.problem import Problem
 
 MOST_DIGITS_IN_DOUBLES = 8
 _DEEPEST_IN_DOUBLES = 640.0

@@ -18,12 +18,13 @@ from numeric.arithmetic import Arithmetic, Floats
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import frame_at
 from numeric.frames import Frame
-from numeric.free_energy import FreeEnergy, Problem
+from numeric.free_energy import FreeEnergy
 from numeric.gauss import ORDERS, SAFETY, order_from
 from numeric.inert import nesting
 from numeric.landscape import Uncharted
 from numeric.laplace import Constants
 from numeric.mapping import in_doubles, terrain_of
+from numeric.problem import Problem
 from numeric.products import along, axis_frame, slabs
 from numeric.rulers import Block
 from numeric.sides import Nodes, Side

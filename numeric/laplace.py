@@ -20,10 +20,11 @@ from numeric.arithmetic import Arithmetic, Floats
 from numeric.cuts import Cuts
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import frame_at
-from numeric.free_energy import FreeEnergy, Problem
+from numeric.free_energy import FreeEnergy
 from numeric.gauss import ORDERS, SAFETY, Weight, crowded, order_from, peaked
 from numeric.landscape import Landscape, Stretch, TooCoarse, Uncharted, grid_of
 from numeric.panels import Panels
+from numeric.problem import Problem
 from numeric.program import Program
 from numeric.stable import stabilised
 

@@ -13,8 +13,8 @@ import numpy as np
 import sympy as sp
 
 from numeric.evaluate import roughly
-from numeric.free_energy import Axis, Problem
 from numeric.laplace import Constants
+from numeric.problem import Axis, Problem
 from numeric.substitution import Coordinates, cheapest, needs, solved, unsquared
 from numeric.switches import derivative, irreducible, spikes
 

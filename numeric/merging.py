@@ -16,8 +16,8 @@ from sympy.core.relational import Relational
 from numeric.arithmetic import Arb
 from numeric.effort import Budget
 from numeric.evaluate import frame_at
-from numeric.free_energy import Axis, Problem
 from numeric.inert import nesting
+from numeric.problem import Axis, Problem
 from numeric.products import axis_frame
 from numeric.scatter import scattered
 from numeric.substitution import Coordinates, cheapest, level_of, needs, solved, unsquared
@@ -57,7 +57,7 @@ def _has_root(axis: Axis) -> bool:
 def _forms(problem: Problem, own: set[sp.Symbol]) -> Iterator[sp.Expr]:
     """The parts of sums and products that hold both variables and no other."""
     others = [axis.variable for axis in problem.axes if axis.variable not in own]
-    for mark in problem.marks:
+    for mark in (*problem.marks, problem.potential):
         for node in sp.preorder_traversal(mark):
             if node.is_Add or node.is_Mul:
                 gathered = sp.factor_terms(node.as_independent(*own, as_Add=True)[1]) if node.is_Add else node

@@ -7,7 +7,8 @@ import mpmath
 import sympy as sp
 
 from numeric.approximation import Approximation
-from numeric.free_energy import FreeEnergy, Problem
+from numeric.free_energy import FreeEnergy
+from numeric.problem import Problem
 from numeric.switches import spikes
 
 

@@ -12,7 +12,7 @@ from itertools import product
 
 import sympy as sp
 
-from numeric.free_energy import Axis, Problem
+from numeric.problem import Axis, Problem
 from numeric.switches import irreducible
 
 _ROOT = sp.Dummy("s", real=True)

@@ -13,7 +13,7 @@ from numpy.polynomial import chebyshev
 from numeric.arithmetic import Floats, Numbers
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
-from numeric.free_energy import Axis, Problem
+from numeric.problem import Axis, Problem
 
 _COUNTS, _TOLERANCE = (12, 28), 2e-5
 _NEAR = sp.Rational(1, 10**6)

@@ -13,11 +13,12 @@ from numeric.attempts import MOST_DIGITS_IN_DOUBLES, log_of, nats_for, solve
 from numeric.cubature import cubature
 from numeric.effort import Budget, OutOfReach, OverBudget
 from numeric.evaluate import Point
-from numeric.free_energy import FreeEnergy, Infinite, Problem
+from numeric.free_energy import FreeEnergy, Infinite
 from numeric.landscape import Uncharted
 from numeric.laplace import chart
 from numeric.mixtures import combined, components, strata
 from numeric.monomials import in_own_value
+from numeric.problem import Problem
 from numeric.ratios import in_ratio
 from numeric.ridges import Ridge
 

@@ -10,8 +10,8 @@ import sympy as sp
 
 from numeric.effort import OutOfReach
 from numeric.evaluate import values_at
-from numeric.free_energy import Axis, Problem
 from numeric.inert import nesting
+from numeric.problem import Axis, Problem
 from numeric.switches import irreducible, switches
 
 _RATIOS = tuple(map(sp.Rational, ("-3/7", "1/11", "5/3")))

@@ -13,9 +13,10 @@ from numeric.attempts import depth_for, log_of, nats_for, solve, suits_doubles
 from numeric.cells.partition import MOST_DIGITS, Partition
 from numeric.effort import Budget, OutOfReach, OverBudget, Unresolved
 from numeric.evaluate import Point
-from numeric.free_energy import FreeEnergy, Problem
+from numeric.free_energy import FreeEnergy
 from numeric.levels import across_ridge
 from numeric.merging import merged
+from numeric.problem import Problem
 from numeric.windows import windowed
 
 _GLANCE = 5.0

@@ -10,8 +10,8 @@ import sympy as sp
 from numeric.arithmetic import Floats, Indices, Mask, Numbers
 from numeric.cuts import Cuts
 from numeric.frames import Frame
-from numeric.free_energy import Axis, Problem
 from numeric.landscape import Uncharted
+from numeric.problem import Axis, Problem
 from numeric.stable import stabilised
 from numeric.switches import Switches, irreducible, landmarks, spikes, switches
 

@@ -7,7 +7,7 @@ import sympy as sp
 
 from numeric.arithmetic import Floats
 from numeric.evaluate import roughly
-from numeric.free_energy import Axis
+from numeric.problem import Axis
 
 
 def scattered(axes: Sequence[Axis], count: int) -> Floats:

@@ -11,8 +11,8 @@ from sympy.core.relational import Relational
 from numeric.arithmetic import Arb
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import Point, frame_at
-from numeric.free_energy import Axis, Problem
 from numeric.inert import Integral
+from numeric.problem import Axis, Problem
 from numeric.stable import stabilised
 from numeric.switches import derivative, factored, is_small, solutions
 

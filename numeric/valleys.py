@@ -20,9 +20,10 @@ from numeric.approximation import Approximation
 from numeric.arithmetic import Arb, Floats, Indices, Numbers
 from numeric.effort import Budget, OutOfReach
 from numeric.frames import Frame
-from numeric.free_energy import Axis, FreeEnergy, Problem
+from numeric.free_energy import FreeEnergy
 from numeric.inert import nesting
 from numeric.planes import Planes, planes_of
+from numeric.problem import Axis, Problem
 from numeric.roots import near_zeros
 from numeric.stable import stabilised
 

@@ -12,7 +12,8 @@ import sympy as sp
 from numeric.arithmetic import Arb
 from numeric.effort import Budget
 from numeric.evaluate import Point, exact, frame_at
-from numeric.free_energy import Attempt, Axis, Problem
+from numeric.free_energy import Attempt
+from numeric.problem import Axis, Problem
 from numeric.survey import from_left, from_right
 
 

@@ -20,11 +20,12 @@ from derive.integrals.variants.hellinger import hellinger_factor, lower_enclosed
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach, OverBudget
 from numeric.evaluate import exact, values_at
-from numeric.free_energy import FreeEnergy, Infinite, Problem
+from numeric.free_energy import FreeEnergy, Infinite
 from numeric.minimum import minimum
 from numeric.monomials import in_own_value
 from numeric.precision import Policy
 from numeric.precision import free_energy as estimate
+from numeric.problem import Problem
 from numeric.rigorous.energy import ball, enclosed, free_energy, is_double, require_reach
 from numeric.stable import surprisal
 

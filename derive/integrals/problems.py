@@ -18,8 +18,8 @@ from derive.errors import Undecided
 from derive.model.laws import VALUE, Atom, Continuous, Lattice, Law
 from derive.model.scalars import Scalars, Variable
 from numeric.evaluate import values_at
-from numeric.free_energy import Axis, Problem
 from numeric.inert import nesting
+from numeric.problem import Axis, Problem
 from numeric.stable import precisely
 from numeric.switches import derivative
 

@@ -36,9 +36,10 @@ from derive.model.scalars import Scalars
 from numeric.approximation import Approximation
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import exact, values_at
-from numeric.free_energy import FreeEnergy, Infinite, Problem
+from numeric.free_energy import FreeEnergy, Infinite
 from numeric.minimum import minimum
 from numeric.precision import Policy, free_energy, improving
+from numeric.problem import Problem
 from numeric.stable import surprisal
 from numeric.valleys import energy_along, valleys_of
 

@@ -17,7 +17,7 @@ from derive.results import Bounds, Row
 from derive.runs.export import Entry, unusual
 from derive.runs.records import Case, Options
 
-_HEAD = "% Written by derive sweep. It needs \\usepackage{booktabs,longtable}.\n"
+_HEAD = "% Written by derive sweep. It needs \\usepackage{amsmath,booktabs,longtable}.\n"
 _ROOM, _GAP, _LETTER = 340.0, 12.0, 5.0
 """In points, for the narrowest text of the standard classes."""
 _FIGURES = 42

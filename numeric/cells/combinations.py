@@ -12,10 +12,12 @@ from numeric.arithmetic import Arb, Floats, Numbers
 from numeric.cells.weights import Weight
 from numeric.effort import Budget
 from numeric.evaluate import frame_at, roughly
-from numeric.free_energy import Problem
+from numeric.problem import Problem
 from numeric.products import axis_frame
 from numeric.scatter import scattered
 from numeric.stable import stabilised
+from numeric.substitution import level_of
+from numeric.switches import singular
 
 _RAYS = 96
 _SCATTERED = 20_000
@@ -38,13 +40,14 @@ class Window:
 
 
 class Combinations:
-    """`forms` are taken from the problem's marks. They are as many as the variables if the valley is no ridge."""
+    """`forms` come from the problem's marks or formula. Unless the valley is a ridge, they are the variables."""
 
     def __init__(self, problem: Problem) -> None:
         self._variables = tuple(axis.variable for axis in problem.axes)
         self._potential, self._points = stabilised(problem.potential), scattered(problem.axes, _SCATTERED)
         own = (mark for mark in problem.marks if mark.free_symbols and mark.free_symbols <= set(self._variables))
-        marks = sorted(dict.fromkeys([*own, *self._variables]), key=lambda mark: mark.is_Symbol)
+        marks = sorted(dict.fromkeys([*own, *self._variables]), key=lambda mark: mark.is_Symbol)[:12]
+        marks += _chances(problem.potential)[:4]
         # Far out U may have levelled off, and close in a term of higher order is too small to see.
         near = self._points[:, :12] * np.tile([0.5, 0.1, 1e-2, 1e-4, 1e-6, 1e-9], 2)
         gradients = {f: self._gradients(f, near) for f in (self._potential, *marks)}
@@ -54,7 +57,7 @@ class Combinations:
             rows = np.nan_to_num(rows / np.abs(rows).max(axis=2, keepdims=True))
             return int(np.linalg.matrix_rank(rows, 1e-12).max())
 
-        sets = (chosen for size in range(len(self._variables)) for chosen in combinations(marks[:12], size + 1))
+        sets = (chosen for size in range(len(self._variables)) for chosen in combinations(marks, size + 1))
         self.forms = next((f for f in sets if rank(f) == len(f) == rank((*f, self._potential))), self._variables)
         self._jacobian = np.concatenate([self._gradients(f, 0 * near[:, :1]) for f in self.forms])
 
@@ -134,6 +137,13 @@ class Combinations:
             ]
             changes = arithmetic.floats(np.stack([ahead - behind for ahead, behind in values], axis=1))
         return np.where(np.abs(changes).max(axis=1, keepdims=True) > 2.0**-320, changes, 0) * 2.0**99
+
+
+def _chances(potential: sp.Expr) -> list[sp.Expr]:
+    """The sums under its roots and logarithms, from their values at the origin. A mixture has no other marks."""
+    inside = (f for node in sp.preorder_traversal(potential) for f in singular(node))
+    sums = (f for f in inside if f.is_Add and len(f.free_symbols) > 1)
+    return list(dict.fromkeys(f - level_of(f) for f in sums))
 
 
 def _log_widths(ends: Numbers) -> Floats:

@@ -17,9 +17,10 @@ from numeric.cells.products import MOST_NODES, Product
 from numeric.cells.weights import Weight
 from numeric.effort import Budget, Unresolved
 from numeric.evaluate import frame_at
-from numeric.free_energy import FreeEnergy, Problem
+from numeric.free_energy import FreeEnergy
 from numeric.gauss import SAFETY
 from numeric.inert import Integral, nesting
+from numeric.problem import Problem
 from numeric.stable import stabilised
 
 MOST_DIGITS = 23
@@ -27,7 +28,8 @@ MOST_DIGITS = 23
 
 _MOST_CELLS = 8000
 _LARGEST_PRODUCT = 4e6
-_MOST_LOG_M_FOR_PRODUCTS = 25.0
+_MOST_SHORTFALL = 12.0
+_MOST_LOG_M_FOR_PRODUCTS = 100.0
 
 
 class Partition:
@@ -147,6 +149,8 @@ class Partition:
             for factor in (1.1, 1.25):
                 fine = product.sums([math.ceil(factor * math.ceil(n)) + (factor > 1.1) for n in nodes], floor)
                 rough, lacking = fine, self._lacking(rough, fine)
+                if pilot.log_seen > max(self._floor, self._arithmetic.log_size(fine[0]) + _MOST_SHORTFALL):
+                    return pilot.worst_side()
                 if lacking < 0 and floor + math.log(self._nats) + 1 < self._allowed(fine):
                     return fine
                 if not lacking < 3:

@@ -14,9 +14,9 @@ from numeric.cuts import Cuts
 from numeric.effort import Budget, Unresolved
 from numeric.evaluate import exact, frame_at, roughly
 from numeric.frames import Frame
-from numeric.free_energy import Axis, Problem
 from numeric.paired import Walk, is_paired, leaves
 from numeric.pairs import CHUNK, Pairs
+from numeric.problem import Axis, Problem
 from numeric.products import axis_frame
 from numeric.stable import stabilised
 from numeric.switches import branching, derivative, factored, irreducible

@@ -20,6 +20,7 @@ from numeric.evaluate import frame_at
 from numeric.stable import sigmoid
 
 _SHARES = np.clip((1 - np.cos(np.linspace(0, np.pi, 13))) / 2, 1e-9, 1 - 1e-9)
+_LOG_MOST_WINDOWS = 5.0
 _LEAST_RATIO = 0.08
 """Of a minor's least size on a stratum to its greatest. Below that, a level set is about to turn."""
 
@@ -118,7 +119,14 @@ class Pilot:
         if not floor.any():
             return True
         u, m = self._u[self._crossed], self._weight.rough_m
-        return bool(u.min() < min(0.3, 3 / m) or u.max() < min(0.3, 300 / m))
+        # One point may lie on the floor by symmetry or by chance.
+        thin = self._window is not None and self._log_windows.max() > _LOG_MOST_WINDOWS
+        return bool((u.min() < min(0.3, 3 / m) and not thin) or u.max() < min(0.3, 300 / m))
+
+    @property
+    def log_seen(self) -> float:
+        """ln of the heaviest point's term. A rule that finds far less has missed the valley."""
+        return float(np.nanmax(self._log_weights + self._weight.logs(self._u.clip(0))))
 
     def chart(self) -> Chart | None:
         """The best order of the variables in which every level set in the window is a graph, on every stratum."""
@@ -187,9 +195,14 @@ class Pilot:
 
     @property
     def log_thinness(self) -> float:
-        """ln of how many windows would fit across the cell."""
+        return float(self._log_windows.min())
+
+    @property
+    def _log_windows(self) -> Floats:
+        """For each form, ln of how many windows would fit across the cell."""
         assert self._window is not None
-        return float((np.log(np.ptp(self._t.reshape(len(self._t), -1), axis=1)) - self._window.log_widths).min())
+        logs: Floats = np.log(np.ptp(self._t.reshape(len(self._t), -1), axis=1)) - self._window.log_widths
+        return logs
 
     def worst_side(self) -> int:
         """An endless one, or else that along which the prior or the gradients of the forms change most."""
@@ -200,6 +213,8 @@ class Pilot:
             return int(np.argmax(self._features))
         scaled = self._slopes * lengths.reshape(-1, *[1] * self._count)
         norms = np.sqrt((scaled**2).sum(axis=1, keepdims=True))
+        # A gradient may vanish at a point of the grid.
+        norms = np.fmax(norms, 1e-6 * np.nanmax(norms, axis=tuple(range(1, norms.ndim)), keepdims=True))
         tables = [*(scaled / norms).reshape(-1, *self._shape), *np.log(norms[:, 0]) / 2]
         # A zero of the prior on a face is no reason to split.
         inner = np.pad(self._log_density[(slice(1, -1),) * self._count], 1, mode="edge")

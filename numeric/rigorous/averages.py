@@ -13,7 +13,7 @@ import sympy as sp
 from flint import acb, arb
 
 from numeric.effort import Budget
-from numeric.free_energy import Axis
+from numeric.problem import Axis
 from numeric.rigorous.branches import exchanged, has_kinks, plain, separated
 from numeric.rigorous.families import Family, Member, Scheme, family, meetings, scheme
 from numeric.rigorous.formula import constant, formula, holding

@@ -17,8 +17,9 @@ from flint import arb, ctx
 from numeric.approximation import Approximation
 from numeric.effort import Budget, Noisy, OutOfReach
 from numeric.evaluate import Point
-from numeric.free_energy import Axis, Infinite, Problem
+from numeric.free_energy import Infinite
 from numeric.inert import nesting
+from numeric.problem import Axis, Problem
 from numeric.rigorous.averages import averaged
 from numeric.rigorous.branches import branch, plain, resolved
 from numeric.rigorous.formula import constant

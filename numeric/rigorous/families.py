@@ -14,7 +14,7 @@ from flint import acb, arb, ctx
 
 from numeric.effort import Budget, Noisy
 from numeric.evaluate import Point
-from numeric.free_energy import Axis
+from numeric.problem import Axis
 from numeric.rigorous.branches import T, X, exchanged, has_kinks, plain, separated
 from numeric.rigorous.formula import Formula, Vanishing, constant, formula, holding, sign_on
 from numeric.rigorous.intervals import ZERO, Interval

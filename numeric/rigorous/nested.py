@@ -14,7 +14,7 @@ import sympy as sp
 from flint import acb, arb, arb_series, ctx
 
 from numeric.effort import Budget, OutOfReach
-from numeric.free_energy import Axis
+from numeric.problem import Axis
 from numeric.rigorous.branches import T, X, exchanged, has_kinks, plain, resolved, separated
 from numeric.rigorous.families import Family, Member, Scheme, family, meetings, scheme
 from numeric.rigorous.formula import constant, formula, holding, series_length, sign_on

@@ -7,7 +7,7 @@ import sympy as sp
 from flint import arb, ctx
 
 from numeric.effort import Noisy, OutOfReach
-from numeric.free_energy import Axis
+from numeric.problem import Axis
 from numeric.rigorous.branches import X, branch, plain
 from numeric.rigorous.formula import constant
 from numeric.rigorous.intervals import ONE, ZERO, Interval

@@ -10,7 +10,9 @@ from mpmath.calculus.quadrature import GaussLegendre
 
 from derive.distance.subject import subject_of
 from derive.integrals.evaluator import Evaluator
+from derive.integrals.quantities import Quantities
 from numeric.precision import Policy
+from numeric.ratios import in_ratio
 from tests.support import POSITIVE, SYMMETRIC, UNIT, UNIT_INPUT, assert_holds, question
 
 pytestmark = pytest.mark.slow
@@ -119,3 +121,23 @@ def test_two_sines_that_cross_match_a_sum_between_their_crossings():
         truth = -mpmath.log(sum(c * mpmath.exp(-10 * distance(w)) for w, c in rule) / 2.5)
     asked = question("w = Uniform(1/2, 3)", "y = Laplace(sin(w*x), 1)", "x = Beta(1/2, 1/2)", at="w=5/4")
     assert_holds(bound(asked, "lower", 10), truth, 20)
+
+
+@pytest.mark.parametrize(
+    ("output", "fisher"),
+    [
+        ("y = Logistic(0, w)", lambda: (mpmath.pi**2 + 3) / 9),
+        ("y = Weibull(1, w)", lambda: (1 - mpmath.euler) ** 2 + mpmath.pi**2 / 6),
+    ],
+    ids=["scale", "shape"],
+)
+def test_a_potential_of_the_ratio_alone_has_the_constant_of_its_fisher_information(output, fisher):
+    """J is a known number over w². Under Gamma(3, 1), ⟨ln w⟩ = ψ(3) and the entropy is 3 + ln 2 - 2ψ(3)."""
+    with mpmath.workdps(40):
+        truth = mpmath.log(10**30 * fisher() / (8 * mpmath.pi)) / 2 + 3 + mpmath.log(2) - 3 * mpmath.digamma(3)
+    assert_holds(bound(question("w = Gamma(3, 1)", output), "lower", 10**30), truth, 20)
+
+
+def test_a_potential_that_is_only_nearly_one_of_the_ratio_keeps_its_variable():
+    problem = Quantities(subject_of(question(POSITIVE, "y = Cauchy(0, w + 1/10^15)"))).lower
+    assert in_ratio(problem) is problem

@@ -12,6 +12,7 @@ from numeric.cells.partition import Partition
 from numeric.effort import Budget, OverBudget
 from numeric.levels import across_ridge
 from numeric.merging import merged
+from numeric.problem import Axis, Problem
 from numeric.windows import windowed
 from tests.support import assert_holds, question, three
 
@@ -126,3 +127,24 @@ def test_a_partition_that_was_stopped_goes_on_to_the_same_digits():
         stopped.free_energy()
     half.allowed *= 4
     assert stopped.free_energy() == straight
+
+
+def test_a_mixture_of_two_coins_tossed_twice():
+    """The mean μ and the variance v of the chance have the density ∫da/√(v a(1 - a)), over the a that allow them."""
+    output = "y = Mixture([a, 1 - a], [Binomial(2, b), Binomial(2, c)])"
+    problem = lower(three("Uniform(0, 1)"), output, "a=1/3, b=1/4, c=2/3")
+    mean, v = mpf(19) / 36, mpf(2) / 9 * (mpf(5) / 12) ** 2
+    angle = mpmath.atan((1 - mean) / mpmath.sqrt(v)) - mpmath.atan(mpmath.sqrt(v) / mean)
+    chances = ((1 - mean) ** 2 + v) * 2 * (mean * (1 - mean) - v) * (mean**2 + v)
+    truth = -mpmath.log(8 * mpmath.pi / 10**100 * angle * mpmath.sqrt(chances / v))
+    assert_holds(partition(problem, 10**100).free_energy().value, truth, 20)
+
+
+def test_a_narrow_valley_through_points_of_the_pilots_grid_is_not_missed():
+    """The sum of three uniform variables has the density (3 - s²)/8 around 0."""
+    s = sp.symbols("x y z", real=True)
+    axes = tuple(Axis(x, -sp.S.One, sp.S.One, sp.S.Half) for x in s)
+    problem = Problem(sum(s) ** 2, axes, marks=(sum(s),), centred=True)
+    m = mpf(10) ** 10
+    truth = -mpmath.log(mpmath.sqrt(mpmath.pi / m) * (3 - 1 / (2 * m)) / 8)
+    assert_holds(partition(problem, 10**10).free_energy().value, truth, 20)

@@ -7,8 +7,8 @@ from mpmath import mpf
 
 from derive.distance.subject import subject_of
 from derive.integrals.quantities import Quantities
-from numeric.free_energy import Axis, Problem
 from numeric.merging import merged
+from numeric.problem import Axis, Problem
 from tests.support import assert_holds, bound, question, three
 
 x, y, z = sp.symbols("x y z", real=True)
@@ -106,3 +106,12 @@ def test_a_ridge_that_crosses_a_spike_keeps_its_mass(order):
     priors = ["a = Uniform(-3, 3)", "b = Mixture([1/2, 1/2], [Normal(1/3, 1/10^6), Uniform(-1, 1)])"]
     asked = question("; ".join(priors[::order]), "y = Normal(a + b, 1)", at="a=1/7, b=1/2")
     assert_holds(bound(asked, "annealed", 10**12, 12), -mpmath.log(mpmath.sqrt(8 * mpmath.pi / 10**12) / 6), 12)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("m", [10**3, 10**12])
+def test_a_rank_one_regression_at_its_singular_point(m):
+    """b² + c² merges, and leaves ⟨1/(1 + m a²/4)⟩, which is Mills's ratio."""
+    asked = question(three("Normal(0, 1)"), "y = Normal(a*b, 1); z = Normal(a*c, 1)", at="a=0, b=0, c=0")
+    k = 2 / mpmath.sqrt(m)
+    assert_holds(bound(asked, "annealed", m), -mpmath.log(k * mpmath.ncdf(-k) / mpmath.npdf(k)), 20)

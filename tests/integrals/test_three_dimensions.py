@@ -10,10 +10,10 @@ from mpmath import mpf
 
 from derive.distance.subject import subject_of
 from derive.integrals.quantities import Quantities
-from numeric.free_energy import Axis, Problem
 from numeric.inert import Integral
 from numeric.levels import across_ridge
 from numeric.precision import Policy, free_energy
+from numeric.problem import Axis, Problem
 from tests.support import GAUSSIAN_INPUT, assert_holds, bound, question, three
 
 pytestmark = pytest.mark.slow

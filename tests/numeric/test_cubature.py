@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from numeric.arithmetic import ARITHMETICS
 from numeric.cubature import cubature
 from numeric.effort import Budget
-from numeric.free_energy import Axis, Problem
 from numeric.precision import Policy, free_energy
+from numeric.problem import Axis, Problem
 from tests.support import assert_holds
 
 pytestmark = pytest.mark.slow

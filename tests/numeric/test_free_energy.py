@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
-from numeric.free_energy import Axis, Infinite, Problem
+from numeric.free_energy import Infinite
 from numeric.minimum import minimum
 from numeric.precision import Policy, free_energy
+from numeric.problem import Axis, Problem
 from tests.support import assert_holds
 
 u, v = sp.symbols("u v", real=True)

@@ -9,8 +9,8 @@ import pytest
 import sympy as sp
 from flint import arb, arb_poly
 
-from numeric.free_energy import Axis, Problem
 from numeric.inert import Integral
+from numeric.problem import Axis, Problem
 from numeric.roots import near_zeros
 from numeric.valleys import energy_along, valleys_of
 

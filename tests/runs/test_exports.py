@@ -44,7 +44,7 @@ def test_the_latex_compiles_with_nothing_overfull(tmp_path, pdflatex):
     )
     swept(tmp_path, 'only = ["lower", "upper", "slope"]' + "".join(f"\n[[grid]]\n{grid}" for grid in grids), TITLED)
     (tmp_path / "paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}\input{run/results}\end{document}"
+        r"\documentclass{article}\usepackage{amsmath,booktabs,longtable}\begin{document}\input{run/results}\end{document}"
     )
     for _ in range(2):
         subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True, capture_output=True)

@@ -12,8 +12,9 @@ from numeric.approximation import Approximation
 from numeric.arithmetic import Arb
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import Point, exact, frame_at, values_at
-from numeric.free_energy import Infinite, Problem
+from numeric.free_energy import Infinite
 from numeric.inert import Integral
+from numeric.problem import Problem
 from numeric.stable import stabilised
 from numeric.switches import solutions
 

@@ -18,9 +18,10 @@ from numeric import precision
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.evaluate import evaluate, exact, values_at
-from numeric.free_energy import Infinite, Problem
+from numeric.free_energy import Infinite
 from numeric.inert import Integral
 from numeric.precision import Policy
+from numeric.problem import Problem
 from numeric.rigorous.energy import ball, enclosed, free_energy
 
 _HIGHEST_ENERGY = 1e9

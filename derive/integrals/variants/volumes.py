@@ -14,9 +14,10 @@ from derive.integrals.variants.transform import inverted
 from numeric import precision
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
-from numeric.free_energy import FreeEnergy, Infinite, Problem
+from numeric.free_energy import FreeEnergy, Infinite
 from numeric.monomials import in_own_value
 from numeric.precision import Policy
+from numeric.problem import Problem
 from numeric.rigorous.energy import enclosed, log_volume, volume_exponent
 
 _VAGUEST = 2e-5
