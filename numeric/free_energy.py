@@ -28,6 +28,7 @@ from numeric.problem import Axis, Problem
 from numeric.quadrature import Integrand, integrate
 from numeric.stable import may_cancel, stabilised
 from numeric.survey import Grain, Survey, heights
+from numeric.switches import spikes
 from numeric.trapezoid import Values
 
 
@@ -74,7 +75,7 @@ def _density(frame: Frame, density: sp.Expr, doublings: int = 3) -> Numbers:
 
 def _reach(frame: Frame, axis: Axis, rarest: float) -> float:
     """How far out to search for cuts: only while the height of the density may be below `rarest`."""
-    if rarest == np.inf or axis.reach > 1e20 or axis.density.free_symbols != {axis.variable}:
+    if rarest == np.inf or axis.reach > 1e20 or axis.density.free_symbols != {axis.variable} or spikes(axis.density):
         return axis.reach
     radii = axis.reach * 2.0 ** -np.arange(0, 12, 0.5)
     places = frame.arithmetic.numbers(np.outer(radii, [-1, 1]).ravel())

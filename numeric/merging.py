@@ -21,7 +21,7 @@ from numeric.problem import Axis, Problem
 from numeric.products import axis_frame
 from numeric.scatter import scattered
 from numeric.substitution import Coordinates, cheapest, level_of, needs, solved, unsquared
-from numeric.switches import branching, derivative, irreducible, landmarks, solutions, spikes
+from numeric.switches import branching, derivative, irreducible, landmarks, solutions, spikes, switches
 
 _MOST_TRIED = 8
 _MOST_KEPT = 4
@@ -85,8 +85,9 @@ def _without(problem: Problem, form: sp.Expr, first: Axis, second: Axis) -> Prob
 def _law(form: sp.Expr, t: sp.Symbol, *pair: Axis) -> Axis | None:
     """That of t. Each variable is measured from a place where the density may be singular, so that nothing cancels."""
     special = irreducible(derivative(form, axis.variable) for axis in pair)
-    if any(spikes(axis.density) for axis in pair):
-        special += tuple(mark for axis in pair for mark in landmarks(axis.density))
+    if any(axis.density.is_Add or spikes(axis.density) for axis in pair):
+        # Where narrow components of the two priors meet, t has a narrow bump.
+        special += tuple(mark for axis in pair for mark in landmarks(axis.density) + switches(axis.density))
     values, origins = [form], {}
     for axis in reversed(pair):
         x = axis.variable
