@@ -42,8 +42,8 @@ def in_ratio(problem: Problem) -> Problem:
 
 def _is_homogeneous(problem: Problem, h: sp.Symbol, w: sp.Symbol) -> bool:
     """With no kink but at h = 0 it is analytic on each side, where a few points decide an identity."""
-    special = set(switches(problem.potential) + irreducible(problem.marks))
-    if problem.potential.free_symbols != {h, w} or not special <= {h, w, h + w}:
+    special = switches(problem.potential) + irreducible(problem.marks)
+    if problem.potential.free_symbols != {h, w} or not all(f == h or _keeps_sign(f, h, w) for f in special):
         return False
     for digits in (6, _DIGITS):
         for r in _RATIOS:
@@ -54,3 +54,10 @@ def _is_homogeneous(problem: Problem, h: sp.Symbol, w: sp.Symbol) -> bool:
             if not all(abs(other - first) * 10**digits < abs(first) for other in others):
                 return False
     return True
+
+
+def _keeps_sign(f: sp.Expr, h: sp.Symbol, w: sp.Symbol) -> bool:
+    """Wherever w* and w* + h are positive."""
+    first, second = sp.Dummy(positive=True), sp.Dummy(positive=True)
+    value = sp.expand(f.xreplace({h: second - first, w: first}))
+    return bool(value.is_positive or value.is_negative)

@@ -127,9 +127,10 @@ def test_two_sines_that_cross_match_a_sum_between_their_crossings():
     ("output", "fisher"),
     [
         ("y = Logistic(0, w)", lambda: (mpmath.pi**2 + 3) / 9),
+        ("y = Cauchy(0, w)", lambda: mpf(1) / 2),
         ("y = Weibull(1, w)", lambda: (1 - mpmath.euler) ** 2 + mpmath.pi**2 / 6),
     ],
-    ids=["scale", "shape"],
+    ids=["scale", "heavy tails", "shape"],
 )
 def test_a_potential_of_the_ratio_alone_has_the_constant_of_its_fisher_information(output, fisher):
     """J is a known number over w². Under Gamma(3, 1), ⟨ln w⟩ = ψ(3) and the entropy is 3 + ln 2 - 2ψ(3)."""
