@@ -288,6 +288,9 @@ class Survey:
             bent = np.zeros(len(below), dtype=bool)
             bent[samples.bends()] = True
             cornered = ((bent & below)[:-1] | (bent & below)[1:]) & (width > _WIDEST_CORNER)
+            # So can the cliff at which it ends.
+            bulk = samples.height < self.lowest[self.panels.row[samples.panel]] + 1
+            cornered |= samples.inner() & (bulk[:-1] != bulk[1:]) & (width > _WIDEST_CORNER / 2) & (rise > 2 * width)
             gaps = np.flatnonzero((crossing & (rise > 4 * width)) | cornered)
             if not len(gaps):
                 return

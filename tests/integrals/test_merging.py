@@ -1,5 +1,7 @@
 """Ridges on which two parameters merge into one whose density has no formula."""
 
+from dataclasses import replace
+
 import mpmath
 import pytest
 import sympy as sp
@@ -7,8 +9,11 @@ from mpmath import mpf
 
 from derive.distance.subject import subject_of
 from derive.integrals.quantities import Quantities
+from numeric.attempts import solve
+from numeric.effort import Budget
 from numeric.merging import merged
 from numeric.problem import Axis, Problem
+from numeric.stable import surprisal
 from tests.support import assert_holds, bound, question, three
 
 x, y, z = sp.symbols("x y z", real=True)
@@ -115,3 +120,22 @@ def test_a_rank_one_regression_at_its_singular_point(m):
     asked = question(three("Normal(0, 1)"), "y = Normal(a*b, 1); z = Normal(a*c, 1)", at="a=0, b=0, c=0")
     k = 2 / mpmath.sqrt(m)
     assert_holds(bound(asked, "annealed", m), -mpmath.log(k * mpmath.ncdf(-k) / mpmath.npdf(k)), 20)
+
+
+@pytest.mark.slow
+def test_a_density_whose_integrand_is_a_long_plateau_that_ends_in_a_cliff():
+    """Near a cos b = 0 the integrand is 1/|cos b| over many decades. Given b, the mean is Normal."""
+    prior = "a = Normal(0, 1); b = Uniform(0, 3); c = Normal(0, 1)"
+    problem = Quantities(subject_of(question(prior, "y = Normal(a*cos(b) + c, 1)", at="a=1, b=1, c=0"))).lower
+    annealed = replace(problem, potential=surprisal(problem.potential))
+    mass = mpmath.quad(lambda b: overlap(mpf(10**4), mpmath.cos(1), 1 + mpmath.cos(b) ** 2), [0, 1.5, 3]) / 3
+    assert_holds(solve(merged(annealed), sp.Integer(10**4), 20, "arb", {}, Budget(6e7)).value, -mpmath.log(mass), 20)
+
+
+@pytest.mark.slow
+def test_two_narrow_bumps_in_the_merged_density():
+    prior = "a = Normal(1, 1/1000); b = Mixture([1/2, 1/2], [Uniform(1, 1.001), Uniform(1.1, 1.101)]); c = Normal(0, 1)"
+    asked, m = question(prior, "y = Normal(a*b + c, 1)", at="a=1, b=1.1, c=0"), mpf(10**6)
+    ranges = ([low, low + mpf("0.001")] for low in (mpf(1), mpf("1.1")))
+    mass = 500 * sum(mpmath.quad(lambda b: overlap(m, mpf("1.1") - b, 1 + b**2 / 10**6), ends) for ends in ranges)
+    assert_holds(bound(asked, "annealed", 10**6), -mpmath.log(mass), 20)
