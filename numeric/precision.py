@@ -55,7 +55,10 @@ def improving(
     problem: Problem, m: sp.Expr, policy: Policy, constants: Point | None = None, budget: Budget | None = None
 ) -> Iterator[FreeEnergy]:
     """Ever better values of F(m) and its slope. There is at least one, or else `OutOfReach` is raised."""
-    problem = in_own_value(problem) if len(problem.axes) > 1 else in_ratio(problem)
+    if problem.average:
+        problem = in_ratio(problem)
+    elif len(problem.axes) > 1:
+        problem = in_own_value(problem)
     if (result := _by_chart(problem, m, policy, constants or {})) is not None:
         yield result
         return
@@ -71,11 +74,8 @@ def improving(
             charted = False
     deep = problem.dimension > 2 and not problem.average and policy.digits > MOST_DIGITS_IN_DOUBLES
     ridge = Ridge(problem, m, constants or {}, policy.digits, policy.arithmetic, policy.work)
-    if (
-        deep
-        and problem.dimension == 3
-        and (whole := _in_parts(components(problem), m, policy, constants or {})) is not None
-    ):
+    divisible = deep and problem.dimension == 3
+    if divisible and (whole := _in_parts(components(problem), m, policy, constants or {})) is not None:
         yield whole
         return
     if deep and (yield from ridge.at_once()):
@@ -99,7 +99,7 @@ def improving(
         yield result
         if result.reaches(policy.digits):
             return
-        parts = strata(problem) if deep and not started and problem.has_atoms and problem.dimension == 3 else []
+        parts = strata(problem) if divisible and not started and problem.has_atoms else []
         if (whole := _in_parts(parts, m, policy, constants or {})) is not None:
             yield min(whole, result, key=lambda energy: energy.error)
             return
