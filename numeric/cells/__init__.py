@@ -5,6 +5,7 @@
 `pilots`        a look at one cell in doubles: its weight, and which rule may suit it
 `products`      a product of Legendre's rules, for a cell that is small beside the valley's width
 `fibres`        a rule along the level sets of the combinations, for a cell through which the valley runs straight
+`orders`        how many nodes that rule is given
 `slices`        the vertices of such level sets, and points on them
 `polynomials`   Gauss nodes for a given weight, and interpolation through them
 `weights`       exp(-mU), less the plateau on which a narrow valley lies at small m

@@ -10,7 +10,8 @@ import sympy as sp
 
 from numeric.arithmetic import Arb, Numbers
 from numeric.cells.combinations import combinations_of
-from numeric.cells.fibres import Fibres, Orders
+from numeric.cells.fibres import Fibres
+from numeric.cells.orders import Orders
 from numeric.cells.patches import BITS, Cell, first_cells
 from numeric.cells.pilots import Chart, Pilot
 from numeric.cells.products import MOST_NODES, Product
@@ -116,15 +117,11 @@ class Partition:
         assert self._window is not None
         fibres = Fibres(pilot.cell, chart, self._window, self._weight, self._budget)
         wanted = max(min(self._nats, bound - self._floor), 3) + SAFETY
-        thin = max(pilot.log_thinness, 0)
-        gains = 3, 2 * thin + 5, min(thin, max(self._weight.log_m / 2 - 3, 0)) + 2
-        along, density, energy = (math.ceil(wanted / gain) + 2 for gain in gains)
-        breadth = self._window.breadths.max()
-        orders = Orders(along, density, energy, math.ceil((7 + breadth / 2) * wanted**0.5) + 6)
+        orders = Orders(wanted, pilot.log_thinness(chart), self._weight.log_m, self._window.breadths.max())
         with suppress(Unresolved):
             rough, before = fibres.sums(orders)[0], math.inf
             for _ in range(4):
-                orders = orders.raised(1.1 if before == math.inf else 1.18)
+                orders = orders.raised()
                 fine, beyond = fibres.sums(orders)
                 lacking = self._lacking(rough, fine)
                 if max(beyond, pilot.log_outside) + math.log(self._nats) > self._allowed(fine):

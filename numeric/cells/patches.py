@@ -30,12 +30,16 @@ _OFF_CENTRE = 0.4711
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """The problem's functions in the `variables` of one box. The density includes their Jacobian."""
+    """The problem's functions in the `variables` of one box. The density includes their Jacobian.
+
+    Each of the `floors` is a face on which a form vanishes: the form, the variable, and that variable's value.
+    """
 
     variables: tuple[sp.Symbol, ...]
     potential: sp.Expr
     density: sp.Expr
     forms: tuple[sp.Expr, ...]
+    floors: tuple[tuple[int, int, float], ...]
 
     @cached_property
     def slopes(self) -> tuple[tuple[sp.Expr, ...], ...]:
@@ -72,6 +76,12 @@ class Cell:
     def lengths(self) -> Floats:
         lengths: Floats = self.bounds[:, 1] - self.bounds[:, 0]
         return lengths
+
+    @property
+    def floors(self) -> dict[tuple[int, int], int]:
+        """The form that vanishes on a face, by the face's variable and end."""
+        floors = product(self.patch.floors, (0, 1))
+        return {(j, end): form for (form, j, place), end in floors if self.bounds[j, end] == place}
 
     def places(self, j: int, shares: Floats) -> Floats:
         """Along side j. On an endless one, the last is some 10⁴ times as far out as the cell starts."""
@@ -112,12 +122,18 @@ def first_cells(problem: Problem, forms: tuple[sp.Expr, ...], log_m: float) -> l
         rates = (sp.Abs(segment.place.diff(segment.u)) for segment in segments)
         density = sp.Mul(*(axis.density.xreplace(moved) for axis in axes), *rates)
         density, potential, *own = (stabilised(f) for f in (density, *(f.xreplace(moved) for f in functions)))
-        patch = Patch(tuple(segment.u for segment in segments), potential, density, tuple(own))
+        patch = Patch(tuple(segment.u for segment in segments), potential, density, tuple(own), _floors(own, segments))
         if not all(is_paired(f, patch.variables) for f in (density, potential, *own, *sum(patch.slopes, ()))):
             raise Unresolved("the integrand is not a closed form")
         ends = np.array([[root.exact(end)[0] for end in (segment.low, segment.high)] for segment in segments])
         cells.append(Cell(patch, ends, np.array([segment.unit for segment in segments])))
     return cells
+
+
+def _floors(forms: list[sp.Expr], segments: tuple[_Segment, ...]) -> tuple[tuple[int, int, float], ...]:
+    faces = [(j, s.u, end) for j, s in enumerate(segments) for end in (s.low, s.high) if end.is_finite]
+    meetings = product(enumerate(forms), faces)
+    return tuple((i, j, float(end)) for (i, form), (j, u, end) in meetings if factored(form.xreplace({u: end})) == 0)
 
 
 def _straightened(problem: Problem, functions: tuple[sp.Expr, ...]) -> tuple[list[Axis], tuple[sp.Expr, ...]]:

@@ -14,6 +14,7 @@ from sympy.codegen.cfunctions import expm1
 from numeric.arithmetic import Arb, Floats, Mask, Numbers
 from numeric.cells.combinations import Window
 from numeric.cells.patches import BITS, Cell, in_doubles
+from numeric.cells.slices import inverted
 from numeric.cells.weights import Weight
 from numeric.effort import Budget
 from numeric.evaluate import frame_at
@@ -30,10 +31,14 @@ Stratum = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class Chart:
-    """The variables that the forms are `solved` for, and those that are `kept`, outermost first."""
+    """The variables that the forms are `solved` for, and those that are `kept`, outermost first.
+
+    A form that vanishes on a face has one of the `signs` in the cell, and any other has 0 there.
+    """
 
     solved: tuple[int, ...]
     kept: tuple[int, ...]
+    signs: tuple[int, ...]
 
 
 class Pilot:
@@ -46,7 +51,6 @@ class Pilot:
         self._frame, self._shape = patch.frame(in_doubles(budget), grid.reshape(self._count, -1)), grid.shape[1:]
         budget.spend(2500)
         self._t = np.array([self._table(form) for form in patch.forms])
-        self._spread = np.array([sum(_steps(t, j) for j in range(self._count)) for t in self._t])
         # Beside a wall, a double may have rounded onto it or past it.
         finite = np.isfinite(u := self._table(patch.potential))
         self._u, self._weight = np.where(finite, u, u[finite].max() if finite.any() else 1e50), weight
@@ -58,9 +62,23 @@ class Pilot:
         return self._frame.values(function).reshape(self._shape)
 
     def _within(self, window: Floats) -> Mask:
+        """The points from which the forms may reach it within a step of the grid."""
         low, high = window.T.reshape(2, -1, *[1] * self._count)
-        outside: Mask = ((self._t + self._spread < low) | (self._t - self._spread > high)).any(axis=0)
+        gaps, halves = self._t - (low + high) / 2, (high - low) / 2
+        apart = (np.abs((c * gaps).sum(axis=0)) > (np.abs(c) * halves).sum(axis=0) + s for c, s in self._spreads)
+        outside: Mask = reduce(np.logical_or, apart)
         return ~outside
+
+    @cached_property
+    def _spreads(self) -> list[tuple[Floats, Floats]]:
+        """Blends of the forms, and how far each moves in a step. Of two, also those that one step leaves alone."""
+        rises = np.array([_sides(self._t, j + 1) for j in range(self._count)])
+        blends = list(np.eye(len(self._t)).reshape(len(self._t), -1, *[1] * self._count))
+        if len(self._t) == 2:
+            blends += [np.stack([second, -first]) for first, second in rises[:, 1] - rises[:, 0]]
+        # A step may change a form by less than its rounding.
+        noise = 1e-15 * np.abs(self._t)
+        return [(c, np.abs((c * rises).sum(2)).max(1).sum(0) + (np.abs(c) * noise).sum(0)) for c in blends]
 
     @cached_property
     def _log_weights(self) -> Floats:
@@ -130,10 +148,16 @@ class Pilot:
 
     def chart(self) -> Chart | None:
         """The best order of the variables in which every level set in the window is a graph, on every stratum."""
-        if not self._window or not all(map(self._cuts_across, product(range(self._count), (0, -1)))):
+        floors, faces = self.cell.floors, product(range(self._count), (0, 1))
+        if not self._window or not all(face in floors or self._cuts_across(face) for face in faces):
+            return None
+        signs = tuple(
+            int((t > 0).all()) - int((t < 0).all()) if i in floors.values() else 0 for i, t in enumerate(self._t)
+        )
+        if not all(signs[i] for i in floors.values()):
             return None
         orders = permutations(range(self._count))
-        charts = (Chart(order[: len(self._t)], order[len(self._t) :]) for order in orders)
+        charts = (Chart(order[: len(self._t)], order[len(self._t) :], signs) for order in orders)
         scored = [(min(map(self._ratio, self._strata(c))), c) for c in charts if c.solved == tuple(sorted(c.solved))]
         ratio, best = max(scored, key=lambda pair: pair[0])
         return best if ratio > _LEAST_RATIO else None
@@ -188,14 +212,17 @@ class Pilot:
 
     def _cuts_across(self, face: tuple[int, int]) -> bool:
         """The density of the forms would jump where a level set lies in a face."""
-        j, end = face
+        j, end = face[0], -face[1]
         others = combinations([i for i in range(self._count) if i != j], len(self._t))
         steep = (np.abs(self._scaled_minors[free].take(end, axis=j)).max() > 1e-5 for free in others)
         return not self._live.take(end, axis=j).any() or any(steep)
 
-    @property
-    def log_thinness(self) -> float:
-        return float(self._log_windows.min())
+    def log_thinness(self, chart: Chart) -> float:
+        """ln of how many times longer the cell is than the way across the window, where that is longest."""
+        assert self._window is not None
+        rows = self._slopes[:, chart.solved] * self.cell.lengths[[*chart.solved]].reshape(-1, *[1] * self._count)
+        ways = np.log(np.abs(inverted(rows)).reshape(len(rows), len(rows), -1).max(axis=2)) + self._window.log_widths
+        return max(-float(ways.max()), 0)
 
     @property
     def _log_windows(self) -> Floats:

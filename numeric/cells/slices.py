@@ -3,6 +3,7 @@
 Points are found by Newton's method, in doubles and then for one step in pairs. A column holds one point.
 """
 
+from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
@@ -15,22 +16,37 @@ from numeric.pairs import Pairs
 MOST_STEPS = 24
 
 
+@dataclass(frozen=True)
+class Vertices:
+    """The points `x`, in order of the `row` or slice that each belongs to. All but its `free` variables are pinned."""
+
+    row: Indices
+    x: Pairs
+    free: Indices
+
+    def of(self, rows: Indices, most: int = 12) -> "Vertices":
+        """Up to so many of each of these rows, which may repeat and are numbered anew."""
+        start, stop = np.searchsorted(self.row, rows), np.searchsorted(self.row, rows, "right")
+        row, place = np.nonzero(np.arange(most) < (stop - start)[:, None])
+        return Vertices(row, self.x[:, start[row] + place], self.free[:, start[row] + place])
+
+
 class Slices:
     """The cell must have a chart, so that each of these equations has one solution at most."""
 
     def __init__(self, cell: Cell, root: Frame) -> None:
         self._patch, self._root, self._budget = cell.patch, root, root.budget
         self._ends, self._bounds, self._lengths = Pairs.of(cell.ends), cell.bounds, cell.lengths
+        self._floors = cell.floors
 
     def centres(self, count: int) -> Pairs:
         return Pairs.exactly(np.tile(self._bounds.mean(axis=1)[:, None], count))
 
-    def spans(self, t: Pairs, x: Pairs, given: tuple[int, ...], j: int) -> tuple[Indices, Pairs, Pairs]:
-        """The pieces into which their vertices cut the slices along variable j: whose each is, and its ends."""
-        row, vertices = self.vertices(t, x, given)
+    def spans(self, vertices: Vertices, count: int, j: int) -> tuple[Indices, Pairs, Pairs]:
+        """The pieces into which their vertices cut so many slices along variable j: whose each is, and its ends."""
         # NumPy sorts complex numbers by their real parts first, which is the order of pairs.
         ends = self._ends.high[j] + 1j * self._ends.low[j]
-        places = in_rows(row, np.clip(vertices.high[j] + 1j * vertices.low[j], *ends), x.high.shape[1], ends[0])
+        places = in_rows(vertices.row, np.clip(vertices.x.high[j] + 1j * vertices.x.low[j], *ends), count, ends[0])
         # With the cell's own ends among the cuts, a vertex that was missed shows as slow convergence.
         cuts = np.sort(np.hstack([np.tile(ends, (len(places), 1)), places]), axis=1)
         gaps = np.diff(cuts, axis=1)
@@ -38,29 +54,40 @@ class Slices:
         start, stop = (Pairs(z.real, z.imag, np.zeros(len(z))) for z in (cuts[row, column], cuts[row, column + 1]))
         return row, start, stop
 
-    def vertices(self, t: Pairs, x: Pairs, given: tuple[int, ...]) -> tuple[Indices, Pairs]:
-        """Of the slices in which the first forms are t and the `given` variables are as in x, and whose each is."""
+    def vertices(self, t: Pairs, x: Pairs | None = None, given: tuple[int, ...] = ()) -> Vertices:
+        """Of the slices in which the first forms are t and the `given` variables are as in x."""
+        x = self.centres(t.high.shape[1]) if x is None else x
         others, count = [j for j in range(len(x.high)) if j not in given], x.high.shape[1]
+        parallel = {face for face, form in self._floors.items() if form < len(t.high)}
         points, frees = [], []
         for moving in combinations(others, len(t.high)):
             pinned = [j for j in others if j not in moving]
             for sides in product((0, 1), repeat=len(pinned)):
+                if parallel.intersection(zip(pinned, sides, strict=True)):
+                    continue
                 point = x
                 for j, side in zip(pinned, sides, strict=True):
                     point = with_row(point, j, self._ends[j, side])
                 points.append(point)
                 frees.append(np.tile(np.array(moving, dtype=np.intp)[:, None], count))
         order = np.argsort(row := np.tile(np.arange(count), len(points)), kind="stable")
-        row, found, free = row[order], Pairs.joined(points, axis=1)[:, order], np.hstack(frees)[:, order]
-        if len(t.high) and len(row):
-            rough, step, _ = self._newton(t.high[:, row], found.high, free)
-            near = np.flatnonzero(step < 1e-9)
-            row, found = row[near], self.solve(t[:, row[near]], found[:, near], free[:, near], rough[:, near])[0]
-        return row, found
+        return self.followed(t, Vertices(row[order], Pairs.joined(points, 1)[:, order], np.hstack(frees)[:, order]))
+
+    def followed(self, t: Pairs, near: Vertices) -> Vertices:
+        """The vertices of the slices at t, on the same edges or faces as these. Some may have left the cell."""
+        if not len(t.high) or not len(near.row):
+            return near
+        rough, step, inverse = self._newton(t.high[:, near.row], near.x.high, near.free)
+        row, free = near.row[met := np.flatnonzero(step < 1e-9)], near.free[:, met]
+        found = self._polished(t[:, row], near.x[:, met], free, rough[:, met], inverse[..., met])[0]
+        return Vertices(row, found, free)
 
     def holds(self, x: Pairs) -> Mask:
-        inside: Mask = np.all([(x - self._ends[:, :1]).high >= 0, (self._ends[:, 1:] - x).high >= 0], axis=(0, 1))
-        return inside
+        """Beside a floor, rounding cannot tell the side. The form's sign must see to that."""
+        within = np.stack([(x - self._ends[:, :1]).high >= 0, (self._ends[:, 1:] - x).high >= 0], axis=1)
+        for face in self._floors:
+            within[face] = True
+        return np.asarray(within.all(axis=(0, 1)))
 
     def _newton(self, t: Floats, start: Floats, free: Indices) -> tuple[Floats, Floats, Floats]:
         """Held inside the cell. Also each point's last step as a share of the cell, and its inverse Jacobian."""
@@ -83,11 +110,16 @@ class Slices:
                 break
         return x, step, inverse
 
-    def solve(self, t: Pairs, x: Pairs, free: Indices, start: Floats | None = None) -> tuple[Pairs, Floats]:
+    def solve(self, t: Pairs, x: Pairs, free: Indices) -> tuple[Pairs, Floats]:
         """The points at which the forms are t, by moving the `free` variables. The last step may leave the cell."""
+        if not x.high.shape[1]:
+            return x, np.zeros(0)
+        rough, _, inverse = self._newton(t.high, x.high, free)
+        return self._polished(t, x, free, rough, inverse)
+
+    def _polished(self, t: Pairs, x: Pairs, free: Indices, rough: Floats, inverse: Floats) -> tuple[Pairs, Floats]:
         if not (count := x.high.shape[1]):
             return x, np.zeros(0)
-        rough, _, inverse = self._newton(t.high, x.high if start is None else start, free)
         at, x = (free, np.arange(count)), Pairs(rough, x.low.copy(), x.radius.copy())
         x.low[at] = x.radius[at] = 0
         gap = self._patch.in_pairs(self._root, self._patch.forms[: len(free)], x) - t
