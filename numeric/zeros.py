@@ -98,8 +98,9 @@ def _in_orthant(cut: tuple[int, ...], side: tuple[int, ...], rulers: Sequence[Ru
     if min(gamma) <= 0 or min(alpha) <= -1:
         raise Uncharted
     log_scale = spans + _NEAR[0] - log_u[:, 0] / np.array(gamma, dtype=float)
-    # A product of powers, which is no sum of them, shows as a scale beyond the range of doubles.
-    if not (np.abs(log_scale) < 700).all():
+    # A product of powers is no sum of them: it is far larger between the axes than along them.
+    (between,), _ = probe([list(map(Place, cut, side, (spans + _NEAR[0]).tolist()))])
+    if between > log_u[:, 0].max() + 100 or not (np.abs(log_scale) < 700).all():
         raise Uncharted
     log_rho = float(log_prior[0, 0] - logs[0, 0] @ np.array(alpha, dtype=float))
     return Zero(cut, side, alpha, gamma, log_scale, log_rho, np.zeros((count, count)))

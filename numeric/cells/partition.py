@@ -9,12 +9,14 @@ import numpy as np
 import sympy as sp
 
 from numeric.arithmetic import Arb, Numbers
+from numeric.cells.blocks import Block
 from numeric.cells.combinations import combinations_of
 from numeric.cells.fibres import Fibres
 from numeric.cells.orders import Orders
 from numeric.cells.patches import BITS, Cell, first_cells
 from numeric.cells.pilots import Chart, Pilot
 from numeric.cells.products import MOST_NODES, Product
+from numeric.cells.shears import Shear, is_resolved, shear_of
 from numeric.cells.weights import Weight
 from numeric.effort import Budget, Unresolved
 from numeric.evaluate import frame_at
@@ -31,6 +33,7 @@ _MOST_CELLS = 8000
 _LARGEST_PRODUCT = 4e6
 _MOST_SHORTFALL = 12.0
 _MOST_LOG_M_FOR_PRODUCTS = 100.0
+_MOST_LOG_M_FOR_SHEARS = 50.0
 
 
 class Partition:
@@ -96,14 +99,17 @@ class Partition:
             return pilot.worst_side()
         if (chart := pilot.chart()) is not None and (sums := self._by_fibres(pilot, chart, bound)) is not None:
             return sums
+        shear = shear_of(pilot) if self._weight.log_m < _MOST_LOG_M_FOR_SHEARS else None
+        if shear is not None and (sums := self._by_shear(pilot, shear)) is not None:
+            return sums
         if self._weight.log_m < _MOST_LOG_M_FOR_PRODUCTS and pilot.is_broad:
-            return self._by_product(pilot)
+            return self._by_products(pilot, [Product(Block(pilot.cell), self._weight, self._budget)])
         return pilot.worst_side()
 
-    def _allowed(self, sums: Numbers) -> float:
-        return max(self._floor, self._arithmetic.log_size(sums[0].mid()) - self._nats)
+    def _allowed(self, sums: Numbers, least: float) -> float:
+        return max(least, self._arithmetic.log_size(sums[0].mid()) - self._nats)
 
-    def _lacking(self, rough: Numbers, fine: Numbers) -> float:
+    def _lacking(self, rough: Numbers, fine: Numbers, least: float) -> float:
         """The nats by which two orders fail to agree. The moment may be out in proportion to the slope."""
         if not self._arithmetic.finite(fine - rough).all():
             return math.inf
@@ -111,7 +117,7 @@ class Partition:
         excess = max(size(moment) - size(mass), 0) if mass > 0 else 0
         changes = fine - self._arithmetic.centres(rough)
         errors = [np.logaddexp(size(change.mid()) + SAFETY, size(change.rad())) for change in changes]
-        return float(max(errors[0], errors[1] - excess) - self._allowed(fine)) if mass > 0 else -math.inf
+        return float(max(errors[0], errors[1] - excess) - self._allowed(fine, least)) if mass > 0 else -math.inf
 
     def _by_fibres(self, pilot: Pilot, chart: Chart, bound: float) -> Numbers | None:
         assert self._window is not None
@@ -123,8 +129,8 @@ class Partition:
             for _ in range(4):
                 orders = orders.raised()
                 fine, beyond = fibres.sums(orders)
-                lacking = self._lacking(rough, fine)
-                if max(beyond, pilot.log_outside) + math.log(self._nats) > self._allowed(fine):
+                lacking = self._lacking(rough, fine, self._floor)
+                if max(beyond, pilot.log_outside) + math.log(self._nats) > self._allowed(fine, self._floor):
                     return None
                 if lacking < 0:
                     return fine
@@ -133,22 +139,46 @@ class Partition:
                 rough, before = fine, lacking
         return None
 
-    def _by_product(self, pilot: Pilot) -> Numbers | int:
-        product = Product(pilot.cell, self._weight, self._budget)
-        nodes = [product.nodes(j, self._nats + SAFETY, self._floor - SAFETY) for j in range(len(pilot.cell.ends))]
-        if nodes.count(math.inf) > 1:
+    def _by_shear(self, pilot: Pilot, shear: Shear) -> Numbers | None:
+        blocks = shear.blocks(pilot, self._budget)
+        if not all(is_resolved(block, shear.form, pilot, self._budget) for block in blocks):
+            return None
+        products = [Product(block, self._weight, self._budget) for block in blocks]
+        with suppress(Unresolved):
+            if not isinstance(sums := self._by_products(pilot, products), int):
+                tails = (p.log_tail(k) for p, b in zip(products, blocks, strict=True) for k in shear.open_ends(b))
+                beyond = np.logaddexp.reduce([*tails, pilot.log_outside if len(shear.levels) > 1 else -np.inf])
+                return sums if beyond + math.log(self._nats) < self._allowed(sums, self._floor) else None
+        return None
+
+    def _by_products(self, pilot: Pilot, products: list[Product]) -> Numbers | int:
+        """Their sums, or else the side to split if there is just one."""
+        share, plans = math.log(max(len(products), 1)), []
+        for product in products:
+            nodes = [product.nodes(j, self._nats + SAFETY, self._floor - share - SAFETY) for j in range(3)]
+            if not _is_affordable(nodes):
+                return pilot.worst_side() if nodes.count(math.inf) > 1 else int(np.argmax(nodes))
+            plans.append(nodes)
+        total = self._arithmetic.numbers(np.zeros(2))
+        for product, nodes in zip(products, plans, strict=True):
+            if isinstance(sums := self._by_product(product, nodes, self._floor - share), int):
+                return sums
+            total = total + sums
+        if pilot.log_seen > max(self._floor, self._arithmetic.log_size(total[0]) + _MOST_SHORTFALL):
             return pilot.worst_side()
+        return total
+
+    def _by_product(self, product: Product, nodes: list[float], least: float) -> Numbers | int:
+        """Any error below exp(least) will do."""
         own, before = -math.inf, math.inf
-        while max(nodes) < MOST_NODES and math.prod(nodes) < _LARGEST_PRODUCT:
+        while _is_affordable(nodes):
             own = max(own, product.rough_mass([math.ceil(n / 3) + 2 for n in nodes]) - self._nats)
-            floor = max(self._floor, own) - SAFETY - math.log(self._nats) - 1
+            floor = max(least, own) - SAFETY - math.log(self._nats) - 1
             rough = product.sums([math.ceil(n) for n in nodes], floor)
             for factor in (1.1, 1.25):
                 fine = product.sums([math.ceil(factor * math.ceil(n)) + (factor > 1.1) for n in nodes], floor)
-                rough, lacking = fine, self._lacking(rough, fine)
-                if pilot.log_seen > max(self._floor, self._arithmetic.log_size(fine[0]) + _MOST_SHORTFALL):
-                    return pilot.worst_side()
-                if lacking < 0 and floor + math.log(self._nats) + 1 < self._allowed(fine):
+                rough, lacking = fine, self._lacking(rough, fine, least)
+                if lacking < 0 and floor + math.log(self._nats) + 1 < self._allowed(fine, least):
                     return fine
                 if not lacking < 3:
                     break
@@ -156,6 +186,10 @@ class Partition:
                 break
             nodes, before = [n * math.exp(0.1 + lacking / 18) for n in nodes], lacking
         return int(np.argmax(nodes))
+
+
+def _is_affordable(nodes: list[float]) -> bool:
+    return max(nodes) < MOST_NODES and math.prod(nodes) < _LARGEST_PRODUCT
 
 
 def _prior_mass(problem: Problem) -> sp.Expr:

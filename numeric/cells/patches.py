@@ -45,6 +45,12 @@ class Patch:
     def slopes(self) -> tuple[tuple[sp.Expr, ...], ...]:
         return tuple(tuple(derivative(form, x) for x in self.variables) for form in self.forms)
 
+    @cached_property
+    def kinks(self) -> tuple[sp.Expr, ...]:
+        """Those that run across the axes. The others are its faces."""
+        nodes = sp.preorder_traversal(sp.Tuple(self.potential, self.density))
+        return tuple(f for f in irreducible(f for node in nodes for f in branching(node)) if len(f.free_symbols) > 1)
+
     def frame(self, root: Frame, x: Numbers) -> Frame:
         """At the points that are the columns of x."""
         return axis_frame(root, dict(zip(self.variables, x, strict=True)))

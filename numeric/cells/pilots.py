@@ -50,15 +50,15 @@ class Pilot:
         grid = np.array(np.meshgrid(*self._places, indexing="ij"))
         self._frame, self._shape = patch.frame(in_doubles(budget), grid.reshape(self._count, -1)), grid.shape[1:]
         budget.spend(2500)
-        self._t = np.array([self._table(form) for form in patch.forms])
+        self._t = np.array([self.table(form) for form in patch.forms])
         # Beside a wall, a double may have rounded onto it or past it.
-        finite = np.isfinite(u := self._table(patch.potential))
+        finite = np.isfinite(u := self.table(patch.potential))
         self._u, self._weight = np.where(finite, u, u[finite].max() if finite.any() else 1e50), weight
-        self._log_density = np.log(np.abs(self._table(patch.density)))
-        self._crossed, self._window = self._within(np.zeros((len(self._t), 2))), window
+        self._log_density = np.log(np.abs(self.table(patch.density)))
+        self._crossed, self.window = self._within(np.zeros((len(self._t), 2))), window
         self._live = np.ones(self._shape, dtype=bool) if window is None else self._within(window.bounds)
 
-    def _table(self, function: sp.Expr) -> Floats:
+    def table(self, function: sp.Expr) -> Floats:
         return self._frame.values(function).reshape(self._shape)
 
     def _within(self, window: Floats) -> Mask:
@@ -68,6 +68,13 @@ class Pilot:
         apart = (np.abs((c * gaps).sum(axis=0)) > (np.abs(c) * halves).sum(axis=0) + s for c, s in self._spreads)
         outside: Mask = reduce(np.logical_or, apart)
         return ~outside
+
+    @staticmethod
+    def near(table: Floats, low: float, high: float) -> Mask:
+        """The points from which one function may reach this range within a step of the grid."""
+        step = sum(_steps(table, j) for j in range(table.ndim))
+        near: Mask = (table + step >= low) & (table - step <= high)
+        return near
 
     @cached_property
     def _spreads(self) -> list[tuple[Floats, Floats]]:
@@ -91,34 +98,34 @@ class Pilot:
     def log_outside(self) -> float:
         """A bound on the mass well outside the window."""
         logs = self._weight.logs(self._u.clip(0))
-        bound = np.minimum(0.8 * logs, np.maximum(logs, -self._window.nats)) if self._window else logs
+        bound = np.minimum(0.8 * logs, np.maximum(logs, -self.window.nats)) if self.window else logs
         return _log_sum((self._log_weights + bound)[~self._live])
 
     def log_mass(self) -> float:
         """A bound on it."""
-        if any(_hides_peak(self._table(f)) for f in _exponents(self.cell.patch.density)):
+        if any(_hides_peak(self.table(f)) for f in _exponents(self.cell.patch.density)):
             return math.inf
         # A valley may run between the points.
         lowest = self._u - sum(_steps(self._u, j) * _is_least(self._u, j) for j in range(self._count))
         energies = self._weight.rough_m * np.where(self._crossed, 0, lowest.clip(0))
         inside = _log_sum((self._log_weights - energies)[self._live])
         for solved in combinations(range(self._count), len(self._t)) if self._live.any() else ():
-            if self._window and (((minor := _minor(self._slopes, solved)) > 0).all() or (minor < 0).all()):
+            if self.window and (((minor := _minor(self._slopes, solved)) > 0).all() or (minor < 0).all()):
                 along = [np.gradient(x) if j in solved else np.ones(len(x)) for j, x in enumerate(self._places)]
-                shares = self._window.log_widths.sum() - np.log(np.abs(minor) * reduce(np.multiply.outer, along))
+                shares = self.window.log_widths.sum() - np.log(np.abs(minor) * reduce(np.multiply.outer, along))
                 inside = min(inside, _log_sum((self._log_weights + shares)[self._live]))
         return float(np.logaddexp(inside, self.log_outside))
 
     @cached_property
     def _slopes(self) -> Floats:
-        return np.array([[self._table(slope) for slope in row] for row in self.cell.patch.slopes])
+        return np.array([[self.table(slope) for slope in row] for row in self.cell.patch.slopes])
 
     @cached_property
     def _features(self) -> Floats:
         """For each side, by how many times it is too long for a bump or a step of the prior or of a form."""
         patch, excess = self.cell.patch, np.zeros(self._count)
         for f, is_step in _arguments(sp.Tuple(patch.density, *patch.forms)):
-            table = np.nan_to_num(self._table(f), posinf=1e50, neginf=-1e50)
+            table = np.nan_to_num(self.table(f), posinf=1e50, neginf=-1e50)
             for j in range(self._count):
                 near = np.abs(table) if is_step else -table
                 alive = near - _steps(table, j) * _is_least(near, j) < 90
@@ -138,7 +145,7 @@ class Pilot:
             return True
         u, m = self._u[self._crossed], self._weight.rough_m
         # One point may lie on the floor by symmetry or by chance.
-        thin = self._window is not None and self._log_windows.max() > _LOG_MOST_WINDOWS
+        thin = self.window is not None and self.log_windows.max() > _LOG_MOST_WINDOWS
         return bool((u.min() < min(0.3, 3 / m) and not thin) or u.max() < min(0.3, 300 / m))
 
     @property
@@ -149,7 +156,7 @@ class Pilot:
     def chart(self) -> Chart | None:
         """The best order of the variables in which every level set in the window is a graph, on every stratum."""
         floors, faces = self.cell.floors, product(range(self._count), (0, 1))
-        if not self._window or not all(face in floors or self._cuts_across(face) for face in faces):
+        if not self.window or not all(face in floors or self._cuts_across(face) for face in faces):
             return None
         signs = tuple(
             int((t > 0).all()) - int((t < 0).all()) if i in floors.values() else 0 for i, t in enumerate(self._t)
@@ -219,16 +226,16 @@ class Pilot:
 
     def log_thinness(self, chart: Chart) -> float:
         """ln of how many times longer the cell is than the way across the window, where that is longest."""
-        assert self._window is not None
+        assert self.window is not None
         rows = self._slopes[:, chart.solved] * self.cell.lengths[[*chart.solved]].reshape(-1, *[1] * self._count)
-        ways = np.log(np.abs(inverted(rows)).reshape(len(rows), len(rows), -1).max(axis=2)) + self._window.log_widths
+        ways = np.log(np.abs(inverted(rows)).reshape(len(rows), len(rows), -1).max(axis=2)) + self.window.log_widths
         return max(-float(ways.max()), 0)
 
     @property
-    def _log_windows(self) -> Floats:
+    def log_windows(self) -> Floats:
         """For each form, ln of how many windows would fit across the cell."""
-        assert self._window is not None
-        logs: Floats = np.log(np.ptp(self._t.reshape(len(self._t), -1), axis=1)) - self._window.log_widths
+        assert self.window is not None
+        logs: Floats = np.log(np.ptp(self._t.reshape(len(self._t), -1), axis=1)) - self.window.log_widths
         return logs
 
     def worst_side(self) -> int:
