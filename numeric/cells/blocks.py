@@ -35,16 +35,25 @@ End = int | Wall
 
 @dataclass(frozen=True)
 class Block:
-    """The variables in this `order`, outermost first, each run between the two ends of one of the `sides`."""
+    """The variables in this `order`, outermost first, each run between the two ends of one of the `sides`.
+
+    Of each side it has the `shares` from one number to another.
+    """
 
     cell: Cell
     form: sp.Expr = sp.S.Zero
     order: tuple[int, ...] = (0, 1, 2)
     sides: tuple[tuple[End, End], ...] = ((0, 1),) * 3
+    shares: tuple[tuple[float, float], ...] = ((0.0, 1.0),) * 3
 
     @property
     def variables(self) -> list[sp.Symbol]:
         return [self.cell.patch.variables[j] for j in self.order]
+
+    def halves(self, k: int) -> list["Block"]:
+        low, high = self.shares[k]
+        halves = pairwise((low, (low + high) / 2, high))
+        return [replace(self, shares=(*self.shares[:k], half, *self.shares[k + 1 :])) for half in halves]
 
     def parts(self, levels: Sequence[float], budget: Budget) -> Iterator["Block"]:
         """With the sides that it still lacks. The form must be monotone wherever it is solved for a level."""
@@ -78,9 +87,10 @@ class Block:
     def roughly(self, shares: Sequence[Floats], budget: Budget) -> tuple[list[Floats], Floats]:
         """The points at these shares of the first sides, and the Jacobian. Shares broadcast, and so do the results."""
         points, jacobian = list[Floats](), np.ones(())
-        for share, side in zip(shares, self.sides, strict=False):
+        for share, side, (start, stop) in zip(shares, self.sides, self.shares, strict=False):
             low, high = (self._rough_end(end, points, budget) for end in side)
-            points, jacobian = [*points, low + (high - low) * share], jacobian * (high - low)
+            points.append(low + (high - low) * (start + (stop - start) * share))
+            jacobian = jacobian * (high - low) * (stop - start)
         return points, jacobian
 
     def _rough_end(self, end: End, outer: Sequence[Floats], budget: Budget) -> Floats:
@@ -112,7 +122,8 @@ class Block:
             pinned = (0, *end.ends) if isinstance(end, Wall) else (end,)
             x = Pairs.joined([outer, *(own[depth + i, np.full((1, count), k)] for i, k in enumerate(pinned))], axis=0)
             found.append(self._on_wall(end, x, depth, root) if isinstance(end, Wall) else x[depth])
-        return found
+        low, high = found
+        return [low + (high - low) * Pairs.exactly(share)[0] for share in self.shares[depth]]
 
     def _on_wall(self, wall: Wall, x: Pairs, depth: int, root: Frame) -> Pairs:
         """Neighbouring blocks have other nodes, so their common wall must be exact."""

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -16,7 +16,8 @@ from numeric.cells.orders import Orders
 from numeric.cells.patches import BITS, Cell, first_cells
 from numeric.cells.pilots import Chart, Pilot
 from numeric.cells.products import MOST_NODES, Product
-from numeric.cells.shears import Shear, is_resolved, shear_of
+from numeric.cells.pyramids import around_apex
+from numeric.cells.shears import Shear, shear_of
 from numeric.cells.weights import Weight
 from numeric.effort import Budget, Unresolved
 from numeric.evaluate import frame_at
@@ -34,6 +35,7 @@ _LARGEST_PRODUCT = 4e6
 _MOST_SHORTFALL = 12.0
 _MOST_LOG_M_FOR_PRODUCTS = 100.0
 _MOST_LOG_M_FOR_SHEARS = 50.0
+_NATS_ACROSS_A_KINK = 12.0
 
 
 class Partition:
@@ -68,8 +70,8 @@ class Partition:
             # What is left out counts in the slope with an energy of up to about `nats`.
             while self._queue and -self._queue[0][0] + math.log(self._nats) > self._floor:
                 bound, _, cell = self._queue[0]
-                if isinstance(found := self._summed(self._pilot(cell), -bound), int):
-                    halves = self._weighed(cell.halves(found))
+                if isinstance(found := self._summed(pilot := self._pilot(cell), -bound), int):
+                    halves = self._weighed((pilot.is_plain and around_apex(cell)) or cell.halves(found))
                 else:
                     halves, self._total = [], self._total + self._arithmetic.centres(found)
                 heapq.heappop(self._queue)
@@ -102,8 +104,9 @@ class Partition:
         shear = shear_of(pilot) if self._weight.log_m < _MOST_LOG_M_FOR_SHEARS else None
         if shear is not None and (sums := self._by_shear(pilot, shear)) is not None:
             return sums
-        if self._weight.log_m < _MOST_LOG_M_FOR_PRODUCTS and pilot.is_broad:
-            return self._by_products(pilot, [Product(Block(pilot.cell), self._weight, self._budget)])
+        is_smooth = not pilot.kinks or bound < self._floor + _NATS_ACROSS_A_KINK
+        if self._weight.log_m < _MOST_LOG_M_FOR_PRODUCTS and pilot.is_broad and is_smooth:
+            return self._by_one_product(pilot)
         return pilot.worst_side()
 
     def _allowed(self, sums: Numbers, least: float) -> float:
@@ -140,38 +143,55 @@ class Partition:
         return None
 
     def _by_shear(self, pilot: Pilot, shear: Shear) -> Numbers | None:
-        blocks = shear.blocks(pilot, self._budget)
-        if not all(is_resolved(block, shear.form, pilot, self._budget) for block in blocks):
-            return None
-        products = [Product(block, self._weight, self._budget) for block in blocks]
+        total, beyond = self._arithmetic.numbers(np.zeros(2)), pilot.log_outside if len(shear.levels) > 1 else -math.inf
         with suppress(Unresolved):
-            if not isinstance(sums := self._by_products(pilot, products), int):
-                tails = (p.log_tail(k) for p, b in zip(products, blocks, strict=True) for k in shear.open_ends(b))
-                beyond = np.logaddexp.reduce([*tails, pilot.log_outside if len(shear.levels) > 1 else -np.inf])
-                return sums if beyond + math.log(self._nats) < self._allowed(sums, self._floor) else None
+            for product, sums in self._by_blocks(shear.blocks(pilot, self._budget)):
+                beyond = np.logaddexp.reduce([beyond, *map(product.log_tail, shear.open_ends(product.block))])
+                total = total + sums
+            if beyond + math.log(self._nats) < self._allowed(total, self._floor) and self._has_met(pilot, total):
+                return total
         return None
 
-    def _by_products(self, pilot: Pilot, products: list[Product]) -> Numbers | int:
-        """Their sums, or else the side to split if there is just one."""
-        share, plans = math.log(max(len(products), 1)), []
-        for product in products:
-            nodes = [product.nodes(j, self._nats + SAFETY, self._floor - share - SAFETY) for j in range(3)]
-            if not _is_affordable(nodes):
-                return pilot.worst_side() if nodes.count(math.inf) > 1 else int(np.argmax(nodes))
-            plans.append(nodes)
-        total = self._arithmetic.numbers(np.zeros(2))
-        for product, nodes in zip(products, plans, strict=True):
-            if isinstance(sums := self._by_product(product, nodes, self._floor - share), int):
-                return sums
-            total = total + sums
-        if pilot.log_seen > max(self._floor, self._arithmetic.log_size(total[0]) + _MOST_SHORTFALL):
+    def _by_blocks(self, pending: list[Block]) -> Iterator[tuple[Product, Numbers]]:
+        """All are planned before any is summed. One that no rule suits is halved, but only a few times."""
+        spare, plans = len(pending) // 2 + 3, list[tuple[Product, list[float]]]()
+        least = self._floor - math.log(len(pending) + spare)
+        while pending or plans:
+            if spare < 0 or sum(math.prod(nodes) for _, nodes in plans) > _LARGEST_PRODUCT:
+                raise Unresolved("the cell is too large for its blocks")
+            if pending:
+                product = Product(pending.pop(), self._weight, self._budget)
+                if max(nodes := self._nodes(product, least)) < MOST_NODES:
+                    plans.append((product, nodes))
+                    continue
+            else:
+                product, nodes = plans.pop()
+            if isinstance(sums := self._by_product(product, nodes, least), int):
+                pending, spare = pending + product.block.halves(sums), spare - 1
+            else:
+                yield product, sums
+
+    def _by_one_product(self, pilot: Pilot) -> Numbers | int:
+        product = Product(Block(pilot.cell), self._weight, self._budget)
+        if (nodes := self._nodes(product, self._floor)).count(math.inf) > 1:
             return pilot.worst_side()
-        return total
+        # Most of such a product's nodes would miss the valley, which smaller cells can follow.
+        if pilot.is_thin and math.prod(nodes) > _LARGEST_PRODUCT / 10:
+            return int(np.argmax(nodes))
+        sums = self._by_product(product, nodes, self._floor)
+        return sums if isinstance(sums, int) or self._has_met(pilot, sums) else pilot.worst_side()
+
+    def _has_met(self, pilot: Pilot, sums: Numbers) -> bool:
+        """Whether the rules have met whatever the pilot saw."""
+        return pilot.log_seen <= max(self._floor, self._arithmetic.log_size(sums[0]) + _MOST_SHORTFALL)
+
+    def _nodes(self, product: Product, least: float) -> list[float]:
+        return [product.nodes(j, self._nats + SAFETY, least - SAFETY) for j in range(len(product.block.order))]
 
     def _by_product(self, product: Product, nodes: list[float], least: float) -> Numbers | int:
         """Any error below exp(least) will do."""
         own, before = -math.inf, math.inf
-        while _is_affordable(nodes):
+        while max(nodes) < MOST_NODES and math.prod(nodes) < _LARGEST_PRODUCT:
             own = max(own, product.rough_mass([math.ceil(n / 3) + 2 for n in nodes]) - self._nats)
             floor = max(least, own) - SAFETY - math.log(self._nats) - 1
             rough = product.sums([math.ceil(n) for n in nodes], floor)
@@ -186,10 +206,6 @@ class Partition:
                 break
             nodes, before = [n * math.exp(0.1 + lacking / 18) for n in nodes], lacking
         return int(np.argmax(nodes))
-
-
-def _is_affordable(nodes: list[float]) -> bool:
-    return max(nodes) < MOST_NODES and math.prod(nodes) < _LARGEST_PRODUCT
 
 
 def _prior_mass(problem: Problem) -> sp.Expr:

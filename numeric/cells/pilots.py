@@ -132,10 +132,20 @@ class Pilot:
                 excess[j] = max(excess[j], _steps(table, j).max(where=alive, initial=0) / 12)
         return excess
 
+    @cached_property
+    def kinks(self) -> list[sp.Expr]:
+        """Those that run through the cell."""
+        return [kink for kink in self.cell.patch.kinks if self.table(kink).min() < 0 < self.table(kink).max()]
+
     @property
     def is_plain(self) -> bool:
         """Whether it is finite, and nothing in the prior or the forms is too narrow for a rule's nodes."""
         return bool(np.isfinite(self.cell.lengths).all() and self._features.max() < 1)
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether the valley fills less than half of it."""
+        return self.window is not None and bool(self.log_windows.max() > math.log(2))
 
     @property
     def is_broad(self) -> bool:

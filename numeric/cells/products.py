@@ -4,7 +4,9 @@ Doubles choose the orders and sum the light terms. The heavy ones are summed in 
 """
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache, reduce
+from itertools import pairwise
 from operator import add
 
 import numpy as np
@@ -23,6 +25,7 @@ from numeric.pairs import CHUNK, Pairs
 from numeric.products import axis_frame
 
 MOST_NODES = 400
+_BATCHES = (3, 18, 32, 55, 90, 150, 0.65 * MOST_NODES)
 _LINES = 100
 _SHARES = np.random.default_rng(0).beta(0.5, 0.5, (3, _LINES, 1))
 
@@ -31,7 +34,7 @@ class Product:
     """Use it in the scope of `Arb(BITS)`. Sides are in the block's order."""
 
     def __init__(self, block: Block, weight: Weight, budget: Budget) -> None:
-        self._block, self._variables, self._budget = block, block.variables, budget
+        self.block, self._variables, self._budget = block, block.variables, budget
         density, energy = block.cell.patch.density, _times(weight.m, block.cell.patch.potential)
         self._size = _times(density, sp.exp(_times(-1, energy), evaluate=False))
         self._weight, self._moment = (
@@ -44,10 +47,8 @@ class Product:
         """How many side j needs for an error of exp(-nats) of the mass, or of exp(floor). From scattered lines."""
         before = np.zeros(_LINES)
         seen: list[tuple[int, float]] = []
-        for order in range(order_from(3), order_from(MOST_NODES * 0.65)):
-            shares, weights = _rule(ORDERS[order])
-            sums = self.roughly([*_SHARES[:j], shares.high, *_SHARES[j + 1 :]]) @ weights.high
-            size, n = np.log(sums.mean()), ORDERS[order - 1]
+        for n, sums in self._line_sums(j):
+            size = np.log(sums.mean())
             reached = min(size - np.log(np.abs(sums - before).mean()), 36)
             wanted = min(nats, size + 2 - floor)
             if reached > max(min(wanted, self._nats_in_doubles, 22), 4):
@@ -61,9 +62,17 @@ class Product:
             seen.append((n, reached))
         return math.inf
 
+    def _line_sums(self, j: int) -> Iterator[tuple[int, Floats]]:
+        """At rising orders, each with the order before it. Several share one evaluation."""
+        for start, stop in pairwise(map(order_from, _BATCHES)):
+            shares, weights = zip(*((f.high for f in _rule(n)) for n in ORDERS[start:stop]), strict=True)
+            terms = self.roughly([*_SHARES[:j], np.concatenate(shares), *_SHARES[j + 1 :]]) * np.concatenate(weights)
+            sums = np.add.reduceat(terms, np.cumsum([0, *ORDERS[start : stop - 1]]), axis=1)
+            yield from zip(ORDERS[start - 1 :], sums.T, strict=False)
+
     def roughly(self, shares: list[Floats]) -> Floats:
         """The integrand on the cube, at shares that broadcast. Beside a root's zero, a double may have rounded past."""
-        points, jacobian = self._block.roughly(shares, self._budget)
+        points, jacobian = self.block.roughly(shares, self._budget)
         values: Floats = np.nan_to_num(self._grid(points).values(self._weight), posinf=0)
         return values.reshape(np.broadcast_shapes(*(x.shape for x in points))) * jacobian
 
@@ -102,8 +111,8 @@ class Product:
             return parts[0]
         outer, low, span, across = outer[:, live], low[live], span[live], across[live]
         found = list(dict.fromkeys(leaves(self._moment, (last,)) + leaves(self._weight, (last,))))
-        points = Pairs.joined([outer, low[None]], axis=0)[np.argsort(self._block.order)]
-        fixed, (row, column) = self._block.cell.patch.in_pairs(root, found, points), np.nonzero(kept[live])
+        points = Pairs.joined([outer, low[None]], axis=0)[np.argsort(self.block.order)]
+        fixed, (row, column) = self.block.cell.patch.in_pairs(root, found, points), np.nonzero(kept[live])
         for start in range(0, len(row), CHUNK):
             i, k = row[None, start : start + CHUNK], column[None, start : start + CHUNK]
             x = (low[0:1] + span[0:1] * shares)[k] if self._is_straight else low[i] + span[i] * shares[k]
@@ -118,17 +127,17 @@ class Product:
     @property
     def _is_straight(self) -> bool:
         """Whether every line along the last side has the same nodes."""
-        return self._block.sides[-1] == (0, 1)
+        return self.block.sides[-1] == (0, 1)
 
     def _lines(self, orders: list[int], root: Frame) -> tuple[Pairs, Pairs, Pairs, Pairs]:
         """Along the last side: a column of the other variables for each, its start, its length, and its weight."""
         outer, across = Pairs.exactly(np.empty((0, 1))), Pairs.exactly(1)[0]
         for n in orders:
-            (low, high), (shares, weights) = self._block.ends(outer, root), _rule(n)
+            (low, high), (shares, weights) = self.block.ends(outer, root), _rule(n)
             span, each = (high - low)[:, None], np.repeat(np.arange(len(low.high)), n)
             outer = Pairs.joined([outer[:, each], (low[:, None] + span * shares).reshaped((1, -1))], axis=0)
             across = (across[:, None] * span * weights).reshaped(-1)
-        low, high = self._block.ends(outer, root)
+        low, high = self.block.ends(outer, root)
         return outer, low, high - low, across * (high - low)
 
     def _light(

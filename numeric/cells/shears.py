@@ -10,10 +10,13 @@ import sympy as sp
 from numeric.arithmetic import Floats, Mask
 from numeric.cells.blocks import Block, Wall
 from numeric.cells.pilots import Pilot
-from numeric.effort import Budget
+from numeric.effort import Budget, Unresolved
 from numeric.switches import derivative
 
-GRID = np.clip((1 - np.cos(np.linspace(0, np.pi, 9))) / 2, 1e-9, 1 - 1e-9)
+_LEAST_STEP = 0.15
+_MOST_EFFORT = 0.7
+"""In cubed steps. A side whose steps are one window long needs some 200 nodes."""
+_GRID = np.clip((1 - np.cos(np.linspace(0, np.pi, 9))) / 2, 1e-9, 1 - 1e-9)
 _LOG_LEAST_WINDOWS = 0.5
 _LEAST_RATIO = 0.15
 """Of a slope's least size to its greatest, where the level sets run."""
@@ -28,8 +31,29 @@ class Shear:
     order: tuple[int, ...]
 
     def blocks(self, pilot: Pilot, budget: Budget) -> list[Block]:
-        blocks = Block(pilot.cell, self.form, self.order, ()).parts(self.levels, budget)
-        return [block for block in blocks if len(self.levels) == 1 or self._holds(block, budget)]
+        """In none is the valley of another form so narrow that a product rule might miss it."""
+        parts = Block(pilot.cell, self.form, self.order, ()).parts(self.levels, budget)
+        pending, blocks = [part for part in parts if len(self.levels) == 1 or self._holds(part, budget)], []
+        effort = 0.0
+        while pending:
+            steps = self._steps(block := pending.pop(), pilot, budget)
+            if effort + (own := float(np.prod(steps + _LEAST_STEP))) > _MOST_EFFORT:
+                raise Unresolved("the valley is thin in another form too")
+            if steps.max() > 1:
+                pending += block.halves(int(np.argmax(steps)))
+            else:
+                blocks, effort = [*blocks, block], effort + own
+        return blocks
+
+    def _steps(self, block: Block, pilot: Pilot, budget: Budget) -> Floats:
+        """For each side, the longest step of a grid near the windows of the other forms, in those windows."""
+        steps = np.zeros(len(self.order))
+        if pilot.window is not None:
+            points, _ = block.roughly(np.meshgrid(*[_GRID] * len(steps), indexing="ij", sparse=True), budget)
+            for form, (low, high) in zip(block.cell.patch.forms, pilot.window.bounds, strict=True):
+                if form != self.form and pilot.near(t := block.at(form, points, budget), low, high).any():
+                    steps = np.maximum(steps, [np.abs(np.diff(t, axis=j)).max() / (high - low) for j in range(t.ndim)])
+        return steps
 
     def _holds(self, block: Block, budget: Budget) -> bool:
         middle, _ = block.roughly([np.array(0.5)] * len(self.order), budget)
@@ -37,7 +61,8 @@ class Shear:
 
     def open_ends(self, block: Block) -> list[int]:
         """Those of its last side beyond which the valley's tail was left out."""
-        return [k for k, end in enumerate(block.sides[-1]) if isinstance(end, Wall) and end.level != 0]
+        ends = enumerate(zip(block.sides[-1], block.shares[-1], strict=True))
+        return [k for k, (end, share) in ends if isinstance(end, Wall) and end.level != 0 and share == k]
 
 
 def shear_of(pilot: Pilot) -> Shear | None:
@@ -60,23 +85,9 @@ def shear_of(pilot: Pilot) -> Shear | None:
     return None
 
 
-def is_resolved(block: Block, form: sp.Expr, pilot: Pilot, budget: Budget) -> bool:
-    """Whether no valley of another form is so narrow in the block that a product rule might miss it."""
-    if pilot.window is None:
-        return True
-    points, _ = block.roughly(np.meshgrid(GRID, GRID, GRID, indexing="ij", sparse=True), budget)
-    for other, (low, high) in zip(block.cell.patch.forms, pilot.window.bounds, strict=True):
-        t = block.at(other, points, budget)
-        step = max(np.abs(np.diff(t, axis=j)).max() for j in range(t.ndim))
-        if other != form and step > high - low and t.min() - step < high and t.max() + step > low:
-            return False
-    return True
-
-
 def _cuts(pilot: Pilot) -> Iterator[tuple[sp.Expr, tuple[float, ...]]]:
     """Forms that would serve, the thinnest first, with their levels."""
-    patch = pilot.cell.patch
-    kinks = [kink for kink in patch.kinks if pilot.table(kink).min() < 0 < pilot.table(kink).max()]
+    patch, kinks = pilot.cell.patch, pilot.kinks
     if pilot.window is not None:
         for i in np.argsort(-pilot.log_windows):
             form, (low, high) = patch.forms[i], pilot.window.bounds[i]
