@@ -101,7 +101,7 @@ class Partition:
             return pilot.worst_side()
         if (chart := pilot.chart()) is not None and (sums := self._by_fibres(pilot, chart, bound)) is not None:
             return sums
-        shear = shear_of(pilot) if self._weight.log_m < _MOST_LOG_M_FOR_SHEARS else None
+        shear = shear_of(pilot) if self._weight.log_m < _MOST_LOG_M_FOR_SHEARS and not pilot.suits_fibres else None
         if shear is not None and (sums := self._by_shear(pilot, shear)) is not None:
             return sums
         is_smooth = not pilot.kinks or bound < self._floor + _NATS_ACROSS_A_KINK
@@ -186,7 +186,13 @@ class Partition:
         return pilot.log_seen <= max(self._floor, self._arithmetic.log_size(sums[0]) + _MOST_SHORTFALL)
 
     def _nodes(self, product: Product, least: float) -> list[float]:
-        return [product.nodes(j, self._nats + SAFETY, least - SAFETY) for j in range(len(product.block.order))]
+        """For each side. A block of a shear is halved as soon as one side has too many."""
+        nodes = [0.0] * len(product.block.order)
+        for j in range(len(nodes)):
+            nodes[j] = product.nodes(j, self._nats + SAFETY, least - SAFETY)
+            if nodes[j] > MOST_NODES and product.block.form != 0:
+                break
+        return nodes
 
     def _by_product(self, product: Product, nodes: list[float], least: float) -> Numbers | int:
         """Any error below exp(least) will do."""

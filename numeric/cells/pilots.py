@@ -3,25 +3,23 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from itertools import combinations, permutations, product
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from sympy.codegen.cfunctions import expm1
 
 from numeric.arithmetic import Arb, Floats, Mask, Numbers
 from numeric.cells.combinations import Window
+from numeric.cells.grids import arguments_of, chebyshev_shares, dips, exponents_of, is_least, log_sum, near, sides, steps
 from numeric.cells.patches import BITS, Cell, in_doubles
 from numeric.cells.slices import inverted
 from numeric.cells.weights import Weight
 from numeric.effort import Budget
 from numeric.evaluate import frame_at
-from numeric.stable import sigmoid
 
-_SHARES = np.clip((1 - np.cos(np.linspace(0, np.pi, 13))) / 2, 1e-9, 1 - 1e-9)
-_LOG_MOST_WINDOWS = 5.0
+_SHARES = chebyshev_shares(13)
 _LEAST_RATIO = 0.08
 """Of a minor's least size on a stratum to its greatest. Below that, a level set is about to turn."""
 
@@ -69,17 +67,10 @@ class Pilot:
         outside: Mask = reduce(np.logical_or, apart)
         return ~outside
 
-    @staticmethod
-    def near(table: Floats, low: float, high: float) -> Mask:
-        """The points from which one function may reach this range within a step of the grid."""
-        step = sum(_steps(table, j) for j in range(table.ndim))
-        near: Mask = (table + step >= low) & (table - step <= high)
-        return near
-
     @cached_property
     def _spreads(self) -> list[tuple[Floats, Floats]]:
         """Blends of the forms, and how far each moves in a step. Of two, also those that one step leaves alone."""
-        rises = np.array([_sides(self._t, j + 1) for j in range(self._count)])
+        rises = np.array([sides(self._t, j + 1) for j in range(self._count)])
         blends = list(np.eye(len(self._t)).reshape(len(self._t), -1, *[1] * self._count))
         if len(self._t) == 2:
             blends += [np.stack([second, -first]) for first, second in rises[:, 1] - rises[:, 0]]
@@ -99,22 +90,48 @@ class Pilot:
         """A bound on the mass well outside the window."""
         logs = self._weight.logs(self._u.clip(0))
         bound = np.minimum(0.8 * logs, np.maximum(logs, -self.window.nats)) if self.window else logs
-        return _log_sum((self._log_weights + bound)[~self._live])
+        return log_sum((self._log_weights + bound)[~self._live])
 
     def log_mass(self) -> float:
         """A bound on it."""
-        if any(_hides_peak(self.table(f)) for f in _exponents(self.cell.patch.density)):
+        if any(_hides_peak(self.table(f)) for f in exponents_of(self.cell.patch.density)):
             return math.inf
-        # A valley may run between the points.
-        lowest = self._u - sum(_steps(self._u, j) * _is_least(self._u, j) for j in range(self._count))
-        energies = self._weight.rough_m * np.where(self._crossed, 0, lowest.clip(0))
-        inside = _log_sum((self._log_weights - energies)[self._live])
+        lowest = np.where(self._crossed | self._is_coarse | self._sheets, 0, self._u - dips(self._u))
+        energies = self._weight.rough_m * lowest.clip(0)
+        inside = log_sum((self._log_weights - energies)[self._live])
         for solved in combinations(range(self._count), len(self._t)) if self._live.any() else ():
             if self.window and (((minor := _minor(self._slopes, solved)) > 0).all() or (minor < 0).all()):
                 along = [np.gradient(x) if j in solved else np.ones(len(x)) for j, x in enumerate(self._places)]
                 shares = self.window.log_widths.sum() - np.log(np.abs(minor) * reduce(np.multiply.outer, along))
-                inside = min(inside, _log_sum((self._log_weights + shares)[self._live]))
+                inside = min(inside, log_sum((self._log_weights + shares)[self._live]))
         return float(np.logaddexp(inside, self.log_outside))
+
+    @cached_property
+    def _is_coarse(self) -> Mask:
+        """The points beside which the valley's core may lie unseen, as U has levelled off on both sides of it."""
+        if self.window is None:
+            # Exponentials have their own test. Otherwise it takes a change of formula for U to level off.
+            kinks = self.kinks if self.cell.patch.potential.has(sp.Max, sp.Min, sp.Piecewise) else []
+            is_level = sum(steps(self._u, j) for j in range(self._count)) == 0
+            return reduce(np.logical_or, (near(self.table(f), 0, 0) for f in kinks), is_level & False) & is_level
+        return np.asarray((self._strides.T > 2 / self.window.breadths).T.any(axis=0))
+
+    @cached_property
+    def _strides(self) -> Floats:
+        """For each form, the longest step from each point, in windows."""
+        assert self.window is not None
+        longest = np.max([steps(self._t, j + 1) for j in range(self._count)], axis=0)
+        return np.asarray(np.exp(np.log(longest.T) - self.window.log_widths).T)
+
+    @cached_property
+    def _sheets(self) -> Mask:
+        """The points beside which an exponential in U may rise from next to nothing to 1, and fall again."""
+        found = np.zeros(self._shape, dtype=bool)
+        for depth in (-self.table(f) for f in exponents_of(self.cell.patch.potential)):
+            if depth.min() > -1e-9:
+                dip = dips(depth := depth.clip(max=1e50))
+                found |= (dip > 3) & (depth - dip < 5)
+        return found
 
     @cached_property
     def _slopes(self) -> Floats:
@@ -124,12 +141,12 @@ class Pilot:
     def _features(self) -> Floats:
         """For each side, by how many times it is too long for a bump or a step of the prior or of a form."""
         patch, excess = self.cell.patch, np.zeros(self._count)
-        for f, is_step in _arguments(sp.Tuple(patch.density, *patch.forms)):
+        for f, is_step in arguments_of(sp.Tuple(patch.density, *patch.forms)):
             table = np.nan_to_num(self.table(f), posinf=1e50, neginf=-1e50)
             for j in range(self._count):
-                near = np.abs(table) if is_step else -table
-                alive = near - _steps(table, j) * _is_least(near, j) < 90
-                excess[j] = max(excess[j], _steps(table, j).max(where=alive, initial=0) / 12)
+                depth = np.abs(table) if is_step else -table
+                alive = depth - steps(table, j) * is_least(depth, j) < 90
+                excess[j] = max(excess[j], steps(table, j).max(where=alive, initial=0) / 12)
         return excess
 
     @cached_property
@@ -148,15 +165,24 @@ class Pilot:
         return self.window is not None and bool(self.log_windows.max() > math.log(2))
 
     @property
+    def suits_fibres(self) -> bool:
+        """Whether it is thin in every form and nowhere singular, so that smaller cells will soon have charts."""
+        minors = (minor for free, minor in self._scaled_minors.items() if len(free) == len(self._t))
+        return self.is_thin and self.log_windows.min() > 1.5 and any(f.min() > 0 or f.max() < 0 for f in minors)
+
+    @property
     def is_broad(self) -> bool:
-        """Whether the grid has met the floor of the valley wherever it crosses that."""
-        floor = self._crossed & reduce(np.logical_or, (_is_least(self._u, j) for j in range(self._count)))
-        if not floor.any():
+        """Whether no valley that may matter is too narrow for a product rule to find."""
+        m, dip = self._weight.rough_m, dips(self._u)
+        # At small m the plateau beside a sheet still has weight, by which a product rule finds that itself.
+        is_narrow = ((m * dip > 1500) & (m * (self._u - dip) < 100)) | (self._sheets & (m > 15))
+        is_narrow |= self._is_coarse if self.window is None else (self._strides > 3).any(axis=0)
+        if (is_narrow & self._live).any():
+            return False
+        if not (self._crossed & reduce(np.logical_or, (is_least(self._u, j) for j in range(self._count)))).any():
             return True
-        u, m = self._u[self._crossed], self._weight.rough_m
-        # One point may lie on the floor by symmetry or by chance.
-        thin = self.window is not None and self.log_windows.max() > _LOG_MOST_WINDOWS
-        return bool((u.min() < min(0.3, 3 / m) and not thin) or u.max() < min(0.3, 300 / m))
+        u = self._u[self._crossed]
+        return bool(u.min() < min(0.3, 3 / m) or u.max() < min(0.3, 300 / m))
 
     @property
     def log_seen(self) -> float:
@@ -264,7 +290,7 @@ class Pilot:
         inner = np.pad(self._log_density[(slice(1, -1),) * self._count], 1, mode="edge")
         tables.append(np.maximum(inner, inner.max() - 60) / 40)
         tables += [t / np.ptp(t) / 10 for t in self._t]
-        changes = [sum(np.nansum(_steps(f, j)[self._live]) for f in tables) for j in range(self._count)]
+        changes = [sum(np.nansum(steps(f, j)[self._live]) for f in tables) for j in range(self._count)]
         return int(np.argmax(changes * (lengths / self.cell.units) ** 0.3))
 
 
@@ -275,41 +301,9 @@ def _minor(slopes: Numbers, columns: tuple[int, ...]) -> Numbers:
     return minor
 
 
-@lru_cache(maxsize=64)
-def _arguments(expression: sp.Basic) -> list[tuple[sp.Expr, bool]]:
-    """Of its exponentials and its steps, and which of the two each is."""
-    nodes = sp.ordered(expression.atoms(sp.exp, expm1, sigmoid, sp.tanh, sp.erf, sp.erfc))
-    return [(node.args[0], not isinstance(node, sp.exp | expm1)) for node in nodes if node.free_symbols]
-
-
-def _exponents(expression: sp.Basic) -> list[sp.Expr]:
-    return [f for f, is_step in _arguments(expression) if not is_step]
-
-
 def _hides_peak(exponent: Floats) -> bool:
     for j in range(exponent.ndim):
-        inner = np.moveaxis(_steps(exponent, j) * _is_least(-exponent, j), j, 0)[1:-1]
+        inner = np.moveaxis(steps(exponent, j) * is_least(-exponent, j), j, 0)[1:-1]
         if ((inner > 12) & (np.moveaxis(exponent, j, 0)[1:-1] + inner > -700)).any():
             return True
     return False
-
-
-def _sides(table: Floats, j: int) -> tuple[Floats, Floats]:
-    """The rises to each point's two neighbours along axis j. Past an end there is none."""
-    at = np.arange(table.shape[j])
-    return table.take(at - 1, axis=j, mode="clip") - table, table.take(at + 1, axis=j, mode="clip") - table
-
-
-def _steps(table: Floats, j: int) -> Floats:
-    steps: Floats = np.maximum(*map(np.abs, _sides(table, j)))
-    return steps
-
-
-def _is_least(table: Floats, j: int) -> Mask:
-    least: Mask = np.minimum(*_sides(table, j)) >= 0
-    return least
-
-
-def _log_sum(logs: Floats) -> float:
-    top = logs.max(initial=-np.inf)
-    return float(top + np.log(np.exp(logs - top).sum()) if np.isfinite(top) else top)

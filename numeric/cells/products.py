@@ -14,6 +14,7 @@ import sympy as sp
 
 from numeric.arithmetic import Arb, Floats, Mask, Numbers
 from numeric.cells.blocks import Block
+from numeric.cells.grids import arguments_of, chebyshev_shares, dips, steps
 from numeric.cells.patches import BITS, in_doubles
 from numeric.cells.weights import Weight
 from numeric.effort import Budget
@@ -26,6 +27,9 @@ from numeric.products import axis_frame
 
 MOST_NODES = 400
 _BATCHES = (3, 18, 32, 55, 90, 150, 0.65 * MOST_NODES)
+_ACROSS = chebyshev_shares(13)
+_NATS_PER_NODE = 10
+_VISIBLE = 3
 _LINES = 100
 _SHARES = np.random.default_rng(0).beta(0.5, 0.5, (3, _LINES, 1))
 
@@ -41,14 +45,29 @@ class Product:
             sp.Add(f, _times(-plateau, density), evaluate=False) if weight.taken_off else f
             for f, plateau in zip((self._size, _times(energy, self._size)), weight.plateau, strict=True)
         )
-        self._nats_in_doubles = min(28.0, 32 - weight.log_m)
+        self._log_m, self._nats_in_doubles = weight.log_m, min(28.0, 32 - weight.log_m)
 
     def nodes(self, j: int, nats: float, floor: float) -> float:
         """How many side j needs for an error of exp(-nats) of the mass, or of exp(floor). From scattered lines."""
-        before = np.zeros(_LINES)
+        least = self._nodes_for_layers(j, floor)
+        return max(least, self._nodes_by_convergence(j, nats, floor)) if least < MOST_NODES else least
+
+    def _nodes_for_layers(self, j: int, floor: float) -> float:
+        """On a plateau of U, an exponential that is dying out makes a layer too faint for doubles to show."""
+        points, jacobian = self.block.roughly([*_SHARES[:j], _ACROSS, *_SHARES[j + 1 :]], self._budget)
+        grid, shape, fall = self._grid(points), (_LINES, len(_ACROSS)), 0.0
+        logs = np.log(np.abs(grid.values(self._size).reshape(shape) * jacobian)) + self._log_m
+        for argument, _ in arguments_of(self.block.cell.patch.potential):
+            depth = np.nan_to_num(np.abs(grid.values(argument)).reshape(shape) / 2, nan=1e6, posinf=1e6)
+            is_alive = (logs - (depth - dips(depth, 1)).clip(0) > floor) & (depth > _VISIBLE)
+            fall = max(fall, steps(depth, 1).max(where=is_alive, initial=0))
+        return len(_ACROSS) * fall / _NATS_PER_NODE
+
+    def _nodes_by_convergence(self, j: int, nats: float, floor: float) -> float:
+        before, is_seen = np.zeros(_LINES), False
         seen: list[tuple[int, float]] = []
         for n, sums in self._line_sums(j):
-            size = np.log(sums.mean())
+            size, is_seen = np.log(sums.mean()), is_seen or sums.any()
             reached = min(size - np.log(np.abs(sums - before).mean()), 36)
             wanted = min(nats, size + 2 - floor)
             if reached > max(min(wanted, self._nats_in_doubles, 22), 4):
@@ -56,7 +75,7 @@ class Product:
                 earlier, then = next(((k, got) for k, got in reversed(seen) if got < reached / 2 and got > 1), (0, 0))
                 power = np.clip(math.log(n / earlier) / math.log(reached / then), 0.55, 1) if earlier else 0.9
                 return float((n + 1) * max(wanted / reached, 1) ** power)
-            if size == -np.inf and n > 12:
+            if n > 16 and not is_seen:
                 return 8
             before = sums
             seen.append((n, reached))

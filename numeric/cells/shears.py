@@ -9,6 +9,7 @@ import sympy as sp
 
 from numeric.arithmetic import Floats, Mask
 from numeric.cells.blocks import Block, Wall
+from numeric.cells.grids import chebyshev_shares, near
 from numeric.cells.pilots import Pilot
 from numeric.effort import Budget, Unresolved
 from numeric.switches import derivative
@@ -16,7 +17,7 @@ from numeric.switches import derivative
 _LEAST_STEP = 0.15
 _MOST_EFFORT = 0.7
 """In cubed steps. A side whose steps are one window long needs some 200 nodes."""
-_GRID = np.clip((1 - np.cos(np.linspace(0, np.pi, 9))) / 2, 1e-9, 1 - 1e-9)
+_GRID = chebyshev_shares(9)
 _LOG_LEAST_WINDOWS = 0.5
 _LEAST_RATIO = 0.15
 """Of a slope's least size to its greatest, where the level sets run."""
@@ -51,7 +52,7 @@ class Shear:
         if pilot.window is not None:
             points, _ = block.roughly(np.meshgrid(*[_GRID] * len(steps), indexing="ij", sparse=True), budget)
             for form, (low, high) in zip(block.cell.patch.forms, pilot.window.bounds, strict=True):
-                if form != self.form and pilot.near(t := block.at(form, points, budget), low, high).any():
+                if form != self.form and near(t := block.at(form, points, budget), low, high).any():
                     steps = np.maximum(steps, [np.abs(np.diff(t, axis=j)).max() / (high - low) for j in range(t.ndim)])
         return steps
 
@@ -70,9 +71,9 @@ def shear_of(pilot: Pilot) -> Shear | None:
     for form, levels in _cuts(pilot):
         t, variables = pilot.table(form), pilot.cell.patch.variables
         slopes = np.array([pilot.table(derivative(form, x)) for x in variables])
-        near, scored = pilot.near(t, levels[0], levels[-1]), []
+        band, scored = near(t, levels[0], levels[-1]), []
         for order in permutations(range(len(variables))):
-            own, is_near = slopes[[*order]].transpose(0, *(j + 1 for j in order)), near.transpose(order)
+            own, is_near = slopes[[*order]].transpose(0, *(j + 1 for j in order)), band.transpose(order)
             faces = [end for end in (0, -1) if is_near[..., end].any()]
             edges = [(slice(None), *ends) for ends in product((0, -1), faces) if is_near[:, *ends].any()]
             ratio = min([_ratio(own[2], is_near), *(_ratio(own[1, ..., end], is_near[..., end]) for end in faces)])
@@ -105,6 +106,6 @@ def _has_one_sign(table: Floats) -> bool:
     return bool(table.min() >= 0 or table.max() <= 0)
 
 
-def _ratio(slope: Floats, near: Mask) -> float:
-    sizes = np.abs(slope[near])
-    return float(np.nan_to_num(sizes.min() / sizes.max())) if near.any() and _has_one_sign(slope) else 0.0
+def _ratio(slope: Floats, is_near: Mask) -> float:
+    sizes = np.abs(slope[is_near])
+    return float(np.nan_to_num(sizes.min() / sizes.max())) if is_near.any() and _has_one_sign(slope) else 0.0

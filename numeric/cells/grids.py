@@ -1,0 +1,60 @@
+"""What a function's table on a grid says about the gaps between its points."""
+
+from functools import lru_cache, reduce
+
+import numpy as np
+import sympy as sp
+from sympy.codegen.cfunctions import expm1
+
+from numeric.arithmetic import Floats, Mask
+from numeric.stable import sigmoid
+
+
+def chebyshev_shares(count: int) -> Floats:
+    """Of a side. The first and the last lie all but on its ends."""
+    shares: Floats = np.clip((1 - np.cos(np.linspace(0, np.pi, count))) / 2, 1e-9, 1 - 1e-9)
+    return shares
+
+
+def sides(table: Floats, j: int) -> tuple[Floats, Floats]:
+    """The rises to each point's two neighbours along axis j. Past an end there is none."""
+    at = np.arange(table.shape[j])
+    return table.take(at - 1, axis=j, mode="clip") - table, table.take(at + 1, axis=j, mode="clip") - table
+
+
+def steps(table: Floats, j: int) -> Floats:
+    larger: Floats = np.maximum(*map(np.abs, sides(table, j)))
+    return larger
+
+
+def is_least(table: Floats, j: int) -> Mask:
+    least: Mask = np.minimum(*sides(table, j)) >= 0
+    return least
+
+
+def dips(table: Floats, *axes: int) -> Floats:
+    """By how much it may fall below each point, where a valley runs between points along these axes or any."""
+    return reduce(np.add, (steps(table, j) * is_least(table, j) for j in axes or range(table.ndim)))
+
+
+def near(table: Floats, low: float, high: float) -> Mask:
+    """The points from which it may reach this range within a step."""
+    step = sum(steps(table, j) for j in range(table.ndim))
+    is_near: Mask = (table + step >= low) & (table - step <= high)
+    return is_near
+
+
+def log_sum(logs: Floats) -> float:
+    top = logs.max(initial=-np.inf)
+    return float(top + np.log(np.exp(logs - top).sum()) if np.isfinite(top) else top)
+
+
+@lru_cache(maxsize=64)
+def arguments_of(expression: sp.Basic) -> list[tuple[sp.Expr, bool]]:
+    """Of its exponentials and its steps, and whether each is a step's. They go on changing where those level off."""
+    nodes = sp.ordered(expression.atoms(sp.exp, expm1, sigmoid, sp.tanh, sp.erf, sp.erfc))
+    return [(node.args[0], not isinstance(node, sp.exp | expm1)) for node in nodes if node.free_symbols]
+
+
+def exponents_of(expression: sp.Basic) -> list[sp.Expr]:
+    return [f for f, is_step in arguments_of(expression) if not is_step]
