@@ -20,7 +20,7 @@ from numeric.mixtures import combined, components, strata
 from numeric.monomials import in_own_value
 from numeric.problem import Problem
 from numeric.ratios import in_ratio
-from numeric.ridges import Ridge
+from numeric.ridges import Ridge, few_digits
 
 _LEAST_PATIENCE = 60.0
 _LONGEST_LEAP = 30.0
@@ -88,7 +88,8 @@ def improving(
         before = budget.spent
         try:
             result = by_cubature(digits) if charted and digits > MOST_DIGITS_IN_DOUBLES else None
-            result = result or solve(problem, m, digits, policy.arithmetic, constants or {}, budget)
+            method = few_digits if digits <= MOST_DIGITS_IN_DOUBLES else solve
+            result = result or method(problem, m, digits, policy.arithmetic, constants or {}, budget)
         except OutOfReach:
             if started or (deep and (yield from ridge.at_length(None))):
                 return

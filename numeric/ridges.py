@@ -5,12 +5,12 @@ Which is the quickest cannot be told beforehand. So each is tried briefly, and l
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 import sympy as sp
 
 from numeric.attempts import depth_for, log_of, nats_for, solve, suits_doubles
-from numeric.cells.partition import MOST_DIGITS, Partition
+from numeric.cells.partition import MOST_DIGITS, Partition, suits_cells
 from numeric.effort import Budget, OutOfReach, OverBudget, Unresolved
 from numeric.evaluate import Point
 from numeric.free_energy import FreeEnergy
@@ -20,7 +20,8 @@ from numeric.problem import Problem
 from numeric.windows import windowed
 
 _GLANCE = 5.0
-_LEAP_IN_CELLS = 15.0
+_FIRST_TRY = 12.0
+_CHECK, _DIGITS_OF_CHECK = 5.0, 5
 _LEAP = 40.0
 _LONGEST = 60.0
 _USUAL_RARITY = 10.0
@@ -47,13 +48,14 @@ class Ridge:
     def at_once(self) -> Generator[FreeEnergy, None, bool]:
         """Briefly, if doubles could give a few digits in the meantime."""
         leap = min(self._work, _LEAP) if suits_doubles(self._problem, self._m, self._arithmetic) else self._patience
-        glance, more = min(self._work, _GLANCE), min(self._work, _LEAP_IN_CELLS)
-        turns = [(self._in_cells, glance), (self._merged, leap), (self._in_cells, more), (self._across, leap)]
-        return (yield from self._climb(turns, None))
+        turns = [(self._in_cells, min(self._work, _GLANCE)), (self._merged, leap), (self._in_cells, leap)]
+        if (yield from self._climb(turns, None)):
+            return True
+        return self._in_cells not in self._ways and (yield from self._climb([(self._across, leap)], None))
 
     def at_length(self, known: FreeEnergy | None) -> Generator[FreeEnergy, None, bool]:
         """A result must bear out the few digits that are `known`."""
-        turns = [(way, self._patience) for way in (self._merged, self._in_cells, self._across)]
+        turns = [(way, self._patience) for way in (self._in_cells, self._merged, self._across)]
         return (yield from self._climb([*turns, (self._in_cells, 3 * self._work - self._patience)], known))
 
     def _climb(self, turns: Sequence[tuple[Way, float]], known: FreeEnergy | None) -> Generator[FreeEnergy, None, bool]:
@@ -66,7 +68,7 @@ class Ridge:
                 if not isinstance(failure, OverBudget) or (way != self._in_cells and work >= self._patience):
                     self._ways.remove(way)
                 continue
-            if known is not None and not found.bears_out(known):
+            if (other := known or self._check) is not None and not found.bears_out(other):
                 self._ways.remove(way)
             elif found.reaches(self._rungs[0]):
                 yield found
@@ -74,7 +76,16 @@ class Ridge:
                 return True
             else:
                 self.nearest = found
+                self._ways.remove(way)
         return False
+
+    @cached_property
+    def _check(self) -> FreeEnergy | None:
+        """A few digits by the general method, if they come soon."""
+        with suppress(OutOfReach):
+            if suits_doubles(self._problem, self._m, self._arithmetic):
+                return solve(self._problem, self._m, _DIGITS_OF_CHECK, "arb", self._constants, Budget(1e6 * _CHECK))
+        return None
 
     def _higher(self, first: Way) -> Iterator[FreeEnergy]:
         """Cells have no more digits to give."""
@@ -115,3 +126,24 @@ class Ridge:
             # The prior is thin at the peak, so more of the tails matter.
             rarity = float(result.value.value) - lowest + 5
         raise Unresolved("the density across the ridge does not converge")
+
+
+def few_digits(
+    problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget
+) -> FreeEnergy:
+    """By the general method, or in cells if that is slow or falls short."""
+    general, allowed = partial(solve, problem, m, digits, arithmetic, constants, budget), budget.allowed
+    if arithmetic != "arb" or not suits_cells(problem):
+        return general()
+
+    def in_cells() -> FreeEnergy:
+        return Partition(problem.at(constants), m, log_of(m), nats_for(digits), budget).free_energy()
+
+    for way, work in ((general, _FIRST_TRY), (in_cells, _LEAP)):
+        budget.allowed, found = min(allowed, budget.spent + 1e6 * work), None
+        with suppress(OutOfReach):
+            found = way()
+        budget.allowed = allowed
+        if found is not None and found.reaches(digits - 1):
+            return found
+    return general()

@@ -1,6 +1,6 @@
 """The parts into which level sets of a form cut a cell. Each is a smooth image of a cube, and so suits a product rule.
 
-The innermost variable is cut where the form meets a level. The middle one is cut where those cuts leave the cell, and
+The innermost variable is cut where it meets a level set. The middle one is cut where those cuts leave the cell, and
 the outermost where the middle one's do.
 """
 
@@ -22,9 +22,9 @@ from numeric.switches import derivative
 
 @dataclass(frozen=True)
 class Wall:
-    """Where the form has this `level`, when each variable further in is at one of its `ends`."""
+    """Where the `function` vanishes, when each variable further in is at one of its `ends`."""
 
-    level: float
+    function: sp.Expr
     ends: tuple[int, ...]
     is_rising: bool
 
@@ -41,7 +41,6 @@ class Block:
     """
 
     cell: Cell
-    form: sp.Expr = sp.S.Zero
     order: tuple[int, ...] = (0, 1, 2)
     sides: tuple[tuple[End, End], ...] = ((0, 1),) * 3
     shares: tuple[tuple[float, float], ...] = ((0.0, 1.0),) * 3
@@ -50,27 +49,31 @@ class Block:
     def variables(self) -> list[sp.Symbol]:
         return [self.cell.patch.variables[j] for j in self.order]
 
+    @property
+    def is_whole(self) -> bool:
+        return self == Block(self.cell)
+
     def halves(self, k: int) -> list["Block"]:
         low, high = self.shares[k]
         halves = pairwise((low, (low + high) / 2, high))
         return [replace(self, shares=(*self.shares[:k], half, *self.shares[k + 1 :])) for half in halves]
 
-    def parts(self, levels: Sequence[float], budget: Budget) -> Iterator["Block"]:
-        """With the sides that it still lacks. The form must be monotone wherever it is solved for a level."""
+    def parts(self, functions: Sequence[sp.Expr], budget: Budget) -> Iterator["Block"]:
+        """With the sides that it still lacks. Each function must be monotone wherever its zero is sought."""
         if (depth := len(self.sides)) == len(self.order):
             yield self
             return
         j, middle = self.order[depth], self.roughly([np.array(0.5)] * depth, budget)[0]
         walls = []
-        for ends in product((0, 1), repeat=len(self.order) - depth - 1):
-            t = self.at(self.form, [*middle, self.cell.bounds[j], *self._pinned(ends)], budget)
-            walls += [Wall(level, ends, bool(t[1] > t[0])) for level in levels if min(t) < level < max(t)]
+        for f, ends in product(functions, product((0, 1), repeat=len(self.order) - depth - 1)):
+            t = self.at(f, [*middle, self.cell.bounds[j], *self._pinned(ends)], budget)
+            walls += [Wall(f, ends, bool(t[1] > 0))] if min(t) < 0 < max(t) else []
         cuts, (last, stop), least = list[End]([0]), self.cell.bounds[j], 1e-14 * self.cell.lengths[j]
         for place, k in sorted((float(self._rough_end(wall, middle, budget)), k) for k, wall in enumerate(walls)):
             if last + least < place < stop - least:
                 cuts, last = [*cuts, walls[k]], place
         for side in pairwise([*cuts, 1]):
-            yield from replace(self, sides=(*self.sides, side)).parts(levels, budget)
+            yield from replace(self, sides=(*self.sides, side)).parts(functions, budget)
 
     def at(self, function: sp.Expr, points: Sequence[Floats], budget: Budget) -> Floats:
         """In doubles, at coordinates that broadcast."""
@@ -100,10 +103,10 @@ class Block:
         if not isinstance(end, Wall):
             return np.array(bounds[end])
         columns = np.broadcast_arrays(*outer, bounds.mean(), *self._pinned(end.ends))
-        x, slope = np.reshape(columns, (len(columns), -1)), derivative(self.form, self.variables[depth])
+        x, slope = np.reshape(columns, (len(columns), -1)), derivative(end.function, self.variables[depth])
         for _ in range(2 * MOST_STEPS):
             frame = self._frame(x, budget)
-            gap = frame.values(self.form) - end.level
+            gap = frame.values(end.function)
             is_past = (gap > 0) == end.is_rising
             low, high = np.where(is_past, low, x[depth]), np.where(is_past, x[depth], high)
             after = np.clip(x[depth] - gap / frame.values(slope), *bounds)
@@ -128,9 +131,9 @@ class Block:
     def _on_wall(self, wall: Wall, x: Pairs, depth: int, root: Frame) -> Pairs:
         """Neighbouring blocks have other nodes, so their common wall must be exact."""
         x = with_row(x, depth, Pairs.exactly(self._rough_end(wall, list(x.high[:depth]), root.budget))[0])
-        functions = [self.form, derivative(self.form, self.variables[depth])]
+        functions = [wall.function, derivative(wall.function, self.variables[depth])]
         f = self.cell.patch.in_pairs(root, functions, x[np.argsort(self.order)])
-        move = (f[0] - Pairs.exactly(wall.level)[0]) * f[1].reciprocal()
+        move = f[0] * f[1].reciprocal()
         if not np.abs(move.high).max() < 1e-12 * self.cell.lengths[self.order[depth]]:
             raise Unresolved("a level set is not a graph over the cell")
         return x[depth] - move

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -101,28 +101,39 @@ class Combinations:
         """From the places where rays leave the valley. Across two forms, they fan out to suit the ends found first."""
         count, depth = len(self.forms), 60 + 2 * log_m
         turns = np.linspace(0, 2 * np.pi, _RAYS if count > 1 else 2, endpoint=False)
-        fan, inverse = np.stack([np.cos(turns), np.sin(turns)])[:count], np.linalg.pinv(np.nan_to_num(self._jacobian))
+        fan, jacobian = np.stack([np.cos(turns), np.sin(turns)])[:count].round(12), np.nan_to_num(self._jacobian)
         with (arithmetic := Arb(math.ceil(1.5 * depth) + 64)).scope():
             ends, shape = np.tile(arithmetic.constant(0), (count, 2)), np.ones(count)
             top = frame_at(arithmetic, [{}], 20, 60, Budget()).exact(level)
             for _ in range(2 * count - 1):
-                rays = np.hstack([inverse @ (shape[:, None] * fan), self._points[:, :16] / 1e3])
+                rays = np.hstack([np.linalg.pinv(jacobian) @ (shape[:, None] * fan), self._points[:, :16] / 1e3])
+                # Where one form's window is far the narrower, a straight ray would leave that by the form's curvature.
+                aims = np.hstack([shape[:, None] * fan, jacobian @ rays[:, len(turns) :]])
+                along = partial(self._along, arithmetic, rays, aims, (shape.min() < 0.02) * min(2 + int(log_m / 60), 9))
                 inner, outer = np.full(rays.shape[1], -depth), np.full(rays.shape[1], 12.0)
                 for _ in range(math.ceil(math.log2(depth)) + 9):
                     middle = (inner + outer) / 2
-                    (u,) = self._along(arithmetic, rays, middle, (self._potential,))
+                    (u,) = along(middle, (self._potential,))
                     below = u < top
                     inner, outer = np.where(below, middle, inner), np.where(below, outer, middle)
-                t = np.hstack([ends, self._along(arithmetic, rays, inner, self.forms)])
+                t = np.hstack([ends, along(inner, self.forms)])
                 t = np.where(arithmetic.finite(t), t, arithmetic.constant(0))
                 ends = np.stack([t.min(axis=1), t.max(axis=1)], axis=1)
                 sizes = arithmetic.log_abs(ends[:, 1] - ends[:, 0])
                 shape = np.nan_to_num(np.exp(sizes - sizes.max()))
             return arithmetic.centres(ends * arithmetic.constant(1.02))
 
-    def _along(self, arithmetic: Arb, rays: Floats, log_distance: Floats, functions: tuple[sp.Expr, ...]) -> Numbers:
-        distance = arithmetic.apply("exp", arithmetic.numbers(log_distance))
-        return self._at(arithmetic, arithmetic.centres(arithmetic.numbers(rays) * distance), functions)
+    def _along(
+        self, arithmetic: Arb, rays: Floats, aims: Floats, steps: int, logs: Floats, functions: tuple[sp.Expr, ...]
+    ) -> Numbers:
+        """At distances with these logarithms. So many Newton `steps` keep the forms to their `aims` times those."""
+        distance = arithmetic.apply("exp", arithmetic.numbers(logs))
+        x, wanted = (arithmetic.centres(arithmetic.numbers(f) * distance) for f in (rays, aims))
+        for _ in range(steps):
+            inverse = arithmetic.numbers(np.linalg.pinv(np.nan_to_num(self._jacobian)))
+            move = inverse @ (self._at(arithmetic, x, self.forms) - wanted)
+            x = arithmetic.centres(np.where(np.abs(move).max(axis=0) < np.abs(x).max(axis=0) / 8, x - move, x))
+        return self._at(arithmetic, x, functions)
 
     def _at(self, arithmetic: Arb, x: Numbers, functions: tuple[sp.Expr, ...]) -> Numbers:
         frame = axis_frame(frame_at(arithmetic, [{}], 20, 60, Budget()), dict(zip(self._variables, x, strict=True)))

@@ -47,7 +47,10 @@ class Fibres:
         self._ranges = np.where(np.outer(chart.signs, [1, -1]) > 0, 0 * window.ends, window.ends)
         # A cut at the floor of the valley also crowds the nodes there, which a narrow core needs.
         self._has_kink = any(map(branching, sp.preorder_traversal(cell.patch.potential)))
-        self._cut_at_floor = self._has_kink | (window.breadths > 7)
+        self._levels = [
+            [*cell.levels(form).values(), *[0 * end] * int(self._has_kink or breadth > 7)]
+            for form, end, breadth in zip(cell.patch.forms, window.ends[:, 0], window.breadths, strict=True)
+        ]
 
     def sums(self, orders: Orders) -> tuple[Numbers, float]:
         """∫exp(-E) and ∫E exp(-E) as balls that hold their rounding, and ln of what may lie beyond the window."""
@@ -109,10 +112,10 @@ class Fibres:
     def _pieces(self, t: Numbers) -> tuple[Indices, Numbers, Numbers]:
         """The pieces of the window for the next form: to which column of the given ones each belongs, and its ends."""
         arithmetic, (low, high), count = self._arithmetic, self._ranges[len(t)], t.shape[1]
-        cuts = np.tile(np.array([low, low * 0 if self._cut_at_floor[len(t)] else low, high]), (count, 1))
+        cuts = np.tile(np.clip(np.array([low, *self._levels[len(t)], high]), low, high), (count, 1))
         found = [self._slices.vertices(Pairs.of(t))]
         if self._has_kink and len(t) + 2 == len(self._window):
-            found.append(self._second_floor)
+            found.append(self._second_kinks)
         for vertices in (vertices for vertices in found if len(vertices.row)):
             values = self._patch.in_pairs(self._root, [self._patch.forms[len(t)]], vertices.x)[0]
             # The valley often runs exactly through a vertex.
@@ -123,11 +126,12 @@ class Fibres:
         return line, cuts[line, column], cuts[line, column + 1]
 
     @cached_property
-    def _second_floor(self) -> Vertices:
-        """Where the second form vanishes on an edge. A kink there shows as one along the first form."""
+    def _second_kinks(self) -> Vertices:
+        """Where the second form has a kink on an edge. That shows as one along the first form."""
         floors = tuple((1 - form, j, place) for form, j, place in self._patch.floors)
         patch = replace(self._patch, forms=self._patch.forms[::-1], floors=floors)
-        return Slices(replace(self._cell, patch=patch), self._root).vertices(Pairs.exactly(0))
+        found = Slices(replace(self._cell, patch=patch), self._root).vertices(Pairs.of(np.array([self._levels[1]])))
+        return replace(found, row=0 * found.row)
 
     def _densities(self, pieces: "_Pieces", places: Pairs, masses: Floats, orders: Orders) -> Pairs:
         """At these places of each piece, well enough for its masses there. Light pieces need few digits."""

@@ -23,9 +23,8 @@ from numeric.effort import Budget, Unresolved
 from numeric.evaluate import frame_at
 from numeric.free_energy import FreeEnergy
 from numeric.gauss import SAFETY
-from numeric.inert import Integral, nesting
+from numeric.inert import nesting
 from numeric.problem import Problem
-from numeric.stable import stabilised
 
 MOST_DIGITS = 23
 """Pairs of doubles have no more to give."""
@@ -38,6 +37,10 @@ _MOST_LOG_M_FOR_SHEARS = 50.0
 _NATS_ACROSS_A_KINK = 12.0
 
 
+def suits_cells(problem: Problem) -> bool:
+    return len(problem.axes) == 3 and not (problem.average or nesting(problem.potential) or problem.has_atoms)
+
+
 class Partition:
     """F(m) and its slope to exp(-nats), at one w*. Where the integrand does not suit, it raises `Unresolved`.
 
@@ -45,7 +48,7 @@ class Partition:
     """
 
     def __init__(self, problem: Problem, m: sp.Expr, log_m: float, nats: float, budget: Budget) -> None:
-        if len(problem.axes) != 3 or nesting(problem.potential) or problem.has_atoms:
+        if not suits_cells(problem):
             raise Unresolved("the integrand is not a closed form in three variables")
         self._nats, self._budget, cutoff = nats + math.log(2), budget, nats + 13
         self._queue: list[tuple[float, int, Cell]] = []
@@ -53,11 +56,14 @@ class Partition:
             combinations = combinations_of(problem)
             self._arithmetic, self._total, self._count = arithmetic, arithmetic.numbers(np.zeros(2)), 0
             self._weight = Weight(m, log_m, log_m < math.log(1.5 * cutoff) and combinations.levels_off)
+            cells = first_cells(problem, combinations.forms, log_m)
             if self._weight.taken_off:
-                root = frame_at(arithmetic, [{}], cutoff, 2 * cutoff, budget)
-                self._total = np.concatenate([root.exact(f * _prior_mass(problem)) for f in self._weight.plateau])
+                root, mass = frame_at(arithmetic, [{}], cutoff, 2 * cutoff, budget), sum(cell.mass for cell in cells)
+                self._total = np.concatenate([root.exact(height * mass) for height in self._weight.plateau])
+                if not self._total[0] > 0:
+                    raise Unresolved("the prior's mass cannot be found")
             self._window = combinations.window(self._weight, cutoff)
-            self._enqueue(self._weighed(first_cells(problem, combinations.forms, log_m)))
+            self._enqueue(self._weighed(cells))
 
     @property
     def _floor(self) -> float:
@@ -143,7 +149,7 @@ class Partition:
         return None
 
     def _by_shear(self, pilot: Pilot, shear: Shear) -> Numbers | None:
-        total, beyond = self._arithmetic.numbers(np.zeros(2)), pilot.log_outside if len(shear.levels) > 1 else -math.inf
+        total, beyond = self._arithmetic.numbers(np.zeros(2)), pilot.log_outside if shear.banks else -math.inf
         with suppress(Unresolved):
             for product, sums in self._by_blocks(shear.blocks(pilot, self._budget)):
                 beyond = np.logaddexp.reduce([beyond, *map(product.log_tail, shear.open_ends(product.block))])
@@ -190,7 +196,7 @@ class Partition:
         nodes = [0.0] * len(product.block.order)
         for j in range(len(nodes)):
             nodes[j] = product.nodes(j, self._nats + SAFETY, least - SAFETY)
-            if nodes[j] > MOST_NODES and product.block.form != 0:
+            if nodes[j] > MOST_NODES and not product.block.is_whole:
                 break
         return nodes
 
@@ -212,10 +218,3 @@ class Partition:
                 break
             nodes, before = [n * math.exp(0.1 + lacking / 18) for n in nodes], lacking
         return int(np.argmax(nodes))
-
-
-def _prior_mass(problem: Problem) -> sp.Expr:
-    mass = sp.S.One
-    for axis in reversed(problem.axes):
-        mass = Integral(stabilised(axis.density) * mass, (axis.variable, axis.low, axis.high))
-    return mass

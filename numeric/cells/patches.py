@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -14,6 +15,7 @@ from numeric.cuts import Cuts
 from numeric.effort import Budget, Unresolved
 from numeric.evaluate import exact, frame_at, roughly
 from numeric.frames import Frame
+from numeric.inert import Integral
 from numeric.paired import Walk, is_paired, leaves
 from numeric.pairs import CHUNK, Pairs
 from numeric.problem import Axis, Problem
@@ -24,6 +26,7 @@ from numeric.switches import branching, derivative, factored, irreducible
 BITS = 192
 _HIGHEST_ROOT = 10
 _SOFTENING = 4
+_SCATTERED = np.array([0.113, 0.457, 0.239, 0.571, 0.031])
 _OFF_CENTRE = 0.4711
 """A ridge often lies in a plane through the middle of a range, and must not lie in a face."""
 
@@ -88,6 +91,31 @@ class Cell:
         """The form that vanishes on a face, by the face's variable and end."""
         floors = product(self.patch.floors, (0, 1))
         return {(j, end): form for (form, j, place), end in floors if self.bounds[j, end] == place}
+
+    @property
+    def mass(self) -> sp.Expr:
+        """The prior's, as nested integrals. Each holds only the factors that it must."""
+        mass = self.patch.density
+        for x, ends, bounds in zip(self.patch.variables, self.ends, self.bounds, strict=True):
+            low, high = (
+                exact(Arb(BITS).to_mpf(e)) if np.isfinite(b) else sp.S(b) for e, b in zip(ends, bounds, strict=True)
+            )
+            constant, own = mass.as_independent(x, as_Add=False)
+            mass = constant * Integral(own, (x, low, high))
+        return mass
+
+    def levels(self, form: sp.Expr) -> dict[sp.Expr, Any]:
+        """The form's value at each kink that is a linear function of it. It needs the scope of `Arb(BITS)`."""
+        arithmetic, levels = Arb(BITS), {}
+        x = [self.places(j, np.roll(_SCATTERED, j)) for j in range(len(self.ends))]
+        frame = self.patch.frame(frame_at(arithmetic, [{}], 20, 60, Budget()), arithmetic.numbers(np.array(x)))
+        for kink in self.patch.kinks:
+            t, f = frame.values(form), frame.values(kink)
+            # Each chord of the graph of t against f meets f = 0 somewhere.
+            meetings = arithmetic.centres((t[0] * f[1:] - t[1:] * f[0]) / (f[1:] - f[0]))
+            if (arithmetic.log_abs(meetings - meetings[0]) < -80).all():
+                levels[kink] = meetings[0] * int(arithmetic.log_size(meetings[0]) > -80)
+        return levels
 
     def places(self, j: int, shares: Floats) -> Floats:
         """Along side j. On an endless one, the last is some 10⁴ times as far out as the cell starts."""

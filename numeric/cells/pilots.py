@@ -12,7 +12,17 @@ import sympy as sp
 
 from numeric.arithmetic import Arb, Floats, Mask, Numbers
 from numeric.cells.combinations import Window
-from numeric.cells.grids import arguments_of, chebyshev_shares, dips, exponents_of, is_least, log_sum, near, sides, steps
+from numeric.cells.grids import (
+    arguments_of,
+    chebyshev_shares,
+    dips,
+    exponents_of,
+    is_least,
+    log_sum,
+    near,
+    sides,
+    steps,
+)
 from numeric.cells.patches import BITS, Cell, in_doubles
 from numeric.cells.slices import inverted
 from numeric.cells.weights import Weight
@@ -110,11 +120,10 @@ class Pilot:
     def _is_coarse(self) -> Mask:
         """The points beside which the valley's core may lie unseen, as U has levelled off on both sides of it."""
         if self.window is None:
-            # Exponentials have their own test. Otherwise it takes a change of formula for U to level off.
-            kinks = self.kinks if self.cell.patch.potential.has(sp.Max, sp.Min, sp.Piecewise) else []
-            is_level = sum(steps(self._u, j) for j in range(self._count)) == 0
-            return reduce(np.logical_or, (near(self.table(f), 0, 0) for f in kinks), is_level & False) & is_level
-        return np.asarray((self._strides.T > 2 / self.window.breadths).T.any(axis=0))
+            # Exponentials have their own test. Otherwise U levels off at a kink, of which each side has one.
+            kinks = sum(near(self.table(kink), 0, 0) for kink in self.kinks)
+            return np.asarray((kinks > 1) & (sum(steps(self._u, j) for j in range(self._count)) == 0))
+        return np.asarray((self._strides.T * self.window.breadths > 2).T.any(axis=0))
 
     @cached_property
     def _strides(self) -> Floats:

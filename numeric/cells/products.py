@@ -67,7 +67,7 @@ class Product:
         before, is_seen = np.zeros(_LINES), False
         seen: list[tuple[int, float]] = []
         for n, sums in self._line_sums(j):
-            size, is_seen = np.log(sums.mean()), is_seen or sums.any()
+            size, is_seen = np.log(sums.mean()), is_seen or bool(sums.any())
             reached = min(size - np.log(np.abs(sums - before).mean()), 36)
             wanted = min(nats, size + 2 - floor)
             if reached > max(min(wanted, self._nats_in_doubles, 22), 4):

@@ -25,16 +25,20 @@ _LEAST_RATIO = 0.15
 
 @dataclass(frozen=True)
 class Shear:
-    """The cuts are where the `form` has one of the `levels`. If there are several, nothing counts beyond them."""
+    """The cuts are level sets of the `form`, and the zeros of the `kinks` and the `banks`.
+
+    There are two banks or none. The valley lies between them, where one is positive and the other negative.
+    """
 
     form: sp.Expr
-    levels: tuple[float, ...]
+    kinks: tuple[sp.Expr, ...]
+    banks: tuple[sp.Expr, ...]
     order: tuple[int, ...]
 
     def blocks(self, pilot: Pilot, budget: Budget) -> list[Block]:
         """In none is the valley of another form so narrow that a product rule might miss it."""
-        parts = Block(pilot.cell, self.form, self.order, ()).parts(self.levels, budget)
-        pending, blocks = [part for part in parts if len(self.levels) == 1 or self._holds(part, budget)], []
+        parts = Block(pilot.cell, self.order, ()).parts((*self.kinks, *self.banks), budget)
+        pending, blocks = [part for part in parts if self._holds(part, budget)], list[Block]()
         effort = 0.0
         while pending:
             steps = self._steps(block := pending.pop(), pilot, budget)
@@ -58,17 +62,18 @@ class Shear:
 
     def _holds(self, block: Block, budget: Budget) -> bool:
         middle, _ = block.roughly([np.array(0.5)] * len(self.order), budget)
-        return bool(self.levels[0] < block.at(self.form, middle, budget) < self.levels[-1])
+        return not self.banks or sum(np.sign(block.at(bank, middle, budget)) for bank in self.banks) == 0
 
     def open_ends(self, block: Block) -> list[int]:
         """Those of its last side beyond which the valley's tail was left out."""
         ends = enumerate(zip(block.sides[-1], block.shares[-1], strict=True))
-        return [k for k, (end, share) in ends if isinstance(end, Wall) and end.level != 0 and share == k]
+        return [k for k, (end, share) in ends if isinstance(end, Wall) and end.function in self.banks and share == k]
 
 
 def shear_of(pilot: Pilot) -> Shear | None:
     """The one that is likely to leave the fewest blocks."""
-    for form, levels in _cuts(pilot):
+    for form, kinks, window in _cuts(pilot):
+        levels = sorted([*kinks.values(), *window])
         t, variables = pilot.table(form), pilot.cell.patch.variables
         slopes = np.array([pilot.table(derivative(form, x)) for x in variables])
         band, scored = near(t, levels[0], levels[-1]), []
@@ -82,24 +87,25 @@ def shear_of(pilot: Pilot) -> Shear | None:
             if ratio > _LEAST_RATIO and is_deep.all() and all(_has_one_sign(own[0][edge]) for edge in edges):
                 scored.append((ratio * 0.5 ** (len(faces) + len(edges)), order))
         if scored:
-            return Shear(form, levels, max(scored)[1])
+            return Shear(form, tuple(kinks), tuple(form - sp.Rational(level) for level in window), max(scored)[1])
     return None
 
 
-def _cuts(pilot: Pilot) -> Iterator[tuple[sp.Expr, tuple[float, ...]]]:
-    """Forms that would serve, the thinnest first, with their levels."""
-    patch, kinks = pilot.cell.patch, pilot.kinks
+def _cuts(pilot: Pilot) -> Iterator[tuple[sp.Expr, dict[sp.Expr, float], tuple[float, ...]]]:
+    """Forms that would serve, the thinnest first, each with its levels at the kinks and at the banks."""
     if pilot.window is not None:
         for i in np.argsort(-pilot.log_windows):
-            form, (low, high) = patch.forms[i], pilot.window.bounds[i]
-            if pilot.log_windows[i] > _LOG_LEAST_WINDOWS and all(_vanish_together(pilot, form, f) for f in kinks):
-                yield form, (low, 0.0, high) if kinks else (low, high)
-    if kinks and pilot.is_broad and all(_vanish_together(pilot, kinks[0], kink) for kink in kinks):
-        yield kinks[0], (0.0,)
+            form, (low, high) = pilot.cell.patch.forms[i], pilot.window.bounds[i]
+            if pilot.log_windows[i] > _LOG_LEAST_WINDOWS and (kinks := _levels(pilot, form)) is not None:
+                yield form, {kink: level for kink, level in kinks.items() if low < level < high}, (low, high)
+    if pilot.kinks and pilot.is_broad and (kinks := _levels(pilot, pilot.kinks[0])) is not None:
+        yield pilot.kinks[0], kinks, ()
 
 
-def _vanish_together(pilot: Pilot, first: sp.Expr, second: sp.Expr) -> bool:
-    return _has_one_sign(np.sign(pilot.table(first)) * np.sign(pilot.table(second)))
+def _levels(pilot: Pilot, form: sp.Expr) -> dict[sp.Expr, float] | None:
+    """The form's value at each kink in the cell, if they are all its level sets."""
+    levels = pilot.cell.levels(form) if pilot.kinks else {}
+    return {kink: float(levels[kink]) for kink in pilot.kinks} if levels.keys() >= set(pilot.kinks) else None
 
 
 def _has_one_sign(table: Floats) -> bool:

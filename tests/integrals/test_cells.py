@@ -1,5 +1,7 @@
 """Ridges summed cell by cell, against densities worked out by hand and against methods that share no node with it."""
 
+from dataclasses import replace
+
 import mpmath
 import pytest
 import sympy as sp
@@ -14,14 +16,14 @@ from numeric.levels import across_ridge
 from numeric.merging import merged
 from numeric.problem import Axis, Problem
 from numeric.windows import windowed
-from tests.support import assert_holds, question, three
+from tests.support import assert_holds, bound, question, three
 
 pytestmark = pytest.mark.slow
 CUBE, BOX = three("Uniform(-1, 1)"), three("Uniform(1, 2)")
 
 
 @pytest.fixture(autouse=True)
-def precise():
+def forty_digits():
     with mpmath.workdps(40):
         yield
 
@@ -30,8 +32,8 @@ def lower(prior, output, at):
     return Quantities(subject_of(question(prior, output, at=at))).lower
 
 
-def partition(problem, m, budget=None):
-    return Partition(problem, sp.Integer(m), log_of(sp.Integer(m)), nats_for(20), budget or Budget(1e8))
+def partition(problem, m, budget=None, digits=20):
+    return Partition(problem, sp.Integer(m), log_of(sp.Integer(m)), nats_for(digits), budget or Budget(1e8))
 
 
 @pytest.mark.parametrize("exponent", [24, 1000])
@@ -99,8 +101,36 @@ def test_a_mean_that_can_be_solved_for_no_parameter():
             "a=1/2, b=1, c=1",
             10**12,
         ),
+        (CUBE, "y = Normal(a*exp(b) + c, 1/300); z = Normal(c^2, 1)", "a=1/4, b=1/2, c=1/8", 3000),
+        (CUBE, "y = Laplace(a*exp(b) + c, 1)", "a=1/4, b=1/2, c=1/8", 10),
+        (CUBE, "y = Uniform(a*exp(b) + c, a*exp(b) + c + 1)", "a=1/4, b=1/2, c=1/8", 10),
+        (CUBE, "y = Uniform(a*exp(b) + c, a*exp(b) + c + 1/1000)", "a=1/4, b=1/2, c=1/8", 1),
+        (
+            "a = Laplace(0, 1); b = Uniform(1, 2); c = Uniform(-1, 1)",
+            "y = Poisson(exp(a*b + c))",
+            "a=1/4, b=1, c=0",
+            10,
+        ),
+        (
+            "a = Uniform(1, 2); b = Uniform(1, 2); c = Beta(1/2, 1/2)",
+            "y = Normal(a*exp(b) + c, 1/1000)",
+            "a=11/8, b=15/8, c=5/8",
+            10,
+        ),
     ],
-    ids=["plateau", "broad", "endless", "singular prior", "kinks"],
+    ids=[
+        "plateau",
+        "broad",
+        "endless",
+        "singular prior",
+        "kinks",
+        "thin in one form",
+        "broad kink",
+        "three kinks",
+        "three kinks in a narrow valley",
+        "faint layer",
+        "plateau under a singular prior",
+    ],
 )
 def test_cells_give_what_merging_a_pair_does(prior, output, at, m):
     problem = lower(prior, output, at)
@@ -148,3 +178,91 @@ def test_a_narrow_valley_through_points_of_the_pilots_grid_is_not_missed():
     m = mpf(10) ** 10
     truth = -mpmath.log(mpmath.sqrt(mpmath.pi / m) * (3 - 1 / (2 * m)) / 8)
     assert_holds(partition(problem, 10**10).free_energy().value, truth, 20)
+
+
+def test_a_valley_that_lies_in_a_face():
+    """Given b and c, it is half a Gaussian in a. The mean of 1/(b + c + bc) over c is a logarithm."""
+    prior = "a = Uniform(0, 1); b = Uniform(1, 2); c = Uniform(1, 2)"
+    problem = lower(prior, "y = Normal(a*(b + c + b*c), 1)", "a=0, b=1, c=1")
+    mean = mpmath.quad(lambda b: mpmath.log((3 * b + 2) / (2 * b + 1)) / (1 + b), [1, 2])
+    truth = -mpmath.log(mean * mpmath.sqrt(2 * mpmath.pi / 10**60))
+    assert_holds(partition(problem, 10**60).free_energy().value, truth, 20)
+
+
+def test_a_cone():
+    """The density of ab + bc + ca at 0 is the mean of 1/|2(a + b)| where |ab| < |a + b|, which is (3/2) ln 2."""
+    problem = lower(CUBE, "y = Normal(a*b + b*c + c*a, 1)", "a=0, b=0, c=0")
+    truth = -mpmath.log(1.5 * mpmath.log(2) * mpmath.sqrt(8 * mpmath.pi / 10**100))
+    assert_holds(partition(problem, 10**100, digits=10).free_energy().value, truth, 10)
+
+
+def test_cells_beside_the_crossings_of_a_valley_keep_their_mass():
+    """Given a, the sum and the product fix b and c. That density is A ln|abc| + B, so one value gives its mean."""
+    problem = lower(three("Normal(1, 2)"), "y = Normal(a + b + c, 1); z = Normal(a*b*c, 1)", "a=5/4, b=5/4, c=0")
+
+    def density(product):
+        def integrand(a):
+            if (square := (2.5 - a) ** 2 - 4 * product / a) <= 0:
+                return 0
+            gap = mpmath.sqrt(square)
+            return (
+                2
+                * mpmath.fprod(mpmath.npdf(x, 1, 2) for x in (a, (2.5 - a + gap) / 2, (2.5 - a - gap) / 2))
+                / abs(a * gap)
+            )
+
+        folds = (
+            x.real for x in mpmath.polyroots([1, -5, 6.25, -4 * product], 500, extraprec=200) if abs(x.imag) < 1e-9
+        )
+        near = [centre + way * mpf(10) ** -k for centre in (0, 2.5) for way in (-1, 1) for k in range(8)]
+        return mpmath.quad(integrand, sorted([-30, -8, -3, 0, 2.5, 6, 12, 30, *folds, *near]))
+
+    with mpmath.workdps(22):
+        typical = 2e-6 * mpmath.exp(-(mpmath.euler + mpmath.log(2)) / 2)
+        truth = -mpmath.log(4 * mpmath.pi / 10**12 * (density(typical) + density(-typical)))
+    assert_holds(partition(problem, 10**12, digits=6).free_energy().value, truth, 6)
+
+
+def test_two_forms_whose_windows_shrink_at_different_rates():
+    """At a + b = 3/4 and ab + c = 1/4, a runs from -1/4 to 1. The two widths are √(8π/m) and 2/m."""
+    problem = lower(CUBE, "y = Normal(a + b, 1); z = Uniform(a*b + c, a*b + c + 1)", "a=1/4, b=1/2, c=1/8")
+    truth = -mpmath.log(mpf(5) / 32 * mpmath.sqrt(8 * mpmath.pi / 10**100) * 2 / 10**100)
+    assert_holds(partition(problem, 10**100).free_energy().value, truth, 20)
+
+
+def test_cells_give_six_digits_where_the_general_method_is_slow():
+    """Given b and c, the density of a(b + c) + b is 1/(b + c) where a is in range."""
+    t = mpf(93) / 16
+
+    def integrand(b):
+        return max(mpmath.log((b + min(2, t - 2 * b)) / (b + max(1, (t - 3 * b) / 2))), 0)
+
+    truth = -mpmath.log(mpmath.quad(integrand, [1, (t - 2) / 3, (t - 2) / 2, 2]) * mpmath.sqrt(8 * mpmath.pi / 10**9))
+    asked = question(BOX, "y = Normal(a*b + a*c + b, 1)", at="a=9/8, b=15/8, c=13/8")
+    assert_holds(bound(asked, "lower", 10**9, 6), truth, 6)
+
+
+def test_a_result_that_the_general_method_contradicts_is_dropped(monkeypatch):
+    """Given b, the two means fix a and c. Here these are in range for every b, and the Jacobian is exp(b)."""
+    honest = Partition.free_energy
+
+    def wrong(self):
+        found = honest(self)
+        return replace(found, value=replace(found.value, value=found.value.value + mpf("0.001")))
+
+    monkeypatch.setattr(Partition, "free_energy", wrong)
+    prior = "a = Uniform(-9, 9); b = Uniform(0, 1); c = Uniform(-9, 9)"
+    asked = question(prior, "y = Normal(a*exp(b), 1); z = Normal(b + c, 1)", at="a=1/4, b=1/2, c=1")
+    truth = -mpmath.log(-mpmath.expm1(-1) / 18**2 * 8 * mpmath.pi / 10**20)
+    assert_holds(bound(asked, "lower", 10**20, 12), truth, 12)
+
+
+def test_three_planes_of_zeros_that_cross_away_from_the_truth():
+    """The Mellin transform of |abc| is a cube, whose triple pole gives all but a part in m."""
+    asked, m = question(three("Normal(0, 1)"), "y = Normal(a*b*c, 1)", at="a=1/2, b=-1/2, c=0"), mpf(10) ** 30
+
+    def regular(s):
+        moment = 2 ** (-s / 2) * 2 * mpmath.gamma((3 - s) / 2) / mpmath.sqrt(mpmath.pi)
+        return mpmath.gamma(s / 2) / 2 * (m / 8) ** (-s / 2) * moment**3
+
+    assert_holds(bound(asked, "lower", 10**30, 12), -mpmath.log(mpmath.diff(regular, 1, 2) / 2), 12)

@@ -21,7 +21,7 @@ SLOPES = {"b": lambda b: b, "b^2": lambda b: b**2, "tanh(b)": mpmath.tanh}
 
 
 @pytest.fixture(autouse=True)
-def precise():
+def forty_digits():
     with mpmath.workdps(40):
         yield
 
