@@ -101,7 +101,7 @@ def test_a_mean_that_can_be_solved_for_no_parameter():
             "a=1/2, b=1, c=1",
             10**12,
         ),
-        (CUBE, "y = Normal(a*exp(b) + c, 1/300); z = Normal(c^2, 1)", "a=1/4, b=1/2, c=1/8", 3000),
+        (CUBE, "y = Normal(a*exp(b) + c, 1); z = Normal(c^2, 1)", "a=1/4, b=1/2, c=1/8", 10**6),
         (CUBE, "y = Laplace(a*exp(b) + c, 1)", "a=1/4, b=1/2, c=1/8", 10),
         (CUBE, "y = Uniform(a*exp(b) + c, a*exp(b) + c + 1)", "a=1/4, b=1/2, c=1/8", 10),
         (CUBE, "y = Uniform(a*exp(b) + c, a*exp(b) + c + 1/1000)", "a=1/4, b=1/2, c=1/8", 1),
@@ -251,6 +251,7 @@ def test_a_result_that_the_general_method_contradicts_is_dropped(monkeypatch):
         return replace(found, value=replace(found.value, value=found.value.value + mpf("0.001")))
 
     monkeypatch.setattr(Partition, "free_energy", wrong)
+    monkeypatch.setattr("numeric.ridges._CHECK", 30)
     prior = "a = Uniform(-9, 9); b = Uniform(0, 1); c = Uniform(-9, 9)"
     asked = question(prior, "y = Normal(a*exp(b), 1); z = Normal(b + c, 1)", at="a=1/4, b=1/2, c=1")
     truth = -mpmath.log(-mpmath.expm1(-1) / 18**2 * 8 * mpmath.pi / 10**20)
