@@ -193,7 +193,8 @@ class Survey:
         # The lowest sample may sit on a needle, whose mass is smaller by as much as exp(-depth).
         above = height - self._lowest[rows] - 2 * self._depth
         settled = (fall < 0.004 * height) & (height > self._remote)
-        hopeless: Mask = ((50 * fall < above) | settled) & (height < _HUGE)
+        # On the logarithmic scale, a fall is already relative.
+        hopeless: Mask = np.where(height < _HUGE, (50 * fall < above) | settled, fall < 0.004 * _HUGE)
         return hopeless | (fall < 1e-9 * height)
 
     def _live_valleys(self, panels: Panels, samples: Samples) -> Indices:

@@ -155,8 +155,8 @@ def factors(function: sp.Expr) -> Iterator[sp.Expr]:
     """The factors of a branch-free function that can vanish or have a pole, each up to sign."""
     if not function.free_symbols or function.is_positive or function.is_negative or _never_zero(function):
         return
-    if function.is_Mul or function.is_Pow:
-        for part in function.args if function.is_Mul else [function.base]:
+    if function.is_Mul or function.is_Pow or _adds_precisions(function):
+        for part in [function.base] if function.is_Pow else function.args:
             yield from factors(part)
         return
     if function.is_Add:
@@ -169,6 +169,12 @@ def factors(function: sp.Expr) -> Iterator[sp.Expr]:
             yield from factors(inside)
             return
     yield -function if function.could_extract_minus_sign() else function
+
+
+def _adds_precisions(function: sp.Expr) -> bool:
+    """Whether it is like 1/a² + 1/b², which is singular only with a or b. Multiplied out, it would need a search."""
+    terms = [term.as_coeff_Mul() for term in function.args] if function.is_Add else []
+    return bool(terms) and all(c > 0 and f.is_Pow and f.exp.is_even and f.exp.is_negative for c, f in terms)
 
 
 def _between_arguments(function: sp.Expr) -> sp.Expr | None:
