@@ -20,6 +20,7 @@ from numeric.effort import Budget, OutOfReach, OverBudget
 from numeric.evaluate import values_at
 from numeric.frames import Frame
 from numeric.offset import Curve
+from numeric.overlap import with_overlap
 from numeric.stable import stabilised
 
 _MARGIN = 2
@@ -224,7 +225,7 @@ class _Fit:
         frame = Frame(
             arithmetic, {self.variable: arithmetic.centres(u)}, np.full(len(u), self.nats), self.depth, budget
         )
-        values = arithmetic.centres(frame.values(self.function))
+        values = arithmetic.centres(with_overlap(frame, self.function, (self.variable,)))
         logs = np.where(values == arithmetic.constant(math.inf), values, arithmetic.apply("log", values))
         return arithmetic.centres(logs).reshape(len(spans), len(x))
 

@@ -12,7 +12,6 @@ other is read from a series about each w* of an average, where one holds.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import sympy as sp
@@ -21,28 +20,12 @@ from numeric.arithmetic import Arb, Double, Floats, Indices, Numbers
 from numeric.effort import Noisy
 from numeric.frames import Frame
 from numeric.inert import nesting
+from numeric.overlap import with_overlap
 from numeric.series import Series
-from numeric.stable import cancelling, root_gap, surprisal
+from numeric.stable import cancelling
 from numeric.survey import heights
 
 _ROUNDING = 5e-15
-
-
-@lru_cache(maxsize=64)
-def _by_overlap(formula: sp.Expr, offsets: tuple[sp.Symbol, ...]) -> sp.Expr | None:
-    """A Hellinger distance ½∫(√p - √q)² as ∫p - ∫√(pq), where p is the true law.
-
-    That cancels near w*. Far away it still converges when q alone has its mass out of reach.
-    """
-    if isinstance(formula, surprisal):
-        return None if (inside := _by_overlap(formula.args[0], offsets)) is None else surprisal(inside)
-    if not (isinstance(formula, sp.Integral) and isinstance(formula.function, root_gap)):
-        return None
-    p, q = sorted(formula.function.args, key=lambda law: law.has(*offsets))
-    if p.has(*offsets) or sp.Tuple(*formula.limits).has(*offsets):
-        return None
-    overlap = sp.Mul(*(sp.Pow(law, sp.S.Half, evaluate=False) for law in (p, q)), evaluate=False)
-    return formula.func(p, *formula.limits) - formula.func(overlap, *formula.limits)
 
 
 @dataclass
@@ -85,11 +68,7 @@ class Potential:
 
     def _carefully(self, frame: Frame, doublings: int = 3) -> Numbers:
         """U, with more precision wherever a ball comes out too wide, as it does beside a removable singularity."""
-        arithmetic, values = frame.arithmetic, frame.values(self.formula)
-        far = _by_overlap(self.formula, self.offsets)
-        if far is not None and len(rest := np.flatnonzero(np.isnan(arithmetic.floats(arithmetic.centres(values))))):
-            part, values = frame.child({}, rest, frame.nats[rest] + 3), values.copy()
-            values[rest] = np.where(part.exact(far) > 0.1, part.values(far), values[rest])
+        arithmetic, values = frame.arithmetic, with_overlap(frame, self.formula, self.offsets)
         if not isinstance(arithmetic, Arb) or not doublings or self.formula.has(sp.Integral, sp.Sum):
             return values
         excess = arithmetic.log_abs(arithmetic.apply("rad", values)) + frame.nats + 3
@@ -130,7 +109,7 @@ class Potential:
         log_m, summed = frame.ceiling, self.formula.has(sp.Integral, sp.Sum)
         squares = summed and not self.formula.has(cancelling)
         frame.ceiling = min(log_m, (56 if squares else 30) - frame.nats.max())
-        direct, frame.ceiling = frame.values(self.formula), log_m
+        direct, frame.ceiling = with_overlap(frame, self.formula, self.offsets), log_m
         # A sum of squared differences is off by rounding × √U, and a closed form by the rounding itself.
         noise = _ROUNDING * np.sqrt(np.abs(direct)) + 1e-25 if squares else _ROUNDING
         if summed and not self.taylor:
