@@ -220,8 +220,9 @@ class Survey:
         arithmetic = panels.arithmetic
         y = arithmetic.numbers(start.ravel()).reshape(start.shape)
         shrink, live = np.full(len(which), 1 / 16), np.arange(len(which))
-        wanted = np.zeros(len(which), dtype=bool)
+        wanted, walled = np.zeros((2, len(which)), dtype=bool)
         finest = 6 - arithmetic.bits * math.log(2) + np.log1p(np.abs(start[:, 1]))
+        ledge, since = height[:, 1].copy(), np.log(start[:, 2] - start[:, 0])
         while len(live):
             left, centre, right = y[live].T
             width = right - left
@@ -237,7 +238,9 @@ class Survey:
             owner = np.repeat(which[live], 5)
             x, _ = panels.locate(owner, trial.ravel(), np.arange(trial.size))
             new = self._height(panels.row[owner], x) - panels.log_stretch(owner, arithmetic.floats(trial.ravel()))
-            new = np.where((new > -np.inf) & (np.abs(fractions - at[:, None]).ravel() > 1e-13), new, np.nan)
+            # Unknown heights are passed over, until that keeps a bracket from closing. Then they are a wall.
+            new = np.where(new > -np.inf, new, np.repeat(np.where(walled[live], np.inf, np.nan), 5))
+            new = np.where(np.abs(fractions - at[:, None]).ravel() > 1e-13, new, np.nan)
             places = np.hstack([np.zeros((len(live), 1)), at[:, None], np.ones((len(live), 1)), fractions])
             table = np.hstack([height[live], new.reshape(-1, 5)])
             order = np.argsort(np.where(np.isnan(table), 2, places), axis=1, kind="stable")
@@ -252,8 +255,14 @@ class Survey:
             np.minimum.at(self._lowest, rows, bottom)
             fall = height[live].max(axis=1) - bottom
             log_width = arithmetic.log_abs(y[live, 2] - y[live, 0])
+            walled[live] |= log_width > arithmetic.log_abs(width) - 0.1
             # All eight points count, since a lopsided bracket can be level and still hold a valley.
-            hopeless = self._hopeless(rows, bottom, np.nanmax(table, axis=1) - bottom)
+            top = np.nanmax(table, axis=1)
+            # A small step, as between two rough integrals, stays as high and no deeper however its bracket shrinks.
+            scale = np.where(bottom < _HUGE, bottom - self._lowest[rows] - 2 * self._depth, _HUGE)
+            moved = live[~(level := (ledge[live] - bottom < 0.002 * scale) & (top - bottom < 0.3 * scale))]
+            ledge[moved], since[moved] = bottom[~level], log_width[~level]
+            hopeless = self._hopeless(rows, bottom, top - bottom) | (log_width < since[live] - 7)
             resolved, blurred = fall < 2, log_width < finest[live]
             self.falling[rows[blurred & ~resolved & ~hopeless & (fall < np.inf)]] = True
             wanted[live] = (resolved & (log_width < -0.7)) | (blurred & (fall == np.inf))
