@@ -11,6 +11,7 @@ from flint import arb, arb_series
 from numeric.arithmetic import Floats, Mask
 from numeric.pairs import ONE, ROUNDING, TINY, ZERO, Pairs, added, chosen, multiplied
 
+LARGEST_FOR_GAMMA = 40
 _BITS = 256
 _SMALLEST_EXPONENT = math.log(TINY) - 1
 
@@ -60,6 +61,7 @@ _LOG1P = _Series(lambda x: (1 + x).log(), -0.3, 0.42, 2048, 5)
 _SIN = _Series(arb_series.sin, -1.6, 1.6, 1024, 4)
 _ATAN = _Series(arb_series.atan, 0, 1, 1024, 5)
 _ERF = _Series(arb_series.erf, 0, 0.5, 1024, 5)
+_GAMMA = _Series(lambda x: x.gamma(), 1, 2, 1024, 5)
 _ERFCX = _Series(lambda x: x.erfc() * (x * x).exp(), 0, 22, 64, 7)
 
 with flint.ctx.workprec(_BITS):
@@ -135,6 +137,16 @@ def erfc(x: Pairs) -> Pairs:
 def erf(x: Pairs) -> Pairs:
     size = abs(x)
     return chosen(size.high < 0.5, _ERF(size), ONE - erfc(size)).scaled(np.copysign(1.0, x.high))
+
+
+def gamma(x: Pairs) -> Pairs:
+    """For 0 < x < `LARGEST_FOR_GAMMA`, by the recurrence from [1, 2]."""
+    whole = np.floor(x.high)
+    fraction = x - Pairs.exactly(whole)
+    found = _GAMMA(fraction + ONE)
+    for k in range(1, int(whole.max(initial=0))):
+        found = chosen(whole > k, found * (fraction + Pairs.exactly(k)), found)
+    return found if whole.all() else chosen(whole == 0, found * x.reciprocal(), found)
 
 
 FUNCTIONS: dict[str, Callable[[Pairs], Pairs]] = {

@@ -9,14 +9,16 @@ import numpy as np
 import sympy as sp
 
 from numeric.arithmetic import Indices, Mask
-from numeric.elementary import FUNCTIONS, exp, log, log1p
+from numeric.elementary import FUNCTIONS, LARGEST_FOR_GAMMA, exp, gamma, log, log1p
 from numeric.pairs import ONE, TINY, ZERO, Pairs, chosen
 from numeric.stable import cancelling, divergence, precisely, root_gap, sigmoid, surprisal
 
 if TYPE_CHECKING:
     from numeric.frames import Frame
 
-_BY_ARB = "tan asin acos asinh acosh atanh gamma loggamma polygamma lowergamma uppergamma Ei"
+_BY_ARB = "tan asin acos asinh acosh atanh loggamma polygamma lowergamma uppergamma Ei"
+_MOST_BITS = 192
+"""The guard digits of a large m would be wasted on a result that is rounded to a pair."""
 _COMPARISONS = {"StrictLessThan": -1, "LessThan": -1, "StrictGreaterThan": 1, "GreaterThan": 1}
 
 Variables = tuple[sp.Symbol, ...]
@@ -209,9 +211,18 @@ def _extremum(way: int) -> Callable[..., Pairs]:
 
 def _by_arb(walk: Walk, node: sp.Expr, *operands: Pairs) -> Pairs:
     arithmetic = walk.frame.arithmetic
-    balls = arithmetic.apply(type(node).__name__, *(operand.balls() for operand in operands))
+    arithmetic = type(arithmetic)(min(arithmetic.bits, _MOST_BITS))
+    with arithmetic.scope():
+        balls = arithmetic.apply(type(node).__name__, *(operand.balls() for operand in operands))
     walk.frame.budget.spend(15 * arithmetic.cost * balls.size)
     return Pairs.around(balls)
+
+
+def _gamma(walk: Walk, node: sp.Expr, x: Pairs) -> Pairs:
+    if not ((x.high > 0) & (x.high < LARGEST_FOR_GAMMA)).all():
+        return _by_arb(walk, node, x)
+    walk.frame.budget.spend((10 + 3 * float(x.high.max(initial=0))) * (25 + 0.02 * x.high.size))
+    return gamma(x)
 
 
 def _function(function: Callable[[Pairs], Pairs]) -> Callable[..., Pairs]:
@@ -233,6 +244,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "And": _all,
     "Or": _any,
     "Not": _not,
+    "gamma": _gamma,
     "factorial": _function(lambda x: x),
     sigmoid.__name__: lambda _, __, z, small, large: chosen(z.high > 0, large, small * large),
     surprisal.__name__: _function(lambda delta: -log1p(-delta)),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from flint import arb
 
-from numeric.elementary import FUNCTIONS
+from numeric.elementary import FUNCTIONS, LARGEST_FOR_GAMMA, gamma
 from numeric.pairs import ONE, Pairs
 
 EXACT = {"Abs": abs, "reciprocal": lambda x: 1 / x}
@@ -50,6 +50,15 @@ def test_a_function_carries_the_radius_of_its_argument(name):
     moved = [point * (1 + mpmath.mpf(1e-9)) for point in exactly(x)]
     found = ALL[name](x.widened(1.001e-9 * np.abs(x.high)))
     assert_within(found, map(EXACT.get(name) or getattr(mpmath, name), moved), 1e-4)
+
+
+@pytest.mark.parametrize("scale", [1, LARGEST_FOR_GAMMA / 21])
+def test_gamma_is_within_its_radius_and_carries_that_of_its_argument(scale):
+    beside_whole = Pairs(np.array([[1.0, 1, 2, 2, 7]]), np.array([[0, -1e-17, 0, -1e-17, 1e-16]]), np.zeros((1, 5)))
+    x = Pairs.joined([abs(drawn(5)) * Pairs.exactly(scale), beside_whole], 1)
+    assert_within(gamma(x), map(mpmath.gamma, exactly(x)), 1e-26)
+    moved = [mpmath.gamma(point * (1 + mpmath.mpf(1e-9))) for point in exactly(x)]
+    assert_within(gamma(x.widened(1.001e-9 * x.high)), moved, 1e-4)
 
 
 def test_products_and_sums():
