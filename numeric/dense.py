@@ -29,6 +29,8 @@ _HOPELESS = 20
 _OUTWARD = np.concatenate([np.arange(0, 8, 0.5), np.arange(8, 24), np.arange(24, 41, 2)]).astype(float)
 _FARTHER = np.concatenate([_OUTWARD, np.arange(42, 64, 2), np.arange(64, 130, 8)]).astype(float)
 """Only for a tail that has not died by then. So far out, a formula that cancels gives rounding alone."""
+_NEARER = (0, 1, 2, 3.5)
+"""Further τ towards 0, where no precision is lost, for a power such as x^-0.9 whose mass spans hundreds of decades."""
 _THIN, _THINNEST = 3, 60
 """ln of a range over the width of its layer: where a stretched variable starts to pay, and where it could miss."""
 _LN2 = math.log(2)
@@ -141,7 +143,8 @@ def _in_layers(
     if len(at := np.flatnonzero(lengths < _THINNEST)):
         length = arithmetic.numbers(lengths[at])
         width = arithmetic.centres(spans[at] / arithmetic.apply("expm1", length))
-        layers = frame.child({END: ends[at], WIDTH: width}, rows[at], frame.nats[rows[at]])
+        # Rules too coarse for a layer often agree to the one or two digits that a survey asks for.
+        layers = frame.child({END: ends[at], WIDTH: width}, rows[at], np.maximum(frame.nats[rows[at]], 6))
         ranges, own = Ranges(np.arange(len(at)), arithmetic.constant(0), length, True), floor[rows[at]]
         totals[at] = _summed(layers, stretched(function, variable), STRETCHED, ranges, 0, own, 2)
         np.maximum.at(floor, rows[at], own)
@@ -159,6 +162,7 @@ class _Pieces:
         self._arithmetic, self._row, self._endless, self._floor = frame.arithmetic, ranges.row, endless, floor
         self._nats, count = frame.nats[ranges.row] + 1 + math.log(most), len(ranges.row)
         self._log_span = np.broadcast_to(frame.arithmetic.log_abs(ranges.span), count)
+        self._from_zero = np.broadcast_to(ranges.origin == 0, count) & (endless < 2)
         self.totals = np.tile(frame.arithmetic.constant(math.nan), count)
         self._pending, self._lost = np.ones(count, dtype=bool), np.zeros(len(floor), dtype=bool)
 
@@ -169,8 +173,11 @@ class _Pieces:
             rooted = sheet.ends_at_root()[live]
             self._by_gauss(sheet, live[~rooted], self._lobatto)
             self._by_gauss(sheet, live[rooted], self._crowded)
-        if len(live := np.flatnonzero(self._pending)):
-            self._by_trapezoid(sheet, live)
+        live = np.flatnonzero(self._pending)
+        for nearer in _NEARER[: 1 if nesting(sheet.function) else None]:
+            if len(live):
+                live = self._by_trapezoid(sheet, live, nearer)
+                live = live[self._from_zero[live] & ~self._noisy[live]]
         self._pending &= self._noisy & ~self._lost[self._row]
 
     def _allowed(self, live: Indices, log_size: Floats) -> Floats:
@@ -249,14 +256,17 @@ class _Pieces:
                     reach[side], knees[side] = knee + math.ceil(2 * math.log(end - knee)) / 2 + 0.5, knee
         return plain._replace(knees=tuple(knees)), -reach[0], reach[1]
 
-    def _by_trapezoid(self, sheet: Sheet, live: Indices) -> None:
+    def _by_trapezoid(self, sheet: Sheet, live: Indices, nearer: float) -> Indices:
+        """Returns those that have not died out at the ends of the grid."""
         log_abs, (grid, first, last) = self._arithmetic.log_abs, self._map(sheet, live)
         finest = min(_FINEST_STEP, 0.7 / self._nats[live].max())
         step = 0.25 if self._nats[live].mean() > 24 else 0.5
+        first -= nearer
         first, last = first - (slack := (first - last) % (2 * step)) / 2, last + slack / 2
         sums = sheet.sums(live, *grid.rule(first, last, 2 * step, 2 * step))
         total, size, noise, before = sums.total, sums.log_size, sums.log_noise, np.full(len(live), np.inf)
         edge = sums.log_ends - math.log(2 * step)
+        cut_short = [live[:0]]
         while len(live) and step >= finest / 2:
             sums = sheet.sums(live, *grid.rule(first + step, last, 2 * step, step))
             change = sums.total - total / 2
@@ -264,17 +274,20 @@ class _Pieces:
             size, noise = (np.logaddexp(a - _LN2, b) for a, b in ((size, sums.log_size), (noise, sums.log_noise)))
             allowed = self._allowed(live, size)
             clean = self._is_clean(live, size, noise, allowed) & (edge <= allowed) & ~_rises(edge + 1, size, noise)
+            cut_short.append(live[edge > allowed])
             # Two rules can agree by chance, but not far better than the change before lets one expect.
             done = clean & sums.resolved & (np.fmax(latest, 2 * before - size - 4.6) <= allowed) & (before < np.inf)
             self._keep(live[done], total[done], size[done])
             self._lost[self._row[live[sums.coarseness > _HOPELESS * step / finest]]] = True
             going, step = clean & ~done & ~self._lost[self._row[live]], step / 2
             live, total, size, noise, before, edge = (f[going] for f in (live, total, size, noise, latest, edge))
+        return np.concatenate(cut_short)
 
 
 def _rises(log_ends: Floats, log_size: Floats, log_noise: Floats) -> Mask:
     """Whether the outermost nodes dominate. However small they are, any mass at all may then lie past them."""
-    rises: Mask = log_ends > np.maximum(log_size, log_noise + 2)
+    # A logarithm can be so large that a margin of a nat is lost in its rounding.
+    rises: Mask = log_ends + 1e-12 * np.abs(log_ends) > np.maximum(log_size, log_noise + 2)
     return rises
 
 

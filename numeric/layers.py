@@ -50,5 +50,7 @@ def _poles(function: sp.Expr, variable: sp.Symbol) -> list[tuple[sp.Expr, ...]]:
     if nesting(function):
         return []
     found = irreducible(f for node in sp.preorder_traversal(function) for f in singular(node))
-    moving = (f for f in switches(function) if f in found and f.has(variable) and f != variable)
+    gammas = (node.args[-1] for node in sp.ordered(function.atoms(sp.gamma, sp.loggamma, sp.polygamma)))
+    poles = dict.fromkeys([*(f for f in switches(function) if f in found), *irreducible(gammas)])
+    moving = (f for f in poles if f.has(variable) and f != variable)
     return [(f, slope := derivative(f, variable), derivative(slope, variable)) for f in moving]

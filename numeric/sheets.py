@@ -8,7 +8,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -88,10 +89,14 @@ class Sheet(ABC):
         found: Mask = zero.any(axis=(0, 2)) & (zero | (ends > middle - 6)).all(axis=(0, 2))
         return found
 
-    def _coarseness(self, floats: Callable[[sp.Expr], Floats], count: int) -> Floats:
+    def _coarseness(self, floats: Callable[[sp.Expr], Floats], logs: Callable[[sp.Expr], Floats], count: int) -> Floats:
         """A narrow bump or step shows in its exponent or its argument, as a large difference between two nodes."""
         worst, (bumps, steps) = np.zeros(count), _features(self.function, self.variable)
-        for table in map(floats, bumps):
+        products = (
+            np.sum([floats(f.exp) * (logs(f.base) if f.is_Pow else 1) for f in own], axis=0)
+            for own in _powers(self.function, self.variable)
+        )
+        for table in chain(map(floats, bumps), products):
             top = np.clip(np.argmax(table, axis=1), 1, table.shape[1] - 2)
             left, middle, right = np.take_along_axis(table, top[:, None] + np.arange(-1, 2), axis=1).T
             bend = np.where(middle < np.maximum(left, right), 0, 2 * middle - left - right)
@@ -112,6 +117,18 @@ def _features(function: sp.Expr, variable: sp.Symbol) -> tuple[list[sp.Expr], li
 
     bumps = [f for f in arguments(sp.exp, expm1) if f.diff(variable).has(variable)]
     return bumps, arguments(sigmoid, sp.tanh, sp.erf, sp.erfc, sp.atan)
+
+
+@lru_cache(maxsize=256)
+def _powers(function: sp.Expr, variable: sp.Symbol) -> list[list[sp.Expr]]:
+    """Factors that make a bump between them, as those of xᵃ exp(-x) do, which is narrow where a is large."""
+
+    def is_steep(f: sp.Expr) -> bool:
+        power = isinstance(f, sp.exp) or (f.is_Pow and not (f.exp.is_Rational and abs(f.exp) <= 64))
+        return bool(power and f.has(variable) and f.free_symbols <= function.free_symbols)
+
+    found = (list(filter(is_steep, product.args)) for product in sp.ordered(function.atoms(sp.Mul)))
+    return [own for own in found if len(own) > 1 and any(f.is_Pow for f in own)]
 
 
 @lru_cache(maxsize=256)
@@ -164,7 +181,11 @@ class _InFrames(Sheet):
         log_size = np.log(sizes)
         if (extreme := ~((sizes > 1e-290) & (sizes < 1e290))).any():
             log_size[extreme] = arithmetic.log_abs(np.abs(values[extreme]).dot(weights))
-        coarseness = self._coarseness(lambda f: arithmetic.floats(child.values(f)).reshape(count, -1), count)
+        coarseness = self._coarseness(
+            lambda f: arithmetic.floats(child.values(f)).reshape(count, -1),
+            lambda f: arithmetic.log_abs(child.values(f)).reshape(count, -1),
+            count,
+        )
         log_ends = arithmetic.log_abs(np.abs(values[:, [0, -1]]).dot(weights[[0, -1]]))
         return values.dot(weights), log_size, log_ends, log_noise, coarseness
 
@@ -211,14 +232,22 @@ class _InPairs(Sheet):
             ends = np.abs(terms.high[:, [0, -1]]).sum(axis=1)
             # Where every value is exactly zero, the weights have added no rounding.
             noise = np.where(values.radius.any(axis=1) | (size > 0), total.radius, 0)
-            coarseness = self._coarseness(lambda f: walk.table(f).high, len(size))  # noqa: B023
+            coarseness = self._coarseness(partial(_floats, walk), partial(_logs, walk), len(size))
             parts.append((total.centres(), np.log(size), np.log(ends), np.log(noise), coarseness))
         self.frame.budget.spend(len(which) * (0.05 * len(places) + 4 * self.frame.arithmetic.cost))
         return Sums(*map(np.concatenate, zip(*parts, strict=True)))
 
     def log_values(self, which: Indices, places: Numbers) -> Floats:
-        tables = (walk.table(self.function) for walk in self._walks(which, places))
-        return np.concatenate([np.log(np.abs(table.high)) for table in tables])
+        return np.concatenate([_logs(walk, self.function) for walk in self._walks(which, places)])
+
+
+def _floats(walk: Walk, f: sp.Expr) -> Floats:
+    return walk.table(f).high
+
+
+def _logs(walk: Walk, f: sp.Expr) -> Floats:
+    logs: Floats = np.log(np.abs(_floats(walk, f)))
+    return logs
 
 
 def _rows(column: Pairs, which: Indices) -> Pairs:

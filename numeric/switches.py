@@ -198,6 +198,10 @@ def _factors_of_factor(part: sp.Expr) -> Iterator[sp.Expr]:
 
 
 def _never_zero(function: sp.Expr) -> bool:
+    constant, rest = function.as_coeff_Add()
+    factor, step = rest.as_coeff_Mul()
+    if isinstance(step, sp.erf | sp.tanh):
+        return bool(abs(constant) >= abs(factor))
     if function.is_Add:
         return all(term.as_coeff_Mul()[0] > 0 and _positive_part(term.as_coeff_Mul()[1]) for term in function.args)
     return isinstance(function, sp.exp | sp.gamma | sp.factorial | sp.cosh | sp.erfc | sigmoid)

@@ -1,5 +1,7 @@
 """Many similar integrals on one grid, against their closed forms in mpmath."""
 
+import math
+
 import mpmath
 import numpy as np
 import pytest
@@ -8,8 +10,9 @@ from mpmath import mpf
 
 from numeric.arithmetic import Arb, Double
 from numeric.companions import real_roots
+from numeric.dense import dense_integral
 from numeric.effort import Budget
-from numeric.evaluate import values_at, vanishing
+from numeric.evaluate import frame_at, values_at, vanishing
 from numeric.frames import Frame
 from numeric.inert import Integral
 from numeric.switches import irreducible, projected, solutions
@@ -147,3 +150,51 @@ def test_a_layer_counts_though_all_around_it_is_below_the_absolute_tolerance(hig
         frame = Frame(arithmetic, {p: arithmetic.numbers(widths)}, np.full(16, 5.0), 100, Budget(), ceiling=42.0)
         values = arithmetic.floats(frame.values(Integral(p**2 / (p + x) ** 2, (x, 0, high))))
     assert (np.abs(values - widths) < np.exp(-5) * np.maximum(widths, np.exp(-frame.ceiling))).all()
+
+
+def on_the_grid(function, high, places, nats, ceiling=math.inf):
+    """From 0, with no survey to fall back on."""
+    with (arithmetic := Arb(200)).scope():
+        frame = frame_at(arithmetic, [{p: place} for place in places], nats, 100, Budget())
+        frame.ceiling, cuts = ceiling, arithmetic.numbers(np.tile([0.0, high], (len(places), 1)))
+        return [arithmetic.to_mpf(value) for value in dense_integral(frame, function, x, cuts)]
+
+
+@pytest.mark.parametrize("high", [1, math.inf])
+def test_a_power_that_is_barely_integrable_is_followed_towards_zero(high, precise):
+    """The route is the incomplete gamma function."""
+    for q, found in zip(SPREAD, on_the_grid(x ** (p - 1) * sp.exp(-x), high, SPREAD, 40), strict=True):
+        assert abs(found / mpmath.gammainc(mpf(q), 0, high) - 1) < math.exp(-40)
+
+
+def test_a_power_that_is_not_integrable_has_no_value():
+    assert all(map(mpmath.isnan, on_the_grid(x ** (-p - 1), 1, [sp.S.Zero, *SPREAD], 20)))
+
+
+@pytest.mark.parametrize("ceiling", [10, math.inf])
+def test_a_needle_made_of_a_power_and_an_exponential_is_not_passed_over(ceiling):
+    """Weibull's density has mass 1."""
+    density = p * x ** (p - 1) * sp.exp(-((x / 3) ** p)) / 3**p
+    for shape in (10**4, 10**8, 10**20):
+        (found,) = on_the_grid(density, math.inf, [sp.Integer(shape)], 20, ceiling)
+        assert mpmath.isnan(found) or abs(found - 1) < math.exp(-20)
+
+
+def test_a_pole_of_the_gamma_function_just_past_an_end_is_seen_at_a_surveys_accuracy(precise):
+    """The trigamma function is the derivative of the digamma function."""
+    places = [sp.Rational(1, round(1.1**k)) for k in range(50, 400, 7)]
+    for q, found in zip(places, on_the_grid(sp.polygamma(1, x + p), 1, places, 3), strict=True):
+        assert abs(found * mpf(q) - 1) < math.exp(-3)
+
+
+def test_a_rough_integral_over_a_layer_is_as_good_as_was_asked(precise):
+    """The integral of x/(x + p)³ is 1/(2p (1 + p)²)."""
+    places = [sp.Rational(1, round(1.01**k)) for k in range(3500, 5000, 3)]
+    for q, found in zip(places, on_the_grid(x / (x + p) ** 3, 1, places, 3), strict=True):
+        assert abs(found * mpf(2 * q * (1 + q) ** 2) - 1) < math.exp(-3)
+
+
+def test_what_cannot_vanish_is_not_searched_for_zeros():
+    assert set(irreducible([1 / (x + p) ** 2 + 4 / (y + p) ** 2])) == {x + p, y + p}
+    assert irreducible([1 - sp.erf(x + p), (1 + sp.tanh(x)) / 2]) == ()
+    assert all(irreducible([f]) for f in (1 - 2 * sp.erf(x), sp.tanh(x), 1 / x**2 - 1, 1 / x + 1 / y))
