@@ -28,12 +28,13 @@ def with_overlap(frame: Frame, formula: sp.Expr, offsets: tuple[sp.Symbol, ...])
     first.nats = np.array([3.0])
     if not len(at := np.flatnonzero(~(np.abs(plain / arithmetic.floats(first.values(mass)) - 0.5) > 0.05))):
         return values
-    part, values = frame.child({}, at, frame.nats[at] + 3), values.copy()
-    atoms = 1 - part.values(mass)
+    part, values = frame.take(at), values.copy()
+    part.nats, part.levels = part.nats + 3, frame.levels
+    atoms = 1 - (part if mass.free_symbols else part.take(np.argmax(part.nats, keepdims=True))).values(mass)
     # What is only the error of that integral would swamp the logarithm of a small overlap.
     affinity = np.where(arithmetic.log_abs(atoms) < -part.nats, arithmetic.constant(0), atoms) + part.values(overlap)
     far = 1 - affinity if delta is formula else -arithmetic.apply("log", affinity)
-    values[at] = np.where(arithmetic.floats(affinity) < 0.9, far, values[at])
+    values[at] = np.where(arithmetic.floats(affinity) > 0.9, values[at], far)
     return values
 
 
@@ -50,5 +51,6 @@ def _mass_and_overlap(delta: sp.Expr, offsets: tuple[sp.Symbol, ...]) -> tuple[s
 def _roots(law: sp.Expr) -> list[sp.Expr]:
     """Factors of its square root. The ball of a very small exponential holds 0, and so has no root."""
     factors = sp.Mul.make_args(law)
-    rest = sp.Mul(*(f for f in factors if not isinstance(f, sp.exp)))
-    return [sp.Pow(rest, sp.S.Half, evaluate=False), *(sp.exp(f.exp / 2) for f in factors if isinstance(f, sp.exp))]
+    steep = [f for f in factors if isinstance(f, sp.exp) or (f.is_Pow and not f.exp.is_Integer)]
+    rest = sp.Mul(*(f for f in factors if f not in steep))
+    return [sp.Pow(rest, sp.S.Half, evaluate=False), *(f.base ** (f.exp / 2) for f in steep)]

@@ -26,6 +26,7 @@ from numeric.stable import cancelling
 from numeric.survey import heights
 
 _ROUNDING = 5e-15
+_LOG_MODEST_M = 140.0
 
 
 @dataclass
@@ -58,13 +59,33 @@ class Potential:
         if isinstance(frame.arithmetic, Double):
             return m * self._in_doubles(frame)
         if (lookup := self._series.values if self._series else self.lookup) is None:
-            return m * self._carefully(frame)
+            return m * self._sparingly(frame)
         values = lookup(frame)
         if len(rest := np.flatnonzero(np.isnan(frame.arithmetic.floats(values)))):
             part = frame.take(rest)
             part.levels = frame.levels if self._series else 0
-            values[rest] = self._carefully(part)
+            values[rest] = self._sparingly(part)
         return m * values
+
+    def _sparingly(self, frame: Frame) -> Numbers:
+        """U, without the guard digits of a huge m at points that a survey only has to find far above the peak."""
+        arithmetic, spare = frame.arithmetic, frame.ceiling - _LOG_MODEST_M
+        if spare < _LOG_MODEST_M or not nesting(self.formula):
+            return self._carefully(frame)
+        distance = np.max([arithmetic.log_abs(frame.values(offset)) for offset in self.offsets], axis=0)
+        if not len(far := np.flatnonzero((frame.nats <= 3) & (distance > -_LOG_MODEST_M / 2))):
+            return self._carefully(frame)
+        values = np.tile(arithmetic.constant(math.nan), frame.size)
+        with (coarser := arithmetic.finer(-int(spare / math.log(2)))).scope():
+            part = frame.take(far, coarser)
+            part.ceiling, part.levels = _LOG_MODEST_M, frame.levels
+            values[far] = self._carefully(part)
+        sure = arithmetic.finite(values) & (arithmetic.log_abs(values) > -_LOG_MODEST_M)
+        if len(rest := np.flatnonzero(~sure)):
+            part = frame.take(rest)
+            part.levels = frame.levels
+            values[rest] = self._carefully(part)
+        return values
 
     def _carefully(self, frame: Frame, doublings: int = 3) -> Numbers:
         """U, with more precision wherever a ball comes out too wide, as it does beside a removable singularity."""
