@@ -21,7 +21,7 @@ from numeric.evaluate import values_at
 from numeric.frames import Frame
 from numeric.offset import Curve
 from numeric.overlap import with_overlap
-from numeric.stable import stabilised
+from numeric.stable import cancelling, stabilised
 
 _MARGIN = 2
 """Nats by which a piece is better than it is asked to be. Interpolation magnifies its nodes' errors by about 3."""
@@ -111,7 +111,8 @@ class Table:
 
     def _make(self, spans: list[_Span], nats: float, budget: Budget) -> None:
         for boost in (1, 4, 16):
-            fit = _Fit(self._function, self._curve.variable, self._kind, nats + _MARGIN, _depth(spans, nats, boost))
+            depth = _depth(spans, nats, boost, self._function.has(cancelling))
+            fit = _Fit(self._function, self._curve.variable, self._kind, nats + _MARGIN, depth)
             try:
                 found, rough = fit.pieces(spans, budget)
             except OverBudget:
@@ -152,9 +153,13 @@ def _spans(cuts: tuple[sp.Expr, ...], cut: sp.Expr, side: int) -> list[_Span]:
     return [_Span(cut, side, float(low), float(high)) for low, high in pairwise(ends)]
 
 
-def _depth(spans: list[_Span], nats: float, boost: int) -> float:
-    """A difference across a distance exp(t) cancels |t| nats, and has its features that far below the natural scale."""
-    return (1 + boost // 16) * max(max(-span.low, span.high) for span in spans) + boost * (2.5 * nats + 30)
+def _depth(spans: list[_Span], nats: float, boost: int, closed: bool = False) -> float:
+    """A difference across a distance exp(t) cancels |t| nats, and has its features that far below the natural scale.
+
+    A `closed` form for the square of that difference cancels twice as many.
+    """
+    farthest = max(max(-span.low * (1 + closed), span.high) for span in spans)
+    return (1 + boost // 16) * farthest + boost * (2.5 * nats + 30)
 
 
 def _clenshaw(coefficients: Numbers, span: _Span, t: Numbers) -> Numbers:

@@ -54,7 +54,7 @@ def _recentred(f: sp.Expr, h: sp.Symbol) -> sp.Expr:
         return f.func(*(_recentred(arg, h) for arg in f.args))
     *inner, (y, low, high) = f.limits
     body = _recentred(Integral(f.function, *inner) if inner else f.function, h)
-    forms = [Integral(body, (y, low, high))]
+    forms = [Integral(same, (y, low, high)) for same in (body, cancelled(body))]
     t = sp.Dummy("t", real=True)
     for shift in _shifts(body, y, forms[0].free_symbols - {h}, h):
         forms.append(Integral(cancelled(body.xreplace({y: t + shift})), (t, _less(low, shift), _less(high, shift))))
@@ -84,7 +84,17 @@ def cancelled(f: sp.Basic) -> sp.Basic:
     if isinstance(f, Relational):
         other = f.func(cancelled(f.lhs - f.rhs), 0)
     elif f.is_Add and is_small(f, 100):
-        other = sp.Add(*(sp.expand_mul(term, deep=False) for term in f.args))
+        other = sp.Add(*(_multiplied_out(term) for term in f.args))
     else:
         other = sp.powsimp(f, combine="exp") if f.is_Mul else f
     return other if other.free_symbols < f.free_symbols else f
+
+
+def _multiplied_out(term: sp.Expr) -> sp.Expr:
+    """With Min(a, b) as a + Min(0, b - a), and the arguments of other functions left as they are."""
+    if isinstance(term, sp.Min | sp.Max):
+        first = term.args[0]
+        return _multiplied_out(first) + term.func(*(sp.expand_mul(arg - first) for arg in term.args))
+    if term.is_Add or term.is_Mul:
+        return sp.expand_mul(term.func(*map(_multiplied_out, term.args)), deep=False)
+    return term

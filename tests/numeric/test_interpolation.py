@@ -11,15 +11,15 @@ from numeric.evaluate import frame_at
 from numeric.inert import Integral
 from numeric.interpolation import Table
 from numeric.offset import Curve, as_curve
-from numeric.stable import root_gap
+from numeric.stable import cancelling, root_gap
 
 h, a, x, y = sp.symbols("h a x y", real=True)
 ZERO = (sp.S.Zero,)
 
 
-def looked_up(curve, arithmetic, places, nats):
+def looked_up(curve, arithmetic, places, nats, work=math.inf):
     with arithmetic.scope():
-        frame = frame_at(arithmetic, [{h: sp.Rational(place)} for place in places], nats, 100, Budget())
+        frame = frame_at(arithmetic, [{h: sp.Rational(place)} for place in places], nats, 100, Budget(work))
         return [arithmetic.to_mpf(value) for value in Table(curve, arithmetic).values(frame, nats)]
 
 
@@ -79,3 +79,26 @@ def test_only_a_true_function_of_the_offset_is_a_curve():
     assert as_curve(distance(bump(a), bump(a + h), low=0), h, (h,)) is None
     assert as_curve(distance(bump(a, a), bump(a + h, a + h)), h, (h,)) is None
     assert as_curve(distance(bump(a**2), bump((a + h) ** 2)), h, (h,)) is None
+
+
+def test_the_truth_cancels_inside_a_minimum():
+    """The route is the formula in h alone, as SymPy evaluates it at a point."""
+    gap = sp.exp(sp.Min(a * x, (a + h) * x) - a * x) + sp.exp(a * x - sp.Max(a * x, (a + h) * x))
+    function = as_curve(Integral(gap, (x, -1, 1)), h, (h,)).function.function
+    assert all(function.subs({h: 2, x: place}) == 1 + sp.exp(-2 * abs(place)) for place in (-3, 5))
+    assert as_curve(Integral(sp.exp(sp.Min(2 * a * x, (a + h) * x) - a * x), (x, -1, 1)), h, (h,)) is None
+
+
+def test_a_closed_form_that_cancels_as_a_square_is_tabulated_at_the_first_try(precise):
+    """Under exp(-x), the mean of exp(-hx) - 1 + hx is h²/(1 + h)."""
+    function = Integral(cancelling(sp.exp(-h * x) + h * x - 1) * sp.exp(-x), (x, 0, sp.oo))
+    places = ["1e-20", "1e-30", "1e-40"]
+    for place, found in zip(places, looked_up(Curve(function, h, ZERO), Arb(200), places, 3, 5e4), strict=True):
+        assert abs(found / mpmath.mpf(place) ** 2 - 1) < math.exp(-3)
+
+
+def test_a_table_reaches_laws_whose_mass_no_survey_covers():
+    """As a Weibull shape k tends to 0, its affinity with shape 1 is √k ∫exp((s - exp s)/2) ds/√e = √(2πk/e)."""
+    distance = Integral(root_gap(sp.exp(-y), h * y ** (h - 1) * sp.exp(-(y**h))), (y, 0, sp.oo))
+    (found,) = looked_up(Curve(distance, h, ZERO), Double(), ["1e-9"], 14)
+    assert abs(1 - found - math.sqrt(2e-9 * math.pi / math.e)) < math.exp(-14)
