@@ -23,6 +23,7 @@ _LEAST_ENERGY = 2.0
 """ln of m U at the end of a polynomial's range. Below that, it would serve too little of the peak."""
 
 _FIRST_CREDIT, _MOST_CREDIT = 3, 128
+_WORK_PER_CREDIT = 1e5
 
 
 @dataclass(frozen=True)
@@ -88,15 +89,20 @@ class Series:
 
     def _while_it_pays(self, plan: _Plan, zone: int, rows: Indices, unit: Floats) -> None:
         """A few at first, and more as they succeed. Beside each end of the prior, a plan keeps a separate account."""
-        credit = max(self._credit.get((plan, zone), _FIRST_CREDIT), 1)
+        credit, budget = self._credit.get((plan, zone), _FIRST_CREDIT), self._frame.budget
+        credit += credit < 1
         while credit > 0 and len(rows):
             count = min(credit, int((self._nats[rows] > self._nats[rows[0]] - 9).sum()))
+            before = budget.spent
             try:
                 served = self._try(plan, rows[:count], unit[:count])
             except OverBudget:
                 raise
             except OutOfReach:
                 served = 0
+            if plan.past_ends and zone and not served:
+                # Past an end the integrand may have no value in its tails, which is dear to find out.
+                credit -= int((budget.spent - before) / _WORK_PER_CREDIT)
             credit, rows, unit = min(credit + 4 * served - count, _MOST_CREDIT), rows[count:], unit[count:]
         self._credit[plan, zone] = credit
 

@@ -19,9 +19,9 @@ pytestmark = pytest.mark.slow
 CAUCHY_SCALE = question(POSITIVE, "y = Cauchy(0, w)")
 
 
-def bound(asked, quantity, m, digits=20):
-    """With the work that `derive bounds` allows."""
-    return Evaluator(subject_of(asked)).best(quantity, sp.Integer(m), Policy(digits, work=40)).number
+def bound(asked, quantity, m, digits=20, work=40):
+    """By default with the work that `derive bounds` allows."""
+    return Evaluator(subject_of(asked)).best(quantity, sp.Integer(m), Policy(digits, work=work)).number
 
 
 def legendre(low, high, degree=4):
@@ -142,3 +142,71 @@ def test_a_potential_of_the_ratio_alone_has_the_constant_of_its_fisher_informati
 def test_a_potential_that_is_only_nearly_one_of_the_ratio_keeps_its_variable():
     problem = Quantities(subject_of(question(POSITIVE, "y = Cauchy(0, w + 1/10^15)"))).lower
     assert in_ratio(problem) is problem
+
+
+def by_fisher(fisher, prior, ends, m, curvature=0.125):
+    """F to o(1), from the Gaussian peak at each w*."""
+
+    def term(w):
+        return prior(w) * (mpmath.log(curvature * fisher(w) / mpmath.pi) / 2 - mpmath.log(prior(w)))
+
+    return mpmath.log(m) / 2 + mpmath.quad(term, ends)
+
+
+def spread_fisher(w):
+    """2 ∫dx/(w + x²)²."""
+    return (1 / (1 + w) + mpmath.acot(mpmath.sqrt(w)) / mpmath.sqrt(w)) / w
+
+
+def shape_fisher(w):
+    return ((1 - mpmath.euler) ** 2 + mpmath.pi**2 / 6) / w**2
+
+
+@pytest.mark.parametrize(
+    ("asked", "fisher", "prior", "high"),
+    [
+        (("w = Beta(2, 2)", "y = Normal(0, w + x^2)", UNIT_INPUT), spread_fisher, lambda w: 6 * w * (1 - w), 1),
+        ((UNIT, "y = Weibull(1, w)"), shape_fisher, lambda _: 1, 1),
+        (("w = Uniform(0, 2)", "y = Gamma(w + x, 1)", UNIT_INPUT), lambda w: 1 / w, lambda _: mpf(0.5), 2),
+    ],
+    ids=["spread", "shape", "gamma"],
+)
+def test_a_distance_that_is_singular_at_an_end_has_the_constant_of_its_fisher_information(asked, fisher, prior, high):
+    with mpmath.workdps(40):
+        truth = by_fisher(fisher, prior, [0, high], mpf(10) ** 1000)
+    assert_holds(bound(question(*asked), "lower", 10**1000), truth, 20)
+
+
+def test_a_weight_whose_entropy_has_no_value_past_the_prior_has_the_constant_of_its_fisher_information():
+    with mpmath.workdps(20):
+        laws = [(mpmath.npdf(k / mpf(8)), mpmath.npdf(k / mpf(8), 2)) for k in range(-100, 150)]
+
+        def fisher(w):
+            return sum((p - q) ** 2 / (w * p + (1 - w) * q) for p, q in laws) / 8
+
+        truth = by_fisher(fisher, lambda _: 1, [0, 1], mpf(10) ** 40, 0.5)
+    asked = question(UNIT, "y = Mixture([w, 1 - w], [Normal(0, 1), Normal(2, 1)])")
+    assert_holds(bound(asked, "upper", 10**40, 12, work=6), truth, 12)
+
+
+def test_a_laplace_slope_matches_a_sum_over_its_closed_entropy():
+    """Under an exponential x, the relative entropy is h²/(1 + |h|)."""
+    with mpmath.workdps(35):
+
+        def side(end):
+            return sum(c * mpmath.exp(-10 * h**2 / (1 + h)) for h, c in legendre(0, end, 5))
+
+        truth = -2 * sum(c * mpmath.log(side(w) + side(1 - w)) for w, c in legendre(0, mpf(0.5), 5))
+    assert_holds(bound(question(UNIT, "y = Laplace(w*x, 1)", "x = Exponential(1)"), "upper", 10), truth, 20)
+
+
+def test_a_small_weibull_shape_matches_a_trapezoid_rule_in_the_logarithm():
+    """The densities of ln y are smooth, and the outer sums are Legendre's."""
+    with mpmath.workdps(20):
+        logs = [mpf(k) / 6 for k in range(-1100, 130)]
+        shapes = [(w + 0.25, c) for w, c in legendre(0, 1)]
+        roots = [(c, [mpmath.sqrt(k * mpmath.exp(k * s - mpmath.exp(k * s)) / 6) for s in logs]) for k, c in shapes]
+        truth = -sum(
+            c * mpmath.log(sum(d * mpmath.exp(10 * mpmath.fdot(f, g) - 10) for d, g in roots)) for c, f in roots
+        )
+    assert_holds(bound(question(UNIT, "y = Weibull(1, w + 1/4)"), "lower", 10, 12), truth, 12)
