@@ -3,12 +3,13 @@
 One table of U then serves every w*, however small or large.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
 import sympy as sp
 
-from numeric.effort import OutOfReach
+from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
 from numeric.inert import nesting
 from numeric.problem import Axis, Problem
@@ -17,6 +18,7 @@ from numeric.switches import irreducible, switches
 _RATIOS = tuple(map(sp.Rational, ("-3/7", "1/11", "5/3")))
 _SCALES = tuple(map(sp.Rational, ("1", "8/13", "17/7")))
 _DIGITS = 30
+_WORK = 2e6
 
 
 @lru_cache(maxsize=64)
@@ -27,6 +29,8 @@ def in_ratio(problem: Problem) -> Problem:
     (axis,), (truth,) = problem.axes, problem.average
     h, w = axis.variable, truth.variable
     if axis.atoms or not truth.low.is_nonnegative or problem.curve({}) or not _is_homogeneous(problem, h, w):
+        return problem
+    if _differs_under_prior(problem.potential, h, truth):
         return problem
     low, high = (end if end == sp.oo else sp.expand(end / w) for end in (axis.low, axis.high))
     density = axis.density.xreplace({h + w: w * (1 + h), h: w * h}) * w
@@ -54,6 +58,21 @@ def _is_homogeneous(problem: Problem, h: sp.Symbol, w: sp.Symbol) -> bool:
             if not all(abs(other - first) * 10**digits < abs(first) for other in others):
                 return False
     return True
+
+
+def _differs_under_prior(potential: sp.Expr, h: sp.Symbol, truth: Axis) -> bool:
+    """A scale such as w + 10⁻⁴⁰ passes for w near 1, though the prior may lie where the two are far apart."""
+    w, r = truth.variable, _RATIOS[-1]
+    scales = {truth.high} - {sp.oo}
+    if places := [s for k in range(-400, 400) if truth.low < (s := sp.Integer(2) ** k) < truth.high]:
+        densities = values_at(w * truth.density, [{w: s} for s in places], 3)
+        scales.add(max(zip(densities, places, strict=True), key=lambda pair: pair[0])[1])
+    for s in scales - {1}:
+        with suppress(OutOfReach):
+            first, other = values_at(potential, [{w: x, h: r * x} for x in (sp.S.One, s)], _DIGITS + 3, Budget(_WORK))
+            if abs(other - first) * 10**_DIGITS > abs(first):
+                return True
+    return False
 
 
 def _keeps_sign(f: sp.Expr, h: sp.Symbol, w: sp.Symbol) -> bool:

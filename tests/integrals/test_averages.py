@@ -210,3 +210,13 @@ def test_a_small_weibull_shape_matches_a_trapezoid_rule_in_the_logarithm():
             c * mpmath.log(sum(d * mpmath.exp(10 * mpmath.fdot(f, g) - 10) for d, g in roots)) for c, f in roots
         )
     assert_holds(bound(question(UNIT, "y = Weibull(1, w + 1/4)"), "lower", 10, 12), truth, 12)
+
+
+@pytest.mark.parametrize(
+    ("prior", "scale"),
+    [("Uniform(0, 1/10^40)", "w + 1/10^40"), ("Gamma(3, 10^40)", "w + w^2/10^40")],
+    ids=["small", "large"],
+)
+def test_a_potential_that_leaves_the_ratio_only_where_the_prior_lies_keeps_its_variable(prior, scale):
+    problem = Quantities(subject_of(question(f"w = {prior}", f"y = Cauchy(0, {scale})"))).lower
+    assert in_ratio(problem) is problem
