@@ -29,12 +29,13 @@ def with_overlap(frame: Frame, formula: sp.Expr, offsets: tuple[sp.Symbol, ...])
     if not len(at := np.flatnonzero(~(np.abs(plain / arithmetic.floats(first.values(mass)) - 0.5) > 0.05))):
         return values
     part, values = frame.take(at), values.copy()
-    part.nats, part.levels = part.nats + 3, frame.levels
+    # At a singular end, √(pq) may die out only half as fast as p.
+    part.nats, part.depth, part.levels = part.nats + 6, 2 * frame.depth, frame.levels
     atoms = 1 - (part if mass.free_symbols else part.take(np.argmax(part.nats, keepdims=True))).values(mass)
     # What is only the error of that integral would swamp the logarithm of a small overlap.
     affinity = np.where(arithmetic.log_abs(atoms) < -part.nats, arithmetic.constant(0), atoms) + part.values(overlap)
     far = 1 - affinity if delta is formula else -arithmetic.apply("log", affinity)
-    values[at] = np.where(arithmetic.floats(affinity) > 0.9, values[at], far)
+    values[at] = np.where(arithmetic.floats(affinity) > 0.99, values[at], far)
     return values
 
 
