@@ -1,6 +1,7 @@
 """A smooth closed form in three variables, integrated cell by cell, whatever the shape of its valleys.
 
 `combinations`  what the potential depends on, and how far from 0 those functions can be before exp(-mU) has died
+`creases`       the division of the prior's range where one of them has a kink
 `patches`       the prior's range as boxes on which the integrand is analytic
 `pilots`        a look at one cell in doubles: its weight, and which rule may suit it
 `grids`         what a table of doubles says about the gaps between its points

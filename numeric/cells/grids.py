@@ -58,3 +58,8 @@ def arguments_of(expression: sp.Basic) -> list[tuple[sp.Expr, bool]]:
 
 def exponents_of(expression: sp.Basic) -> list[sp.Expr]:
     return [f for f, is_step in arguments_of(expression) if not is_step]
+
+
+@lru_cache(maxsize=64)
+def phases_of(expression: sp.Basic) -> list[sp.Expr]:
+    return [node.args[0] for node in sp.ordered(expression.atoms(sp.sin, sp.cos, sp.tan)) if node.free_symbols]

@@ -11,6 +11,7 @@ import numpy as np
 import sympy as sp
 
 from numeric.arithmetic import Arb, Double, Floats, Mask, Numbers
+from numeric.cells.creases import between_creases, oblique_kinks, on_one_branch
 from numeric.cuts import Cuts
 from numeric.effort import Budget, Unresolved
 from numeric.evaluate import exact, frame_at, roughly
@@ -51,8 +52,7 @@ class Patch:
     @cached_property
     def kinks(self) -> tuple[sp.Expr, ...]:
         """Those that run across the axes. The others are its faces."""
-        nodes = sp.preorder_traversal(sp.Tuple(self.potential, self.density))
-        return tuple(f for f in irreducible(f for node in nodes for f in branching(node)) if len(f.free_symbols) > 1)
+        return oblique_kinks((self.potential, self.density))
 
     def frame(self, root: Frame, x: Numbers) -> Frame:
         """At the points that are the columns of x."""
@@ -144,18 +144,29 @@ class _Segment:
     high: sp.Expr
     unit: float
 
+    @property
+    def reach(self) -> list[sp.Expr]:
+        """The axis's own values at its two ends."""
+        return [self.place.xreplace({self.u: end}) for end in (self.low, self.high)]
+
 
 def first_cells(problem: Problem, forms: tuple[sp.Expr, ...], log_m: float) -> list[Cell]:
     """Call it in the scope of `Arb(BITS)`."""
-    axes, functions = _straightened(problem, (problem.potential, *forms))
+    parts = (_straightened(axes, (problem.potential, *forms)) for axes in between_creases(problem.axes, forms))
+    return [cell for axes, functions in parts for cell in _cells(axes, functions, log_m)]
+
+
+def _cells(axes: list[Axis], functions: tuple[sp.Expr, ...], log_m: float) -> list[Cell]:
+    """The functions are the potential and the forms."""
     root, prior = frame_at(Arb(BITS), [{}], 20, 60, Budget()), sp.Tuple(*(axis.density for axis in axes))
     whole, cells = sp.Tuple(*functions, prior), []
     roots = _Roots(axes, whole, prior, functions[0], log_m)
     for segments in product(*(list(_segments(root, axis, whole, roots)) for axis in axes)):
         moved = {axis.variable: segment.place for axis, segment in zip(axes, segments, strict=True)}
         rates = (sp.Abs(segment.place.diff(segment.u)) for segment in segments)
-        density = sp.Mul(*(axis.density.xreplace(moved) for axis in axes), *rates)
-        density, potential, *own = (stabilised(f) for f in (density, *(f.xreplace(moved) for f in functions)))
+        ranges = {axis.variable: segment.reach for axis, segment in zip(axes, segments, strict=True)}
+        density, *own = (on_one_branch(f, ranges).xreplace(moved) for f in (sp.Mul(*prior), *functions))
+        density, potential, *own = map(stabilised, (sp.Mul(density, *rates), *own))
         patch = Patch(tuple(segment.u for segment in segments), potential, density, tuple(own), _floors(own, segments))
         if not all(is_paired(f, patch.variables) for f in (density, potential, *own, *sum(patch.slopes, ()))):
             raise Unresolved("the integrand is not a closed form")
@@ -170,11 +181,11 @@ def _floors(forms: list[sp.Expr], segments: tuple[_Segment, ...]) -> tuple[tuple
     return tuple((i, j, float(end)) for (i, form), (j, u, end) in meetings if factored(form.xreplace({u: end})) == 0)
 
 
-def _straightened(problem: Problem, functions: tuple[sp.Expr, ...]) -> tuple[list[Axis], tuple[sp.Expr, ...]]:
+def _straightened(given: tuple[Axis, ...], functions: tuple[sp.Expr, ...]) -> tuple[list[Axis], tuple[sp.Expr, ...]]:
     """With a share of its range, or the distance from its one end, in place of a variable whose ends move."""
     axes: list[Axis] = []
     moved: dict[sp.Symbol, sp.Expr] = {}
-    for axis in problem.axes:
+    for axis in given:
         x, low, high = axis.variable, axis.low.xreplace(moved), axis.high.xreplace(moved)
         start, span = sp.S.Zero, sp.S.One
         if low.free_symbols or high.free_symbols:

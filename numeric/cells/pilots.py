@@ -20,6 +20,7 @@ from numeric.cells.grids import (
     is_least,
     log_sum,
     near,
+    phases_of,
     sides,
     steps,
 )
@@ -114,7 +115,25 @@ class Pilot:
                 along = [np.gradient(x) if j in solved else np.ones(len(x)) for j, x in enumerate(self._places)]
                 shares = self.window.log_widths.sum() - np.log(np.abs(minor) * reduce(np.multiply.outer, along))
                 inside = min(inside, log_sum((self._log_weights + shares)[self._live]))
-        return float(np.logaddexp(inside, self.log_outside))
+        return float(np.logaddexp.reduce([inside, self.log_outside, log_sum(self._log_weights[self._is_blind])]))
+
+    @cached_property
+    def _is_blind(self) -> Mask:
+        """The points beside which a form may take any value unseen: by a whole wave, a narrow bump or a pole."""
+        forms, blind = sp.Tuple(*self.cell.patch.forms), (self._turns > 1).any(axis=0)
+        for depth in (-self.table(f) for f in exponents_of(forms)):
+            blind |= ((dip := dips(depth)) > 12) & (depth - dip < 90)
+        for sign in (np.sign(self.table(power.base)) for power in forms.atoms(sp.Pow) if power.exp.is_negative):
+            blind |= sum(steps(sign, j) for j in range(self._count)) > 0
+        return np.asarray(blind)
+
+    @cached_property
+    def _turns(self) -> Floats:
+        """For each side, the longest step from each point in the phase of a wave."""
+        turns = np.zeros((self._count, *self._shape))
+        for phase in map(self.table, phases_of(sp.Tuple(self.cell.patch.potential, *self.cell.patch.forms))):
+            turns = np.fmax(turns, [steps(phase, j) for j in range(self._count)])
+        return turns
 
     @cached_property
     def _is_coarse(self) -> Mask:
@@ -148,8 +167,8 @@ class Pilot:
 
     @cached_property
     def _features(self) -> Floats:
-        """For each side, by how many times it is too long for a bump or a step of the prior or of a form."""
-        patch, excess = self.cell.patch, np.zeros(self._count)
+        """For each side, by how many times it is too long for a wave, or a bump or a step of the prior or a form."""
+        patch, excess = self.cell.patch, self._turns.reshape(self._count, -1).max(axis=1)
         for f, is_step in arguments_of(sp.Tuple(patch.density, *patch.forms)):
             table = np.nan_to_num(self.table(f), posinf=1e50, neginf=-1e50)
             for j in range(self._count):

@@ -267,3 +267,23 @@ def test_three_planes_of_zeros_that_cross_away_from_the_truth():
         return mpmath.gamma(s / 2) / 2 * (m / 8) ** (-s / 2) * moment**3
 
     assert_holds(bound(asked, "lower", 10**30, 12), -mpmath.log(mpmath.diff(regular, 1, 2) / 2), 12)
+
+
+def test_every_turn_of_a_periodic_ridge_counts_under_an_endless_prior():
+    """Given the angle, the two means fix r and u, with the Jacobian sin t. It is r that leaves its range first."""
+    prior = "r = Uniform(1, 2); t = Normal(0, 1); u = Uniform(-1, 1)"
+    problem = lower(prior, "y = Normal(r*cos(t) + u, 1); z = Normal(r*sin(t), 1)", "r=3/2, t=1/2, u=0")
+    z = 1.5 * mpmath.sin(0.5)
+
+    def integrand(t):
+        return sum(mpmath.npdf(t + 2 * mpmath.pi * turn) for turn in range(-3, 3)) / (2 * mpmath.sin(t))
+
+    truth = -mpmath.log(mpmath.quad(integrand, [mpmath.asin(z / 2), mpmath.asin(z)]) * 8 * mpmath.pi / 10**40)
+    assert_holds(partition(problem, 10**40).free_energy().value, truth, 20)
+
+
+def test_a_ridge_with_a_crease():
+    """The density of the mean at 1/2 is (3/4 + ln 4)/8 from a > b, solved for c, and (3/2 + ln 4)/8 from a < b."""
+    problem = lower(CUBE, "y = Normal(max(a, b) + a*c, 1)", "a=1/2, b=1/4, c=0")
+    truth = -mpmath.log((2.25 + 2 * mpmath.log(4)) / 8 * mpmath.sqrt(8 * mpmath.pi / 10**60))
+    assert_holds(partition(problem, 10**60).free_energy().value, truth, 20)
