@@ -44,6 +44,15 @@ def near(table: Floats, low: float, high: float) -> Mask:
     return is_near
 
 
+def may_vanish(table: Floats) -> Mask:
+    """The points beside which it may come far nearer to 0. On a face, the grid has seen how near it comes."""
+    found, size = np.zeros(table.shape, dtype=bool), np.abs(table)
+    for j in range(table.ndim):
+        is_inner = np.minimum(*sides(size, j)) > 0
+        found |= (steps(np.sign(table), j) > 1) | (is_inner & (steps(size, j) > size / 2))
+    return found
+
+
 def log_sum(logs: Floats) -> float:
     top = logs.max(initial=-np.inf)
     return float(top + np.log(np.exp(logs - top).sum()) if np.isfinite(top) else top)
@@ -63,3 +72,10 @@ def exponents_of(expression: sp.Basic) -> list[sp.Expr]:
 @lru_cache(maxsize=64)
 def phases_of(expression: sp.Basic) -> list[sp.Expr]:
     return [node.args[0] for node in sp.ordered(expression.atoms(sp.sin, sp.cos, sp.tan)) if node.free_symbols]
+
+
+@lru_cache(maxsize=64)
+def poles_of(expression: sp.Basic) -> list[sp.Expr]:
+    """The functions at whose zeros it is infinite."""
+    nodes = sp.ordered(expression.atoms(sp.Pow, sp.log))
+    return [node.args[0] for node in nodes if node.free_symbols and (not node.is_Pow or node.exp.is_negative)]

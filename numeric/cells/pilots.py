@@ -19,8 +19,10 @@ from numeric.cells.grids import (
     exponents_of,
     is_least,
     log_sum,
+    may_vanish,
     near,
     phases_of,
+    poles_of,
     sides,
     steps,
 )
@@ -121,16 +123,18 @@ class Pilot:
     def _is_blind(self) -> Mask:
         """The points beside which a form may take any value unseen: by a whole wave, a narrow bump or a pole."""
         forms, blind = sp.Tuple(*self.cell.patch.forms), (self._turns > 1).any(axis=0)
-        for depth in (-self.table(f) for f in exponents_of(forms)):
+        # One step shows in the form's table, but two can undo each other.
+        stairs = [np.abs(self.table(f)) for f, is_step in arguments_of(forms) if is_step]
+        for depth in [*(-self.table(f) for f in exponents_of(forms)), *stairs * (len(stairs) > 1)]:
             blind |= ((dip := dips(depth)) > 12) & (depth - dip < 90)
-        for sign in (np.sign(self.table(power.base)) for power in forms.atoms(sp.Pow) if power.exp.is_negative):
-            blind |= sum(steps(sign, j) for j in range(self._count)) > 0
+        for base in map(self.table, poles_of(forms)):
+            blind |= may_vanish(base)
         return np.asarray(blind)
 
     @cached_property
     def _turns(self) -> Floats:
         """For each side, the longest step from each point in the phase of a wave."""
-        turns = np.zeros((self._count, *self._shape))
+        turns: Floats = np.zeros((self._count, *self._shape))
         for phase in map(self.table, phases_of(sp.Tuple(self.cell.patch.potential, *self.cell.patch.forms))):
             turns = np.fmax(turns, [steps(phase, j) for j in range(self._count)])
         return turns
@@ -168,7 +172,8 @@ class Pilot:
     @cached_property
     def _features(self) -> Floats:
         """For each side, by how many times it is too long for a wave, or a bump or a step of the prior or a form."""
-        patch, excess = self.cell.patch, self._turns.reshape(self._count, -1).max(axis=1)
+        patch = self.cell.patch
+        excess: Floats = self._turns.reshape(self._count, -1).max(axis=1)
         for f, is_step in arguments_of(sp.Tuple(patch.density, *patch.forms)):
             table = np.nan_to_num(self.table(f), posinf=1e50, neginf=-1e50)
             for j in range(self._count):

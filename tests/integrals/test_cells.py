@@ -287,3 +287,11 @@ def test_a_ridge_with_a_crease():
     problem = lower(CUBE, "y = Normal(max(a, b) + a*c, 1)", "a=1/2, b=1/4, c=0")
     truth = -mpmath.log((2.25 + 2 * mpmath.log(4)) / 8 * mpmath.sqrt(8 * mpmath.pi / 10**60))
     assert_holds(partition(problem, 10**60).free_energy().value, truth, 20)
+
+
+def test_a_narrow_bump_of_a_combination_far_in_the_priors_tail_counts():
+    """Merging a and b finds the bump by the turning points of its formula."""
+    prior = "a = Uniform(1, 2); b = Normal(0, 1); c = Uniform(-1/10, 1/10)"
+    problem = lower(prior, "y = Normal(a*(1/(1 + b^2) + 1/(1 + 100*(b - 5)^2)) + c, 1)", "a=3/2, b=1/2, c=0")
+    other = solve(merged(problem), sp.Integer(10**30), 15, "arb", {}, Budget())
+    assert_holds(partition(problem, 10**30, digits=12).free_energy().value, other.value.value, 12)
