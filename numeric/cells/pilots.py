@@ -200,8 +200,11 @@ class Pilot:
     @property
     def suits_fibres(self) -> bool:
         """Whether it is thin in every form and nowhere singular, so that smaller cells will soon have charts."""
-        minors = (minor for free, minor in self._scaled_minors.items() if len(free) == len(self._t))
-        return self.is_thin and self.log_windows.min() > 1.5 and any(f.min() > 0 or f.max() < 0 for f in minors)
+        minors = [minor for free, minor in self._scaled_minors.items() if len(free) == len(self._t)]
+        if not (self.is_thin and any(f.min() > 0 or f.max() < 0 for f in minors)):
+            return False
+        # Where two forms' gradients are nearly parallel, the valley is so much the thicker.
+        return bool(self.log_windows.min() + np.log(np.abs(minors).max()) > 1.5)
 
     @property
     def is_broad(self) -> bool:
