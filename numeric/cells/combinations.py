@@ -59,7 +59,11 @@ class Combinations:
 
         sets = (chosen for size in range(len(self._variables)) for chosen in combinations(marks, size + 1))
         self.forms = next((f for f in sets if rank(f) == len(f) == rank((*f, self._potential))), self._variables)
-        self._jacobian = np.concatenate([self._gradients(f, 0 * near[:, :1]) for f in self.forms])
+        self._jacobian = np.nan_to_num(np.concatenate([self._gradients(f, 0 * near[:, :1]) for f in self.forms]))
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        return np.linalg.pinv(self._jacobian)
 
     @cached_property
     def levels_off(self) -> bool:
@@ -101,14 +105,14 @@ class Combinations:
         """From the places where rays leave the valley. Across two forms, they fan out to suit the ends found first."""
         count, depth = len(self.forms), 60 + 2 * log_m
         turns = np.linspace(0, 2 * np.pi, _RAYS if count > 1 else 2, endpoint=False)
-        fan, jacobian = np.stack([np.cos(turns), np.sin(turns)])[:count].round(12), np.nan_to_num(self._jacobian)
+        fan = np.stack([np.cos(turns), np.sin(turns)])[:count].round(12)
         with (arithmetic := Arb(math.ceil(1.5 * depth) + 64)).scope():
             ends, shape = np.tile(arithmetic.constant(0), (count, 2)), np.ones(count)
             top = frame_at(arithmetic, [{}], 20, 60, Budget()).exact(level)
             for _ in range(2 * count - 1):
-                rays = np.hstack([np.linalg.pinv(jacobian) @ (shape[:, None] * fan), self._points[:, :16] / 1e3])
+                rays = np.hstack([self._inverse @ (shape[:, None] * fan), self._points[:, :16] / 1e3])
                 # Where one form's window is far the narrower, a straight ray would leave that by the form's curvature.
-                aims = np.hstack([shape[:, None] * fan, jacobian @ rays[:, len(turns) :]])
+                aims = np.hstack([shape[:, None] * fan, self._jacobian @ rays[:, len(turns) :]])
                 along = partial(self._along, arithmetic, rays, aims, (shape.min() < 0.02) * min(2 + int(log_m / 60), 9))
                 inner, outer = np.full(rays.shape[1], -depth), np.full(rays.shape[1], 12.0)
                 for _ in range(math.ceil(math.log2(depth)) + 9):
@@ -130,8 +134,7 @@ class Combinations:
         distance = arithmetic.apply("exp", arithmetic.numbers(logs))
         x, wanted = (arithmetic.centres(arithmetic.numbers(f) * distance) for f in (rays, aims))
         for _ in range(steps):
-            inverse = arithmetic.numbers(np.linalg.pinv(np.nan_to_num(self._jacobian)))
-            move = inverse @ (self._at(arithmetic, x, self.forms) - wanted)
+            move = arithmetic.numbers(self._inverse) @ (self._at(arithmetic, x, self.forms) - wanted)
             x = arithmetic.centres(np.where(np.abs(move).max(axis=0) < np.abs(x).max(axis=0) / 8, x - move, x))
         return self._at(arithmetic, x, functions)
 

@@ -106,6 +106,8 @@ class Cell:
 
     def levels(self, form: sp.Expr) -> dict[sp.Expr, Any]:
         """The form's value at each kink that is a linear function of it. It needs the scope of `Arb(BITS)`."""
+        if not self.patch.kinks:
+            return {}
         arithmetic, levels = Arb(BITS), {}
         x = [self.places(j, np.roll(_SCATTERED, j)) for j in range(len(self.ends))]
         frame = self.patch.frame(frame_at(arithmetic, [{}], 20, 60, Budget()), arithmetic.numbers(np.array(x)))

@@ -339,7 +339,7 @@ def _minor(slopes: Numbers, columns: tuple[int, ...]) -> Numbers:
 
 def _hides_peak(exponent: Floats) -> bool:
     for j in range(exponent.ndim):
-        inner = np.moveaxis(steps(exponent, j) * is_least(-exponent, j), j, 0)[1:-1]
+        inner = np.moveaxis(dips(-exponent, j), j, 0)[1:-1]
         if ((inner > 12) & (np.moveaxis(exponent, j, 0)[1:-1] + inner > -700)).any():
             return True
     return False
