@@ -18,18 +18,24 @@ if TYPE_CHECKING:
 _FINEST_SCAN = 1 << 13
 _MOST_PERIODS = 64
 _NOISE_IN_DOUBLES = 1e-13
+_FARTHEST = 1e200
+"""For a heavy tail. Doubles could not measure from both ends of a longer panel."""
 
 
 class Cuts:
     """The cuts of one range. Each function's zeros are found once, whichever sets of switches it is asked for in.
 
-    Zeros that have no formula are searched for within `reach` of the origin.
+    Zeros that have no formula are searched for within `reach` of the origin. A prior has nothing to cut beyond its own.
     """
 
-    def __init__(self, frame: "Frame", variable: sp.Symbol, low: sp.Expr, high: sp.Expr, reach: float = 1e30) -> None:
-        self._frame, self._variable, self._reach = frame, variable, reach
+    def __init__(
+        self, frame: "Frame", variable: sp.Symbol, low: sp.Expr, high: sp.Expr, reach: float | None = None
+    ) -> None:
+        self._frame, self._variable, self._reach = frame, variable, reach or 1e30
         self._lows, highs = (frame.arithmetic.centres(frame.values(end)) for end in (low, high))
         self._highs = np.where(highs > self._lows, highs, self._lows)
+        farthest = frame.arithmetic.constant(math.inf if reach is None else reach if reach < 1e20 else _FARTHEST)
+        self._near = -farthest if low == -sp.oo else self._lows, farthest if high == sp.oo else self._highs
         self._whole_line = low == -sp.oo and high == sp.oo
         self._at_formula: dict[sp.Expr, list[Numbers]] = {}
         self._searched: dict[sp.Expr, list[Numbers]] = {}
@@ -89,7 +95,8 @@ class Cuts:
 
     def _inside(self, columns: list[Numbers]) -> list[Numbers]:
         """With the low end in place of every cut that is out of range, and without columns that hold no other."""
-        inside = ((column, (column > self._lows) & (column < self._highs)) for column in columns)
+        low, high = self._near
+        inside = ((column, (column > low) & (column < high)) for column in columns)
         return [np.where(keep, column, self._lows) for column, keep in inside if keep.any()]
 
 

@@ -23,6 +23,7 @@ from numeric.evaluate import frame_at
 from numeric.free_energy import FreeEnergy
 from numeric.gauss import ORDERS, SAFETY, Weight, crowded, order_from, peaked
 from numeric.landscape import Landscape, Stretch, TooCoarse, Uncharted, grid_of
+from numeric.narrowness import narrowness
 from numeric.panels import Panels
 from numeric.problem import Problem
 from numeric.program import Program
@@ -97,6 +98,8 @@ class Chart:
     def __init__(self, problem: Problem, constants: Constants, kind: type[Arithmetic]) -> None:
         self._line = lru_cache(maxsize=64)(lambda bits: _Line(problem, constants, kind(bits)))
         line = self._line(_MAPPING_BITS)
+        if line.panels.log_span.max(initial=0) + narrowness(problem.at(dict(constants))) > grid_of(1)[-1]:
+            raise Uncharted
         with line.arithmetic.scope():
             self._landscape = line.mapped()
         self._smooth, self._reversed = line.smooth, [bool(span < 0) for span in line.spans]

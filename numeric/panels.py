@@ -11,6 +11,8 @@ import numpy as np
 
 from numeric.arithmetic import Arithmetic, Floats, Indices, Mask, Numbers
 
+_LOG_LONG = 7.0
+
 
 @dataclass(frozen=True)
 class Panels:
@@ -68,11 +70,16 @@ class Panels:
         same = owner[:-1] == owner[1:]
         return Panels.between(self.arithmetic, self.row[owner[:-1][same]], points[:-1][same], points[1:][same])
 
+    @property
+    def log_excess(self) -> Floats:
+        """ln of the span of a long panel, and 0 for any other. What lies at its ends does not grow with its length."""
+        return np.where(self.log_span > _LOG_LONG, np.round(self.log_span), 0)
+
     def limits(self, depth: float) -> tuple[Floats, Floats]:
         """The range of y within `depth` whose points the precision can tell from the ends."""
-        blur = 3 - self.arithmetic.bits * math.log(2) - self.log_span
-        nearest = np.maximum(-depth, self.arithmetic.log_abs(self.start) + blur)
-        farthest = np.minimum(depth, -(self.arithmetic.log_abs(self.end) + blur))
+        blur, deepest = 3 - self.arithmetic.bits * math.log(2) - self.log_span, depth + self.log_excess
+        nearest = np.maximum(-deepest, self.arithmetic.log_abs(self.start) + blur)
+        farthest = np.minimum(deepest, -(self.arithmetic.log_abs(self.end) + blur))
         return nearest, np.where(self.endless, np.maximum(depth, nearest + depth), farthest)
 
     def locate(self, which: Indices, y: Numbers, kind: Indices) -> tuple[Numbers, Numbers]:

@@ -11,6 +11,7 @@ from numeric.arithmetic import Floats, Indices, Mask, Numbers
 from numeric.cuts import Cuts
 from numeric.frames import Frame
 from numeric.landscape import Uncharted
+from numeric.narrowness import narrowness
 from numeric.problem import Axis, Problem
 from numeric.stable import stabilised
 from numeric.switches import Switches, irreducible, landmarks, spikes, switches
@@ -32,7 +33,7 @@ class Block:
     def __init__(self, problem: Problem, constants: dict[sp.Symbol, sp.Expr]) -> None:
         if problem.average or any(axis.atoms for axis in problem.axes):
             raise Uncharted
-        change = dict(constants)
+        change, self._narrowness = dict(constants), narrowness(problem.at(constants))
         self.axes = [_straightened(axis, change) for axis in problem.axes]
         self.variables = tuple(axis.variable for axis in self.axes)
         potential, densities = problem.potential.xreplace(change), [axis.density for axis in self.axes]
@@ -50,6 +51,8 @@ class Block:
         cuts = Cuts(root, axis.variable, axis.low, axis.high, axis.reach)
         exact = cuts.of(kinks + marks, anchor=True)[0]
         points, hard = map(root.arithmetic.floats, (exact, cuts.of(kinks)[0]))
+        if math.log(np.diff(points[np.isfinite(points)]).max(initial=1)) + self._narrowness > _DEPTHS[-1]:
+            raise Uncharted
         distinct = np.concatenate([[True], ~np.isclose(points[1:], points[:-1], rtol=1e-15, atol=0)])
         singular = [bool(np.isclose(hard, point, rtol=1e-15, atol=0).any()) for point in points[distinct]]
         return exact[distinct], singular

@@ -148,8 +148,10 @@ class Survey:
     def _explore(self, panels: Panels, grid: Floats) -> Panels:
         """Keep the panels that hold no sharp peak, and return the pieces of the others."""
         nearest, farthest = panels.limits(self._depth)
-        table = np.clip(grid + np.maximum(nearest + 2, 0)[:, None], np.ceil(nearest)[:, None], None)
-        table = np.minimum(table, np.floor(farthest)[:, None])
+        table = grid + np.maximum(nearest + 2, 0)[:, None]
+        if (excess := panels.log_excess[:, None]).any():
+            table = np.sort(np.hstack([table, *(np.where(excess, grid + way * excess, table) for way in (-1, 1))]))
+        table = np.minimum(np.maximum(table, np.ceil(nearest)[:, None]), np.floor(farthest)[:, None])
         which, column = np.nonzero(np.diff(table, axis=1, prepend=-np.inf) > 0)
         y = table[which, column]
         found = Samples(which, y, self._sample(panels, which, y))
