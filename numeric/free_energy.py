@@ -23,12 +23,13 @@ from numeric.frames import Frame
 from numeric.inert import nesting
 from numeric.mirror import twins
 from numeric.panels import Panels
+from numeric.plateau import plateau_mass
 from numeric.potential import Potential
-from numeric.problem import Axis, Problem
+from numeric.problem import Problem
 from numeric.quadrature import Integrand, integrate
 from numeric.stable import may_cancel, stabilised
 from numeric.survey import Grain, Survey, heights
-from numeric.switches import spikes
+from numeric.tails import has_tail, joint_rarity, rarity, reach
 from numeric.trapezoid import Values
 
 
@@ -73,18 +74,6 @@ def _density(frame: Frame, density: sp.Expr, doublings: int = 3) -> Numbers:
     return better
 
 
-def _reach(frame: Frame, axis: Axis, rarest: float) -> float:
-    """How far out to search for cuts: only while the height of the density may be below `rarest`."""
-    if rarest == np.inf or axis.reach > 1e20 or axis.density.free_symbols != {axis.variable} or spikes(axis.density):
-        return axis.reach
-    radii = axis.reach * 2.0 ** -np.arange(0, 12, 0.5)
-    places = frame.arithmetic.numbers(np.outer(radii, [-1, 1]).ravel())
-    child = frame.child({axis.variable: places}, np.zeros(len(places), dtype=np.intp), np.full(len(places), 3.0))
-    inside = (places > child.values(axis.low)) & (places < child.values(axis.high))
-    live = inside & ~(-frame.arithmetic.log_abs(child.values(stabilised(axis.density))) > rarest)
-    return float(radii[max(int(np.argmax(live)) // 2 - 1, 0)])
-
-
 class Attempt:
     """One evaluation at a fixed precision and depth."""
 
@@ -99,12 +88,18 @@ class Attempt:
         self.axes = problem.average + problem.axes
         self.outer = len(problem.average)
         self._centre: Numbers | None = None
+        self._plateau: Numbers | None = None
+        self._plateau_sums: Values | None = None
+        self._rarity = 0.0
 
     def run(self, constants: Point, nats: float) -> FreeEnergy:
         arithmetic = self.arithmetic
         self.potential.lookup = self.problem.lookup(constants, arithmetic, nats)
         with arithmetic.scope():
             root = frame_at(arithmetic, [constants], nats, self.depth, self.budget)
+            if not self.outer and any(has_tail(self.problem, axis) for axis in self.axes):
+                self._rarity = joint_rarity(root, self.problem)
+            self._plateau_sums = self._take_off_plateau(root, self.problem.at(constants))
             result = self._values(root, 0)
             numbers, log_errors = result.numbers[:, 0], result.log_errors[:, 0]
             if self._centre is not None:
@@ -119,6 +114,18 @@ class Attempt:
             errors = [mpmath.exp(log_error) + rounding for log_error in log_errors]
         return FreeEnergy(*(Approximation(value, mpf(error)) for value, error in zip(values, errors, strict=True)))
 
+    def _take_off_plateau(self, root: Frame, problem: Problem) -> Values | None:
+        """What it adds to the two integrals. A trace of it is left, which rounding cannot take below 0."""
+        arithmetic, m, nats = self.arithmetic, root.value(self.potential.m), float(root.nats[0])
+        if arithmetic.floats(m)[0] > nats + 30 or (formula := plateau_mass(problem)) is None:
+            return None
+        mass = root.child({}, np.zeros(1, dtype=np.intp), root.nats + 3).values(stabilised(formula))
+        if not arithmetic.finite(mass).all():
+            return None
+        height = arithmetic.apply("exp", -m) * (1 - arithmetic.apply("exp", arithmetic.constant(-nats - 8)))
+        self._plateau = np.stack([height, height * m])
+        return Values(sums := self._plateau * mass, arithmetic.log_abs(sums[:, 0])[:, None] - nats - 3)
+
     def _values(self, frame: Frame, level: int) -> Values:
         """Outside the logarithm, F and the slope. Inside it, ∫exp(-E) and ∫E exp(-E)."""
         if level == len(self.axes):
@@ -126,9 +133,14 @@ class Attempt:
             weight = self.arithmetic.apply("exp", -energy)
             moment = weight * energy
             moment[self.arithmetic.floats(energy) > 1e15] = self.arithmetic.constant(0)
-            return Values(np.stack([weight, moment]), np.full((2, frame.size), -np.inf))
+            both = np.stack([weight, moment])
+            return Values(both if self._plateau is None else both - self._plateau, np.full((2, frame.size), -np.inf))
         if level != self.outer:
             return self._lines(frame, level)
+        if (rest := self._plateau_sums) is not None:
+            sums = self._lines(frame, level)
+            whole = Values(sums.numbers + rest.numbers, np.logaddexp(sums.log_errors, rest.log_errors))
+            return self._logarithm(frame, whole)
         if self.problem.mirror is None:
             return self._logarithm(frame, self._lines(frame, level))
         twin = twins(self.arithmetic, frame.values(self.axes[0].variable), frame.exact(self.problem.mirror))
@@ -172,7 +184,10 @@ class Attempt:
         if level <= self.outer:
             return np.zeros(frame.size)
         if level == len(self.axes):
-            return heights(self.arithmetic, self.potential.energy(frame))
+            energy = self.potential.energy(frame)
+            if self._plateau is None:
+                return heights(self.arithmetic, energy)
+            return -self.arithmetic.log_abs(self.arithmetic.apply("exp", -energy) - self._plateau[0])
         results = []
         for part in frame.batches():
             estimate = self.survey(part, level, rough=True)[1].estimate()
@@ -189,16 +204,30 @@ class Attempt:
         ]
 
     def survey(self, frame: Frame, level: int, rough: bool = False) -> tuple[Integrand, Survey, Cuts]:
+        axis, count = self.axes[level], len(self.problem.axes)
+        if level < self.outer or not has_tail(self.problem, axis):
+            return self._surveyed(frame, level, rough, np.full(frame.size, np.inf))
+        rarest = rarity(frame, axis) + self._rarity + 2 * self.depth * count
+        if level or self.problem.dimension == 1:
+            return self._surveyed(frame, level, rough, rarest)
+        # The outermost line is costly, and what it finds shows whether more of its tails could matter.
+        margin = frame.nats + 15
+        found = self._surveyed(frame, level, rough, guess := self._rarity + margin + self.depth * count / 2)
+        needed = np.where(found[1].lowest < 1e12, found[1].lowest + margin, rarest)
+        return found if needed <= guess else self._surveyed(frame, level, rough, np.minimum(needed, rarest))
+
+    def _surveyed(self, frame: Frame, level: int, rough: bool, rarest: Floats) -> tuple[Integrand, Survey, Cuts]:
+        """Points are left out where the height of the density is above `rarest`."""
         arithmetic, axis = self.arithmetic, self.axes[level]
         density = stabilised(axis.density)
         overhead = 0.1 + 8 * arithmetic.cost
-        rarest = self._rarest(frame, axis) if level >= self.outer else np.full(frame.size, np.inf)
 
         def height(rows: Indices, x: Numbers) -> Floats:
             self.budget.spend(300 + len(rows) * overhead)
             child = frame.child({axis.variable: x}, rows, np.full(len(rows), 3.0))
             own = -arithmetic.log_abs(_density(child, density))
-            live = own < rarest[rows]
+            # A heavy tail holds its density times its distance.
+            live = own < rarest[rows] + (0 if level else arithmetic.log_abs(x).clip(0))
             if not live.all():
                 own = np.where(live | np.isnan(own), own, np.inf)
                 child = frame.child({axis.variable: x[live]}, rows[live], child.nats[live])
@@ -219,7 +248,7 @@ class Attempt:
         regime = partial(self._cuts_in_peak, frame) if layered else None
         integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime, self.axes[-1].is_marginal)
         low, high = axis.ends
-        cuts = Cuts(frame, axis.variable, low, high, _reach(frame, axis, rarest.max()))
+        cuts = Cuts(frame, axis.variable, low, high, reach(frame, axis, rarest.max()))
         points = cuts.of(sum(self.problem.switches[level], ()), anchor=True)
         if level + 1 == len(self.axes):
             self.potential.prepare(frame, points)
@@ -240,19 +269,6 @@ class Attempt:
         energy = self.potential.energy(frame.child({axis.variable: cuts[row, column]}, row, frame.nats[row]))
         return np.bincount(row, ~(self.arithmetic.floats(energy) > 1), frame.size).astype(float)
 
-    def _rarest(self, frame: Frame, axis: Axis) -> Floats:
-        """The height of the density beyond which a point cannot matter, since energies are not negative."""
-        if not self.problem.centred or not (axis.low == -sp.oo or axis.high == sp.oo):
-            return np.full(frame.size, np.inf)
-        arithmetic, rows, places = self.arithmetic, np.arange(frame.size), [self.arithmetic.constant(0)]
-        if axis.is_marginal:
-            # It may be infinite at the origin, or vanish there.
-            beside = arithmetic.centres(arithmetic.apply("exp", arithmetic.constant(10 - self.depth)))
-            places = [beside, -beside]
-        origins = (frame.child({axis.variable: place}, rows, np.full(frame.size, 3.0)) for place in places)
-        at_origin = np.fmin.reduce([-arithmetic.log_abs(own.values(stabilised(axis.density))) for own in origins])
-        return np.where(np.isfinite(at_origin), at_origin + 2 * self.depth * len(self.problem.axes), np.inf)
-
     def _weighted(self, child: Frame, level: int, weight: Numbers) -> Values:
         inner = self._values(child, level + 1)
         log_errors = inner.log_errors
@@ -269,7 +285,10 @@ class Attempt:
         if level + 1 == len(self.axes):
             self._audit(frame, survey)
         kinks = cuts.of(self.problem.switches[level][0])
-        result = integrate(integrand, survey, frame.nats, 0.0 if level < self.outer else math.inf, kinks)
+        ceiling = 0.0 if level < self.outer else math.inf
+        if not level and self._plateau_sums is not None:
+            ceiling = -float(self.arithmetic.log_abs(self._plateau_sums.numbers[0])[0])
+        result = integrate(integrand, survey, frame.nats, ceiling, kinks)
         for child, mass in self._atoms(frame, level):
             atom = self._weighted(child, level, mass)
             result = Values(result.numbers + atom.numbers, np.logaddexp(result.log_errors, atom.log_errors))

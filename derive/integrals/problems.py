@@ -54,6 +54,8 @@ class Integrals:
         if len(used) == len(true) == 1 and nesting(potential) and _is_even(potential, used[0].symbol, true[0].symbol):
             # The second peak, at -w*, is then summed with the first.
             axes, average = (self._offset_axis(used[0], folded=True),), (_folded(average[0]),)
+        if any(map(self._is_remote, used)):
+            axes = tuple(replace(axis, reach=1e30) for axis in axes)
         centred = self.model.potential is None
         problem = Problem(self._shifted(potential), axes, average, self._marks(used, potential), centred=centred)
         if curvature is None:
@@ -61,6 +63,11 @@ class Integrals:
         closed = not potential.has(sp.Integral, sp.Sum)
         taylor = partial(self._taylor, potential, used) if closed else partial(self._quadratic, used, curvature)
         return replace(problem, taylor=cache(taylor))
+
+    def _is_remote(self, parameter: Variable) -> bool:
+        """Whether w* is so far out in its prior that the far tails of the others can matter."""
+        origin = self._origin[parameter.symbol]
+        return bool(origin.is_number and abs(origin) > self._axis(parameter).reach / 2)
 
     def _shifted(self, f: sp.Expr) -> sp.Expr:
         """In the offsets, with comparisons arranged so that w* cancels before anything is rounded."""

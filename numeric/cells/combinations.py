@@ -66,11 +66,6 @@ class Combinations:
         return np.linalg.pinv(self._jacobian)
 
     @cached_property
-    def levels_off(self) -> bool:
-        """Whether U is 1, to within rounding, on a good part of the range, and nowhere more."""
-        return bool(np.nanmax(self._heights) < 1 + 1e-14 and (self._heights > 1 - 1e-14).mean() > 0.2)
-
-    @cached_property
     def _heights(self) -> Floats:
         return roughly(self._potential, dict(zip(self._variables, self._points, strict=True)))
 

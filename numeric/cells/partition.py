@@ -24,6 +24,7 @@ from numeric.evaluate import frame_at
 from numeric.free_energy import FreeEnergy
 from numeric.gauss import SAFETY
 from numeric.inert import nesting
+from numeric.plateau import plateau_share
 from numeric.problem import Problem
 
 MOST_DIGITS = 23
@@ -55,7 +56,7 @@ class Partition:
         with (arithmetic := Arb(BITS)).scope():
             combinations = combinations_of(problem)
             self._arithmetic, self._total, self._count = arithmetic, arithmetic.numbers(np.zeros(2)), 0
-            self._weight = Weight(m, log_m, log_m < math.log(1.5 * cutoff) and combinations.levels_off)
+            self._weight = Weight(m, log_m, log_m < math.log(1.5 * cutoff) and plateau_share(problem) > 0.2)
             cells = first_cells(problem, combinations.forms, log_m)
             if self._weight.taken_off:
                 root, mass = frame_at(arithmetic, [{}], cutoff, 2 * cutoff, budget), sum(cell.mass for cell in cells)

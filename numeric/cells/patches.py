@@ -16,9 +16,9 @@ from numeric.cuts import Cuts
 from numeric.effort import Budget, Unresolved
 from numeric.evaluate import exact, frame_at, roughly
 from numeric.frames import Frame
-from numeric.inert import Integral
 from numeric.paired import Walk, is_paired, leaves
 from numeric.pairs import CHUNK, Pairs
+from numeric.plateau import mass_of
 from numeric.problem import Axis, Problem
 from numeric.products import axis_frame
 from numeric.stable import stabilised
@@ -94,15 +94,14 @@ class Cell:
 
     @property
     def mass(self) -> sp.Expr:
-        """The prior's, as nested integrals. Each holds only the factors that it must."""
-        mass = self.patch.density
+        """The prior's, as nested integrals."""
+        limits = []
         for x, ends, bounds in zip(self.patch.variables, self.ends, self.bounds, strict=True):
             low, high = (
                 exact(Arb(BITS).to_mpf(e)) if np.isfinite(b) else sp.S(b) for e, b in zip(ends, bounds, strict=True)
             )
-            constant, own = mass.as_independent(x, as_Add=False)
-            mass = constant * Integral(own, (x, low, high))
-        return mass
+            limits.append((x, low, high))
+        return mass_of(self.patch.density, limits)
 
     def levels(self, form: sp.Expr) -> dict[sp.Expr, Any]:
         """The form's value at each kink that is a linear function of it. It needs the scope of `Arb(BITS)`."""
