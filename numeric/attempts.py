@@ -8,7 +8,7 @@ from numeric.arithmetic import ARITHMETICS, Double
 from numeric.effort import Budget, Noisy, OverBudget, Unresolved
 from numeric.evaluate import Point
 from numeric.free_energy import Attempt, FreeEnergy
-from numeric.narrowness import narrowness
+from numeric.narrowness import extra_depth
 from numeric.ordering import in_best_order
 from numeric.problem import Problem
 
@@ -30,19 +30,13 @@ def depth_for(m: sp.Expr, nats: float) -> float:
     return log_of(m) + 1.2 * nats + 15
 
 
-def _extra_depth(problem: Problem) -> float:
-    """For a peak that is narrow even at m = 1, or that may lie far out in a long range."""
-    ends = (abs(end) for axis in problem.axes for end in (axis.low, axis.high) if end.is_Rational)
-    return max(narrowness(problem) + max(map(log_of, filter(None, ends)), default=0) - 12, 0)
-
-
 def solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget) -> FreeEnergy:
     problem, nats = in_best_order(problem), nats_for(digits)
     # The ranges in a marginal density shrink to points, and lose digits as they do. That defeats doubles.
     marginal = any(axis.is_marginal for axis in problem.axes)
     # At a kink, such a density is often as singular as 1/√t.
     singular = any(axis.kinks for axis in problem.axes)
-    extra = _extra_depth(problem.at(constants))
+    extra = extra_depth(problem.at(constants))
     depth, guard, best = depth_for(m, nats) + 0.7 * nats * singular + extra, 20 + 2 * nats * marginal, None
     if digits <= MOST_DIGITS_IN_DOUBLES and suits_doubles(problem, m, arithmetic) and not marginal and extra < 15:
         best = _in_doubles(problem, m, depth + nats, nats, constants, budget)

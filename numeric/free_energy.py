@@ -22,6 +22,7 @@ from numeric.evaluate import Point, frame_at
 from numeric.frames import Frame
 from numeric.inert import nesting
 from numeric.mirror import twins
+from numeric.narrowness import extra_depth
 from numeric.panels import Panels
 from numeric.plateau import plateau_mass
 from numeric.potential import Potential
@@ -90,7 +91,7 @@ class Attempt:
         self._centre: Numbers | None = None
         self._plateau: Numbers | None = None
         self._plateau_sums: Values | None = None
-        self._rarity = 0.0
+        self._rarity, self._is_narrow = 0.0, False
 
     def run(self, constants: Point, nats: float) -> FreeEnergy:
         arithmetic = self.arithmetic
@@ -99,7 +100,9 @@ class Attempt:
             root = frame_at(arithmetic, [constants], nats, self.depth, self.budget)
             if not self.outer and any(has_tail(self.problem, axis) for axis in self.axes):
                 self._rarity = joint_rarity(root, self.problem)
-            self._plateau_sums = self._take_off_plateau(root, self.problem.at(constants))
+            self._plateau_sums = self._take_off_plateau(root, problem := self.problem.at(constants))
+            # Between samples further apart than m, a peak could lie below both.
+            self._is_narrow = extra_depth(problem) > 0 and bool(self.potential.m < self.depth)
             result = self._values(root, 0)
             numbers, log_errors = result.numbers[:, 0], result.log_errors[:, 0]
             if self._centre is not None:
@@ -243,6 +246,7 @@ class Attempt:
 
         dimension = self.problem.dimension
         grain: Grain = "sparse" if dimension > 3 else "fine" if frame.size <= 4 and dimension < 3 else "usual"
+        grain = "deep" if self._is_narrow and level >= self.outer else grain
         closed = level + 1 == len(self.axes) == dimension
         layered = level == 0 and self.outer == 1 and len(self.axes) == 2 and arithmetic.bits > 53
         regime = partial(self._cuts_in_peak, frame) if layered else None

@@ -100,6 +100,9 @@ class _Bent(Trapezoid):
         bulk, bends = samples.height < least[samples.panel] + 1, np.zeros(len(samples.y), dtype=bool)
         bulk[samples.valleys()] = bends[samples.bends()] = True
         bends &= samples.height < (self.level + self.lowest)[samples.panel] / 2
+        if integrand.grain == "deep":
+            # At small m, the step from a peak to its plateau is too low to show as a bend.
+            bends |= samples.height < self.level[samples.panel] - 4
         best = samples.height == least[samples.panel]
         # The knees τ₀ and τ₁ lie beyond every feature, since past them the nodes thin out.
         features = [samples.extent(chosen, count) for chosen in (bulk & stretches.below, best, bends)]

@@ -19,8 +19,11 @@ from numeric.panels import Panels
 Height = Callable[[Indices, Numbers], Floats]
 """-ln |f| at the points x of the integrals `rows`: +∞ where f = 0, and NaN where f is unknown."""
 
-Grain = Literal["fine", "usual", "sparse"]
-"""How closely the first samples lie. The more integrals there are, the less each can afford."""
+Grain = Literal["fine", "usual", "sparse", "deep"]
+"""How closely the first samples lie. The more integrals there are, the less each can afford.
+
+Deep ones go on evenly, all the way to the cuts.
+"""
 
 _HUGE = 1e250
 _SPACING = 0.5
@@ -128,7 +131,7 @@ class Survey:
         for _ in range(_MOST_ROUNDS):
             if not len(panels):
                 break
-            panels = self._explore(panels, _grid(depth, "sparse" if rough else grain))
+            panels = self._explore(panels, _grid(depth, "sparse" if rough and grain != "deep" else grain))
         # A remote integrand may be lowest at the wall past which its prior is left out, and be split there for ever.
         self.falling[panels.row[self._lowest[panels.row] <= self._remote]] = True
         self.falling[self.panels.row[self.samples.panel[self._falling_ends(self.panels, self.samples)]]] = True
@@ -330,6 +333,6 @@ def _appended(old: Samples, new: Samples, number: Indices) -> Samples:
 
 def _grid(depth: float, grain: Grain) -> Floats:
     powers = np.arange(1, math.ceil(math.log2(depth)) + 2)
-    near = {"fine": np.arange(0.25, 6, 0.25), "usual": np.array([1.0]), "sparse": np.zeros(0)}[grain]
-    half = np.union1d(near, 2.0 ** (powers[::2] if grain == "sparse" else powers))
+    near = {"fine": np.arange(0.25, 6, 0.25), "usual": np.array([1.0]), "deep": np.arange(1, depth + 3, 3)}
+    half = np.union1d(near.get(grain, ()), 2.0 ** (powers[::2] if grain == "sparse" else powers))
     return np.concatenate([-half[::-1], [0.0], half])
