@@ -14,9 +14,10 @@ import sympy as sp
 
 from numeric.evaluate import roughly
 from numeric.laplace import Constants
+from numeric.plateau import prior_mass
 from numeric.problem import Axis, Problem
-from numeric.substitution import Coordinates, cheapest, needs, solved, unsquared
-from numeric.switches import derivative, irreducible, spikes
+from numeric.substitution import Coordinates, cheapest, has_endless_wave, needs, solved, unsquared
+from numeric.switches import derivative, has_branches, irreducible, spikes
 
 _MOST_TRIED = 24
 _MOST_KEPT = 4
@@ -33,7 +34,7 @@ def across_ridge(problem: Problem, constants: Constants) -> Problem | None:
         charts = sorted((moved for chart in charts for moved in _steps(chart)), key=lambda chart: chart.cost)
         if found := list(dict.fromkeys(filter(None, map(_reduced, charts)))):
             fewest = [reduced for reduced in found if len(reduced.axes) == len(found[0].axes)]
-            return cheapest(fewest[:_MOST_KEPT], dict(constants))
+            return replace(cheapest(fewest[:_MOST_KEPT], dict(constants)), mass=prior_mass(problem))
         charts = charts[:_MOST_KEPT]
     return None
 
@@ -43,22 +44,26 @@ def _reduced(chart: Coordinates) -> Problem | None:
     gone = [axis.variable for axis in idle]
     if not idle or not all(map(chart.potential.has, chart.new)) or any(needs(axis) & set(gone) for axis in kept):
         return None
+    if has_endless_wave(density := chart.density(idle)):
+        return None
     *outer, last = kept + [Axis(t, -sp.oo, sp.oo, sp.S.One) for t in chart.new]
     marks = tuple(mark for mark in chart.marks if not mark.has(*gone))
-    return Problem(chart.potential, (*outer, replace(last, density=chart.density(idle), is_marginal=True)), marks=marks)
+    return Problem(chart.potential, (*outer, replace(last, density=density, is_marginal=True)), marks=marks)
 
 
 def _steps(chart: Coordinates) -> Iterator[Coordinates]:
     variables = {axis.variable for axis in chart.old}
     needed = set().union(*map(needs, chart.old))
-    parts = (*irreducible(chart.marks), *(part for mark in chart.marks for part in sp.preorder_traversal(mark)))
+    # The factors of a mark with branches are those of one branch.
+    smooth = (mark for mark in chart.marks if not has_branches(mark))
+    parts = (*irreducible(smooth), *(part for mark in chart.marks for part in sp.preorder_traversal(mark)))
     forms = (unsquared(f) for f in parts if (f.is_Add or f.is_Mul) and len(f.free_symbols & variables) > 1)
     every = (*chart.new, *(axis.variable for axis in chart.old))
-    smooth = (f for f in forms if f.free_symbols <= set(every) and not f.has(sp.Piecewise, sp.Abs, sp.Max, sp.Min))
+    own = (f for f in forms if f.free_symbols <= set(every) and not f.has(sp.Piecewise))
     seen = [mark for mark in chart.marks if mark.free_symbols <= set(every) and mark not in variables]
     if (rank := _rank(seen, every)) == len(every):
         return
-    for form in list(dict.fromkeys(smooth))[:_MOST_TRIED]:
+    for form in list(dict.fromkeys(own))[:_MOST_TRIED]:
         # It must be constant wherever all that the outputs see is.
         if _rank([*seen, form], every) <= rank:
             for axis in reversed(chart.old):

@@ -17,11 +17,12 @@ from numeric.arithmetic import Arb
 from numeric.effort import Budget
 from numeric.evaluate import frame_at
 from numeric.inert import nesting
+from numeric.plateau import prior_mass
 from numeric.problem import Axis, Problem
 from numeric.products import axis_frame
 from numeric.scatter import scattered
-from numeric.substitution import Coordinates, cheapest, level_of, needs, solved, unsquared
-from numeric.switches import branching, derivative, irreducible, landmarks, solutions, spikes, switches
+from numeric.substitution import Coordinates, cheapest, has_endless_wave, level_of, needs, solved, unsquared
+from numeric.switches import branching, derivative, has_branches, irreducible, landmarks, solutions, spikes, switches
 
 _MOST_TRIED = 8
 _MOST_KEPT = 4
@@ -47,7 +48,7 @@ def merged(problem: Problem) -> Problem | None:
     # A square root in the density has a range that is hard to follow where it shrinks.
     found = [option for option in found if not _has_root(option.axes[0])] or found
     found.sort(key=lambda option: sp.count_ops(option.axes[0].density))
-    return cheapest(found[:_MOST_KEPT], {}) if found else None
+    return replace(cheapest(found[:_MOST_KEPT], {}), mass=prior_mass(problem)) if found else None
 
 
 def _has_root(axis: Axis) -> bool:
@@ -63,7 +64,7 @@ def _forms(problem: Problem, own: set[sp.Symbol]) -> Iterator[sp.Expr]:
                 gathered = sp.factor_terms(node.as_independent(*own, as_Add=True)[1]) if node.is_Add else node
                 for part in (node, *sp.Mul.make_args(gathered)):
                     form = part.as_independent(*others, as_Add=part.is_Add)[0] if others else part
-                    if form.free_symbols == own and not any(map(branching, sp.preorder_traversal(form))):
+                    if form.free_symbols == own and not has_branches(form):
                         yield unsquared(form.as_independent(*own, as_Add=form.is_Add)[1])
 
 
@@ -106,7 +107,7 @@ def _law(form: sp.Expr, t: sp.Symbol, *pair: Axis) -> Axis | None:
         return None
     density = moved.density(axes[1:]).xreplace({moved.new[0]: t + level_of(form) - level_of(shifted)})
     kinks = irreducible(t + level_of(form) - value for value in values if _is_real(value))
-    return Axis(t, -sp.oo, sp.oo, density, is_marginal=True, kinks=kinks)
+    return None if has_endless_wave(density) else Axis(t, -sp.oo, sp.oo, density, is_marginal=True, kinks=kinks)
 
 
 def _is_real(value: sp.Expr) -> bool:

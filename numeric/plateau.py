@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from numeric.evaluate import roughly
-from numeric.inert import Integral
+from numeric.inert import Integral, nesting
 from numeric.problem import Problem
 from numeric.scatter import scattered
 
@@ -30,11 +30,16 @@ def mass_of(density: sp.Expr, limits: list[tuple[sp.Symbol, sp.Expr, sp.Expr]]) 
     return density
 
 
-def plateau_mass(problem: Problem) -> sp.Expr | None:
-    """The prior's, if the problem is a multiple integral of a closed form with a plateau."""
-    if problem.average or problem.has_atoms or not 1 < len(problem.axes) == problem.dimension:
-        return None
-    if any(axis.is_marginal or axis.window for axis in problem.axes) or plateau_share(problem) < 0.01:
-        return None
+def prior_mass(problem: Problem) -> sp.Expr | None:
+    """None if it has atoms, or would cost as much as the problem itself."""
+    if problem.has_atoms or any(axis.is_marginal for axis in problem.axes):
+        return problem.mass
     limits = [(axis.variable, axis.low, axis.high) for axis in reversed(problem.axes)]
     return mass_of(sp.Mul(*(axis.density for axis in problem.axes)), limits)
+
+
+def plateau_mass(problem: Problem) -> sp.Expr | None:
+    """The prior's, if the problem is a multiple integral of a closed form that has a plateau."""
+    if problem.average or problem.dimension == 1 or nesting(problem.potential) or plateau_share(problem) < 0.01:
+        return None
+    return prior_mass(problem)

@@ -51,7 +51,8 @@ class Problem:
     """`axes` are integrated under the logarithm, and `average` outside it.
 
     U may have a valley wherever one of `marks` vanishes. It is `centred` if it is known to be small at the origin of
-    the axes, and `taylor()` then lists the terms of its Taylor polynomial there, if it has one.
+    the axes, and `taylor()` then lists the terms of its Taylor polynomial there, if it has one. A problem with a
+    marginal density may know its prior's whole `mass`.
     """
 
     potential: sp.Expr
@@ -60,6 +61,7 @@ class Problem:
     marks: Switches = ()
     taylor: Callable[[], tuple[sp.Expr, ...]] = tuple
     centred: bool = False
+    mass: sp.Expr | None = None
     tables: dict[tuple[Curve, type], Table] = field(default_factory=dict, compare=False, repr=False)
 
     @property
@@ -72,7 +74,8 @@ class Problem:
             return self
         axes, marks = tuple(axis.at(values) for axis in self.axes), (mark.xreplace(values) for mark in self.marks)
         kept = tuple(mark for mark in marks if mark.free_symbols)
-        return replace(self, potential=self.potential.xreplace(values), axes=axes, marks=kept, taylor=tuple, tables={})
+        potential, mass = self.potential.xreplace(values), self.mass and self.mass.xreplace(values)
+        return replace(self, potential=potential, axes=axes, marks=kept, taylor=tuple, mass=mass, tables={})
 
     def curve(self, constants: Point) -> Curve | None:
         """U as a function of the one axis alone, if it is one and a table pays: U is costly, and many w* share it."""

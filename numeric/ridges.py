@@ -48,8 +48,10 @@ class Ridge:
     def at_once(self) -> Generator[FreeEnergy, None, bool]:
         """Briefly, if doubles could give a few digits in the meantime."""
         leap = min(self._work, _LEAP) if suits_doubles(self._problem, self._m, self._arithmetic) else self._patience
-        turns = [(self._in_cells, min(self._work, _GLANCE)), (self._merged, leap), (self._in_cells, leap)]
-        if (yield from self._climb(turns, None)):
+        if (yield from self._climb([(self._in_cells, min(self._work, _GLANCE))], None)):
+            return True
+        turns = [(self._across, leap / 2)] * _is_plain_across(self._problem, self._constants)
+        if (yield from self._climb([*turns, (self._merged, leap), (self._in_cells, leap)], None)):
             return True
         return self._in_cells not in self._ways and (yield from self._climb([(self._across, leap)], None))
 
@@ -112,34 +114,49 @@ class Ridge:
         return solve(problem, self._m, digits, self._arithmetic, {}, Budget(1e6 * work))
 
     def _across(self, digits: int, work: float) -> FreeEnergy:
-        m, constants, budget = self._m, self._constants, Budget(1e6 * work)
-        if (problem := across_ridge(self._problem, tuple(constants.items()))) is None:
-            raise Unresolved("no combination can take the place of a variable")
-        nats, rarity = nats_for(digits), _USUAL_RARITY
-        for _ in range(2):
-            inside, lowest = windowed(problem, m, depth_for(m, nats), nats + 15 + rarity, constants, budget)
-            result = solve(inside, m, digits, self._arithmetic, constants, budget)
-            if not result.reaches(digits):
-                break
-            if result.value.value < lowest + rarity:
-                return result
-            # The prior is thin at the peak, so more of the tails matter.
-            rarity = float(result.value.value) - lowest + 5
-        raise Unresolved("the density across the ridge does not converge")
+        return _across(self._problem, self._m, digits, self._arithmetic, self._constants, Budget(1e6 * work))
+
+
+def _is_plain_across(problem: Problem, constants: Point) -> bool:
+    """Whether fewer integrals are left across the ridge, as when Normal parameters are integrated in closed form."""
+    if all(axis.ends != (-sp.oo, sp.oo) for axis in problem.axes):
+        return False
+    reduced = across_ridge(problem, tuple(constants.items()))
+    return reduced is not None and reduced.dimension < problem.dimension
+
+
+def _across(given: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget) -> FreeEnergy:
+    if (problem := across_ridge(given, tuple(constants.items()))) is None:
+        raise Unresolved("no combination can take the place of a variable")
+    nats, rarity = nats_for(digits), _USUAL_RARITY
+    for _ in range(2):
+        inside, lowest = windowed(problem, m, depth_for(m, nats), nats + 15 + rarity, constants, budget)
+        result = solve(inside, m, digits, arithmetic, constants, budget)
+        if not result.reaches(digits):
+            break
+        if result.value.value < lowest + rarity:
+            return result
+        # The prior is thin at the peak, so more of the tails matter.
+        rarity = float(result.value.value) - lowest + 5
+    raise Unresolved("the density across the ridge does not converge")
 
 
 def few_digits(
     problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget
 ) -> FreeEnergy:
-    """By the general method, or in cells if that is slow or falls short."""
+    """By the general method, or by those for ridges if that is slow or falls short."""
     general, allowed = partial(solve, problem, m, digits, arithmetic, constants, budget), budget.allowed
     if arithmetic != "arb" or not suits_cells(problem):
         return general()
 
+    def across() -> FreeEnergy | None:
+        is_plain = _is_plain_across(problem, constants)
+        return _across(problem, m, digits, arithmetic, constants, budget) if is_plain else None
+
     def in_cells() -> FreeEnergy:
         return Partition(problem.at(constants), m, log_of(m), nats_for(digits), budget).free_energy()
 
-    for way, work in ((general, _FIRST_TRY), (in_cells, _LEAP)):
+    for way, work in ((general, _FIRST_TRY), (across, _FIRST_TRY), (in_cells, _LEAP)):
         budget.allowed, found = min(allowed, budget.spent + 1e6 * work), None
         with suppress(OutOfReach):
             found = way()

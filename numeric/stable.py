@@ -9,6 +9,9 @@ from sympy.codegen.cfunctions import expm1, log1p
 class sigmoid(sp.Function):  # type: ignore[misc]
     """1/(1 + exp(-z))."""
 
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return self * sigmoid(-self.args[0])
+
 
 class surprisal(sp.Function):  # type: ignore[misc]
     """-ln(1 - Δ), and +∞ from Δ = 1 on."""

@@ -11,10 +11,11 @@ from sympy.core.relational import Relational
 from numeric.arithmetic import Arb
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import Point, frame_at
+from numeric.gaussians import over_line
 from numeric.inert import Integral
 from numeric.problem import Axis, Problem
 from numeric.stable import stabilised
-from numeric.switches import derivative, factored, is_small, solutions
+from numeric.switches import derivative, factored, has_branches, is_small, solutions
 
 _MOST_WORK_ON_TRIAL = 2e6
 
@@ -43,10 +44,18 @@ class Coordinates:
 
     def density(self, gone: list[Axis]) -> sp.Expr:
         """Of the new coordinates, with these axes integrated out."""
-        prior = sp.Mul(*(axis.density for axis in gone))
-        pieces = ((prior * branch.density, sp.And(*branch.conditions)) for branch in self.branches)
-        density = sp.Add(*(sp.Piecewise(piece, (0, True), evaluate=False) for piece in pieces))
+        prior, left = sp.Mul(*(axis.density for axis in gone)), list(gone)
+        terms = [prior * branch.density for branch in self.branches]
+        conditions = [sp.And(*branch.conditions) for branch in self.branches]
         for axis in reversed(gone):
+            x, limits = axis.variable, [end for other in left for end in other.ends]
+            if axis.ends == (-sp.oo, sp.oo) and not sp.Tuple(*conditions, *limits).has(x):
+                closed = [over_line(term, x) for term in terms]
+                if None not in closed:
+                    terms, left = closed, [other for other in left if other != axis]
+        pieces = zip(terms, conditions, strict=True)
+        density = sp.Add(*(sp.Piecewise(piece, (0, True), evaluate=False) for piece in pieces))
+        for axis in reversed(left):
             density = Integral(density, (axis.variable, axis.low, axis.high))
         return density
 
@@ -74,6 +83,13 @@ def cheapest(candidates: list[Problem], constants: Point) -> Problem:
     return best
 
 
+def has_endless_wave(density: sp.Expr) -> bool:
+    """Whether an integral in it would have to be cut at more turns than can be counted."""
+    limits = (limit for node in density.atoms(sp.Integral) for limit in node.limits)
+    endless = [x for x, *ends in limits if sp.Tuple(*ends).has(sp.oo, -sp.oo)]
+    return any(wave.has(*endless) for wave in density.atoms(sp.sin, sp.cos, sp.tan))
+
+
 def needs(axis: Axis) -> set[sp.Symbol]:
     """The other variables that its law depends on."""
     return set(sp.Tuple(axis.low, axis.high, axis.density).free_symbols - {axis.variable})
@@ -94,13 +110,19 @@ def level_of(form: sp.Expr) -> sp.Expr:
 def solved(chart: Coordinates, form: sp.Expr, axis: Axis) -> Coordinates | None:
     """With t = form - form(0) in place of this axis. At the origin it is 0, where the potential usually is."""
     x, t = axis.variable, sp.Dummy(f"t{len(chart.new)}", real=True)
-    if not (roots := _roots(form - (level := level_of(form)), t, x)):
+    # Multiplied out, transcendental terms would swell beyond recognition.
+    level, is_line = level_of(form), not form.is_rational_function() and not derivative(form, x).has(x)
+    if has_branches(derivative(form, x) if is_line else form):
+        return None
+    line = [(t + level - form.xreplace({x: sp.S.Zero})) / derivative(form, x)] if is_line else None
+    if not (roots := line or _roots(form - level, t, x)):
         return None
     constant, core = form.as_independent(*form.free_symbols, as_Add=True)
 
     def moved(f: sp.Expr, root: sp.Expr) -> sp.Expr:
         # Where the form stands whole, that spares undoing the root.
-        return _plainer(f.xreplace({core: t + level - constant, -core: constant - level - t}).xreplace({x: root}))
+        f = f.xreplace({core: t + level - constant, -core: constant - level - t})
+        return _plainer((_in_multiples(f, form, t + level, x) if is_line else f).xreplace({x: root}))
 
     potentials = {moved(chart.potential, root) for root in roots}
     if len(potentials) > 1:
@@ -109,7 +131,7 @@ def solved(chart: Coordinates, form: sp.Expr, axis: Axis) -> Coordinates | None:
     for root in roots:
         sides = (sp.Gt, axis.low), (sp.Lt, axis.high)
         # A comparison with an infinite end still says that the root is real.
-        real = root.is_rational_function()
+        real = is_line or root.is_rational_function()
         inside = [side(root, end, evaluate=False) for side, end in sides if not (end.is_infinite and real)]
         rate = sp.Abs(slope := factored(derivative(root, t)), evaluate=slope.is_number)
         for old in chart.branches:
@@ -120,6 +142,18 @@ def solved(chart: Coordinates, form: sp.Expr, axis: Axis) -> Coordinates | None:
     marks = dict.fromkeys([t, *(moved(mark, root) for mark in chart.marks for root in roots if mark != x)])
     rest = tuple(other for other in chart.old if other != axis)
     return Coordinates(potentials.pop(), tuple(marks), (*chart.new, t), rest, tuple(branches))
+
+
+def _in_multiples(f: sp.Basic, form: sp.Expr, value: sp.Expr, x: sp.Symbol) -> sp.Basic:
+    """With the form's value wherever x enters as a number times the form, which is linear in x."""
+    if not (f.has(x) and f.args):
+        return f
+    if f.is_Add and not (slope := derivative(f, x)).has(x):
+        multiple = factored(slope / derivative(form, x))
+        if multiple.is_number and not (rest := factored(f - multiple * form)).has(x):
+            return multiple * value + rest
+    args = [_in_multiples(arg, form, value, x) for arg in f.args]
+    return f if args == list(f.args) else f.func(*args)
 
 
 def _roots(form: sp.Expr, t: sp.Symbol, x: sp.Symbol) -> list[sp.Expr]:

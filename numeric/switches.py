@@ -43,6 +43,10 @@ def branching(node: sp.Basic) -> list[sp.Expr]:
     return []
 
 
+def has_branches(expression: sp.Basic) -> bool:
+    return any(map(branching, sp.preorder_traversal(expression)))
+
+
 def singular(node: sp.Basic) -> list[sp.Expr]:
     """Functions that vanish at this one node's poles and branch points."""
     if node.is_Pow and not (node.exp.is_Integer and node.exp > 0):

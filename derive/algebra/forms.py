@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 
 import sympy as sp
@@ -122,7 +123,9 @@ def compact(expression: sp.Expr, domain: Domain) -> sp.Expr:
         }
         forms.append(sp.expand(expression.xreplace(squares), power_exp=False))
     if expression.has(sp.Abs, sp.exp):
-        forms += [sp.collect(expression, e, evaluate=True) for e in sorted(expression.atoms(sp.exp), key=str)[:2]]
+        # SymPy divides one exponent by another, and either may be a number that is 0 in disguise.
+        with suppress(ZeroDivisionError):
+            forms += [sp.collect(expression, e, evaluate=True) for e in sorted(expression.atoms(sp.exp), key=str)[:2]]
     if all(not p.base.is_Add or not p.exp.is_Integer or p.exp < 5 for p in expression.atoms(sp.Pow)):
         forms.append(sp.expand_mul(expression, deep=False))
     return shortest(*forms)

@@ -26,7 +26,7 @@ from numeric.elementary import exp
 from numeric.evaluate import frame_at
 from numeric.gauss import legendre, midpoints
 from numeric.pairs import Pairs
-from numeric.switches import branching
+from numeric.switches import has_branches
 
 _MOST_POINTS = 30_000
 _POINTS_PER_GRADE = 12_000
@@ -46,7 +46,7 @@ class Fibres:
         self._slices = Slices(cell, self._root)
         self._ranges = np.where(np.outer(chart.signs, [1, -1]) > 0, 0 * window.ends, window.ends)
         # A cut at the floor of the valley also crowds the nodes there, which a narrow core needs.
-        self._has_kink = any(map(branching, sp.preorder_traversal(cell.patch.potential)))
+        self._has_kink = has_branches(cell.patch.potential)
         self._levels = [
             [*cell.levels(form).values(), *[0 * end] * int(self._has_kink or breadth > 7)]
             for form, end, breadth in zip(cell.patch.forms, window.ends[:, 0], window.breadths, strict=True)
