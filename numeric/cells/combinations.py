@@ -22,7 +22,8 @@ from numeric.switches import singular
 _RAYS = 96
 _SCATTERED = 20_000
 _LOWEST = 30
-_BROADEST = 30
+_BROADEST = 100
+_T = sp.Dummy("s", real=True), sp.Dummy("t", real=True)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,26 @@ class Combinations:
     @cached_property
     def _heights(self) -> Floats:
         return roughly(self._potential, dict(zip(self._variables, self._points, strict=True)))
+
+    @cached_property
+    def _in_forms(self) -> sp.Expr | None:
+        """U as a formula in `_T`, if its own shows one. Rays can then run straight through the values of the forms."""
+        point = dict(zip(self._variables, map(sp.Rational, self._points[:, 0]), strict=True))
+        origin, x = dict.fromkeys(self._variables, sp.S.Zero), self._points[:, :24]
+
+        def rewritten(node: sp.Basic) -> sp.Basic:
+            for t, form in zip(_T, self.forms, strict=False):
+                is_like = isinstance(node, sp.Expr) and node.free_symbols == form.free_symbols
+                if is_like and (start := node.xreplace(origin)).is_finite:
+                    own, level = self._at(arithmetic, arithmetic.numbers(x), (node - start, form))
+                    gaps, sizes = own[1:] * level[0] - own[0] * level[1:], own[1:] * level[0]
+                    if level[0] != 0 and (arithmetic.log_abs(gaps) <= arithmetic.log_abs(sizes) - 100).all():
+                        return start + t * ((node - start) / form).xreplace(point)
+            return node.func(*map(rewritten, node.args)) if node.free_symbols and node.args else node
+
+        with (arithmetic := Arb(400)).scope():
+            found = rewritten(self._potential)
+        return None if found.has(*self._variables) else found
 
     def window(self, weight: Weight, nats: float) -> Window | None:
         """There is none if it would be far wider than the valley's core."""
@@ -128,6 +149,9 @@ class Combinations:
         """At distances with these logarithms. So many Newton `steps` keep the forms to their `aims` times those."""
         distance = arithmetic.apply("exp", arithmetic.numbers(logs))
         x, wanted = (arithmetic.centres(arithmetic.numbers(f) * distance) for f in (rays, aims))
+        if self._in_forms is not None:
+            frame = axis_frame(frame_at(arithmetic, [{}], 20, 60, Budget()), dict(zip(_T, wanted, strict=False)))
+            return wanted if functions == self.forms else arithmetic.centres(frame.values(self._in_forms))[None]
         for _ in range(steps):
             move = arithmetic.numbers(self._inverse) @ (self._at(arithmetic, x, self.forms) - wanted)
             x = arithmetic.centres(np.where(np.abs(move).max(axis=0) < np.abs(x).max(axis=0) / 8, x - move, x))
