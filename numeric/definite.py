@@ -10,7 +10,9 @@ import sympy as sp
 from numeric.arithmetic import Floats, Indices, Numbers
 from numeric.cuts import Cuts
 from numeric.dense import dense_integral
+from numeric.humps import ahead, humps, is_mixture, modes, out_of_reach, unseen, weighted
 from numeric.inert import Integral, Sum, nesting
+from numeric.logscale import in_logarithm
 from numeric.panels import Panels
 from numeric.quadrature import Integrand, integrate
 from numeric.stable import divergence, root_gap
@@ -31,11 +33,15 @@ def _outermost(node: sp.Integral | sp.Sum) -> tuple[sp.Expr, sp.Symbol, sp.Expr,
 
 def definite_integral(frame: "Frame", node: sp.Integral) -> Numbers:
     """The integral, to the frame's accuracy relative to ∫|f|. It is 0 where the limits are in the wrong order."""
-    return np.concatenate([_either_way(part, *_outermost(node)) for part in frame.batches()])
+    return np.concatenate([_either_way(part, *in_logarithm(*_outermost(node))) for part in frame.batches()])
 
 
-def _either_way(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Numbers:
-    cuts, hard = Cuts(frame, variable, low, high), switches(function)
+def _either_way(
+    frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, doublings: int = 2
+) -> Numbers:
+    """On one grid, or else by a survey. That has its depth and precision doubled where a hump is out of its reach."""
+    reach = math.exp(min(max(frame.depth, 70), 690)) if humps(function, variable) else 1e30
+    cuts, hard = Cuts(frame, variable, low, high, reach), switches(function)
     result, rest = np.tile(frame.arithmetic.constant(math.nan), frame.size), np.arange(frame.size)
     many = frame.size >= 16 or frame.levels + nesting(function) * bool(frame.levels) > 1
     if many and not _has_moving_support(function):
@@ -43,8 +49,19 @@ def _either_way(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.
         if not len(rest := np.flatnonzero(~frame.arithmetic.finite(result))):
             return result
         frame = frame.child({}, rest, frame.nats[rest])
-    points, kinks = cuts.of(hard + landmarks(function), anchor=True), cuts.of(hard + spikes(function))
-    result[rest] = _surveyed(frame, function, variable, points[rest], kinks[rest])
+    tops = modes(function, variable)
+    points = cuts.of(hard + landmarks(function) + tops, anchor=True)[rest]
+    kinks = cuts.of(hard + spikes(function) + tops * is_mixture(function, variable))[rest]
+    lost = out_of_reach(frame, function, variable, Panels.from_cuts(frame.arithmetic, points))
+    if len(at := np.flatnonzero(~lost)):
+        part = frame.child({}, at, frame.nats[at]) if lost.any() else frame
+        result[rest[at]] = _surveyed(part, function, variable, points[at], kinks[at])
+    if doublings and humps(function, variable) and len(at := np.flatnonzero(~frame.arithmetic.finite(result[rest]))):
+        with (finer := frame.arithmetic.finer(math.ceil(frame.depth / math.log(2)) + 64)).scope():
+            part = frame.take(at, finer)
+            part.depth *= 2
+            found = finer.centres(_either_way(part, function, variable, low, high, doublings - 1))
+            result[rest[at]] = found if result.dtype == object else finer.floats(found)
     return result
 
 
@@ -72,6 +89,7 @@ def _surveyed(frame: "Frame", function: sp.Expr, variable: sp.Symbol, points: Nu
     result = integrate(integrand, survey, frame.nats + 2, frame.ceiling, kinks)
     allowed = np.maximum(-survey.lowest, arithmetic.log_abs(result.numbers[0]))
     converged = (result.log_errors[0] <= np.maximum(allowed, -frame.ceiling) - frame.nats) | survey.infinite
+    converged &= ~unseen(frame, function, variable, survey)
     return np.where(converged, result.numbers[0], arithmetic.constant(math.nan))
 
 
@@ -102,12 +120,17 @@ def _sum(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, h
         rows = live[row]
         points = arithmetic.centres(start[rows] + arithmetic.numbers((k + done).astype(float)))
         terms = frame.child({variable: points}, rows, frame.nats[rows] + 1).values(function)
+        if terms.dtype != object and humps(function, variable):
+            # In doubles, a power such as wᵏ overflows long before its term does.
+            terms = np.where(np.isinf(terms), np.nan, terms)
         first = np.flatnonzero(k == 0)
         total[live] += np.add.reduceat(terms, first)
         size[live] += np.add.reduceat(np.abs(terms), first)
         done += length
         late = np.add.reduceat(np.where(k >= length // 2, np.abs(terms), arithmetic.constant(0)), first)
         negligible = arithmetic.log_abs(late) < arithmetic.log_abs(size[live]) - frame.nats[live] - 8
+        if len(at := np.flatnonzero(negligible & np.isinf(count[live]))):
+            negligible[at] = ~ahead(frame, function, variable, live[at], points[first[at] + length - 1])
         spoilt = ~(arithmetic.log_abs(size[live]) < np.inf)
         live = live[(count[live] > done) & ~(negligible & np.isinf(count[live])) & ~spoilt]
     return total
@@ -124,4 +147,5 @@ def _smooth_tail(frame: "Frame", function: sp.Expr, variable: sp.Symbol, start: 
     point = sp.Dummy(real=True)
     body, place = function.xreplace({variable: point}), (point - start - half) / sigma
     near = Sum(body * sp.erfc(place) / 2, (point, start, start + 2 * half))
-    return frame.values(near) + frame.values(Integral(body * sp.erfc(-place) / 2, (point, start, sp.oo)))
+    far = Integral(weighted(body, point, sp.erfc(-place) / 2), (point, start, sp.oo))
+    return frame.values(near) + frame.values(far)

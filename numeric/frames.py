@@ -184,9 +184,17 @@ def _cancelling(frame: Frame, node: sp.Expr) -> Numbers:
     return result
 
 
+def _root(frame: Frame, p: sp.Expr) -> Numbers:
+    """The ball of a very small exponential holds 0, and has no root. Its centre has one."""
+    arithmetic, root = frame.arithmetic, frame.value(sp.Pow(p, sp.S.Half, evaluate=False))
+    if root.dtype == object and p.has(sp.exp) and not (known := arithmetic.finite(root)).all():
+        centres = frame.exact(p)
+        return np.where(known | ~(arithmetic.log_abs(centres) < -1e6), root, arithmetic.apply("sqrt", np.abs(centres)))
+    return root
+
+
 def _root_gap(frame: Frame, node: sp.Expr) -> Numbers:
-    first, second = (frame.value(sp.Pow(arg, sp.S.Half, evaluate=False)) for arg in node.args)
-    gap = first - second
+    gap = _root(frame, node.args[0]) - _root(frame, node.args[1])
     result: Numbers = gap * gap * frame.value(sp.S.Half) + _floor(frame, frame.value(node.args[0]))
     return result
 

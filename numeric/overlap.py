@@ -11,6 +11,8 @@ import sympy as sp
 
 from numeric.arithmetic import Numbers
 from numeric.frames import Frame
+from numeric.humps import is_mixture
+from numeric.logscale import in_logarithm
 from numeric.stable import root_gap, surprisal
 
 
@@ -41,12 +43,16 @@ def with_overlap(frame: Frame, formula: sp.Expr, offsets: tuple[sp.Symbol, ...])
 
 @lru_cache(maxsize=64)
 def _mass_and_overlap(delta: sp.Expr, offsets: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, sp.Expr] | None:
-    if not (isinstance(delta, sp.Integral) and isinstance(delta.function, root_gap)):
+    if not (isinstance(delta, sp.Integral) and isinstance(delta.function, root_gap) and len(delta.limits) == 1):
         return None
-    p, q = sorted(delta.function.args, key=lambda law: law.has(*offsets))
-    if p.has(*offsets) or sp.Tuple(*delta.limits).has(*offsets):
+    if is_mixture(delta.function, delta.variables[0]):
+        # Nothing would look after the humps of these two integrals.
         return None
-    return delta.func(p, *delta.limits), delta.func(sp.Mul(*_roots(p), *_roots(q), evaluate=False), *delta.limits)
+    gap, *limits = in_logarithm(delta.function, *delta.limits[0])
+    p, q = sorted(gap.args, key=lambda law: law.has(*offsets))
+    if p.has(*offsets) or sp.Tuple(*limits).has(*offsets):
+        return None
+    return delta.func(p, limits), delta.func(sp.Mul(*_roots(p), *_roots(q), evaluate=False), limits)
 
 
 def _roots(law: sp.Expr) -> list[sp.Expr]:

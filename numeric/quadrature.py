@@ -81,7 +81,7 @@ def integrate(
         y = arithmetic.numbers(rule.y(rough, rule.roughest[rough]))
         points, _ = survey.panels.locate(rule.panel[rough], y, np.arange(len(rough)))
         again = integrand.survey(survey.panels.split(rule.panel[rough], points), count)
-        wanted = np.maximum(nats + 1 - np.fmax(again.lowest - scale, 0), 1)
+        wanted = np.maximum(nats + 1 - np.fmax(np.minimum(again.lowest, ceiling) - scale, 0), 1)
         add(
             np.arange(count), integrate(integrand, again, wanted, ceiling, None, splits + 1), np.ones(count, dtype=bool)
         )

@@ -17,6 +17,7 @@ import sympy as sp
 from sympy.codegen.cfunctions import expm1
 
 from numeric.arithmetic import Arb, Double, Floats, Indices, Mask, Numbers
+from numeric.humps import hump_factors
 from numeric.inert import nesting
 from numeric.paired import Walk, is_paired, leaves
 from numeric.pairs import CHUNK, Pairs
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 _MOST_VALUES = 150_000
 _MOST_NATS_IN_PAIRS = 66
+
+Lookup = Callable[[sp.Expr], Floats]
 
 
 @dataclass(frozen=True)
@@ -89,13 +92,16 @@ class Sheet(ABC):
         found: Mask = zero.any(axis=(0, 2)) & (zero | (ends > middle - 6)).all(axis=(0, 2))
         return found
 
-    def _coarseness(self, floats: Callable[[sp.Expr], Floats], logs: Callable[[sp.Expr], Floats], count: int) -> Floats:
+    def _coarseness(self, floats: Lookup, logs: Lookup, count: int, log_weights: Floats) -> Floats:
         """A narrow bump or step shows in its exponent or its argument, as a large difference between two nodes."""
         worst, (bumps, steps) = np.zeros(count), _features(self.function, self.variable)
-        products = (
-            np.sum([floats(f.exp) * (logs(f.base) if f.is_Pow else 1) for f in own], axis=0)
-            for own in _powers(self.function, self.variable)
-        )
+        products = [_log_product(own, floats, logs) for own in _powers(self.function, self.variable)]
+        for own, is_shared in hump_factors(self.function, self.variable):
+            # However narrow it is, one with tails like 1/y² bends by as little as 2 ln 3.
+            products.append(3 * (table := _log_product(own, floats, logs)))
+            if not (is_shared or self.ranges.finite):
+                # It lies past the last node. One that both laws share matters only beside the others.
+                worst[np.argmax(table + log_weights, axis=1) % (len(log_weights) - 1) == 0] = np.inf
         for table in chain(map(floats, bumps), products):
             top = np.clip(np.argmax(table, axis=1), 1, table.shape[1] - 2)
             left, middle, right = np.take_along_axis(table, top[:, None] + np.arange(-1, 2), axis=1).T
@@ -105,6 +111,14 @@ class Sheet(ABC):
             rises = np.abs(np.diff(table, axis=1)).max(axis=1, where=table[:, 1:] * table[:, :-1] < 0, initial=0)
             worst = np.maximum(worst, rises / 12)
         return worst
+
+
+def _log_product(factors: list[sp.Expr], floats: Lookup, logs: Lookup) -> Floats:
+    """Though the product itself may underflow."""
+    pairs = ((f.base, f.exp) if f.is_Pow or isinstance(f, sp.exp) else (f, sp.S.One) for f in factors)
+    terms = [(float(k) if k.is_Rational else floats(k)) * (1 if base == sp.E else logs(base)) for base, k in pairs]
+    total: Floats = np.sum(terms, axis=0)
+    return total
 
 
 @lru_cache(maxsize=256)
@@ -185,6 +199,7 @@ class _InFrames(Sheet):
             lambda f: arithmetic.floats(child.values(f)).reshape(count, -1),
             lambda f: arithmetic.log_abs(child.values(f)).reshape(count, -1),
             count,
+            log_weights,
         )
         log_ends = arithmetic.log_abs(np.abs(values[:, [0, -1]]).dot(weights[[0, -1]]))
         return values.dot(weights), log_size, log_ends, log_noise, coarseness
@@ -232,7 +247,9 @@ class _InPairs(Sheet):
             ends = np.abs(terms.high[:, [0, -1]]).sum(axis=1)
             # Where every value is exactly zero, the weights have added no rounding.
             noise = np.where(values.radius.any(axis=1) | (size > 0), total.radius, 0)
-            coarseness = self._coarseness(partial(_floats, walk), partial(_logs, walk), len(size))
+            coarseness = self._coarseness(
+                partial(_floats, walk), partial(_logs, walk), len(size), np.log(factors.high[0])
+            )
             parts.append((total.centres(), np.log(size), np.log(ends), np.log(noise), coarseness))
         self.frame.budget.spend(len(which) * (0.05 * len(places) + 4 * self.frame.arithmetic.cost))
         return Sums(*map(np.concatenate, zip(*parts, strict=True)))

@@ -124,7 +124,7 @@ class Survey:
         self.panels = panels.select(np.arange(0))
         self.samples = Samples(np.arange(0), np.zeros(0), np.zeros(0))
         self.falling = np.zeros(count, dtype=bool)
-        self._blind = self.samples
+        self.blind = self.samples
         for _ in range(_MOST_ROUNDS):
             if not len(panels):
                 break
@@ -167,9 +167,9 @@ class Survey:
         kept = np.ones(len(panels), dtype=bool)
         kept[owners] = False
         number = np.cumsum(kept) - 1 + len(self.panels)
-        self.samples, self._blind = (
+        self.samples, self.blind = (
             _appended(old, new.select(kept[new.panel]), number)
-            for old, new in ((self.samples, found), (self._blind, blind))
+            for old, new in ((self.samples, found), (self.blind, blind))
         )
         self.panels = self.panels.joined(panels.select(np.flatnonzero(kept)))
         return panels.split(owners, peaks) if len(owners) else panels.select(owners)
@@ -308,7 +308,7 @@ class Survey:
 
     def log_tails(self, level: Floats) -> Floats:
         """ln of the mass that lies beyond the samples, or where the integrand is unknown, for each integral."""
-        samples, blind = self.samples, self._blind
+        samples, blind = self.samples, self.blind
         last, before = samples.ends()
         slope = (samples.height[last] - samples.height[before]) / np.abs(samples.y[last] - samples.y[before])
         rows = self.panels.row[samples.panel[last]]

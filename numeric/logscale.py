@@ -1,0 +1,43 @@
+"""A divergence between two laws on (0, ∞) as one between the laws of ln y, which has the same value.
+
+Under a power yᵏ with a small k, the mass spans 1/k decades. In ln y it is a plain hump, of width 1/k.
+"""
+
+from functools import lru_cache
+
+import sympy as sp
+
+from numeric.humps import humps
+
+
+@lru_cache(maxsize=256)
+def in_logarithm(function: sp.Expr, y: sp.Symbol, low: sp.Expr, high: sp.Expr) -> tuple[sp.Expr, ...]:
+    """The integrand, its variable and its limits: in ln y if a power of y moves or ln y occurs, or else as they are."""
+    laws = humps(function, y)
+    moves = any(power.base.has(y) and power.exp.free_symbols for power in function.atoms(sp.Pow))
+    moves |= any(log.has(y) for log in function.atoms(sp.log))
+    if not (laws and moves and low == 0 and high == sp.oo) or function.has(sp.Piecewise):
+        return function, y, low, high
+    s = sp.Dummy("s", real=True)
+    densities = (sp.Add(*(_joined(_substituted(hump, y, s) * sp.exp(s), s) for hump in own)) for own in laws)
+    return function.func(*densities), s, -sp.oo, sp.oo
+
+
+def _substituted(f: sp.Expr, y: sp.Symbol, s: sp.Symbol) -> sp.Expr:
+    """With exp(s) for y, which is not itself computed under a power or a logarithm, since it may overflow."""
+    if not f.has(y):
+        return f
+    if f == y or f.is_Pow or isinstance(f, sp.log):
+        factor, rest = (f.args[0] if f.args else f).as_independent(y, as_Add=False)
+        if rest == y:
+            log = s + sp.log(factor)
+            return log if isinstance(f, sp.log) else sp.exp(log * _substituted(f.as_base_exp()[1], y, s))
+    return f.func(*(_substituted(arg, y, s) for arg in f.args))
+
+
+def _joined(hump: sp.Expr, s: sp.Symbol) -> sp.Expr:
+    """With one exponential, in which k - 1 and 1 have been added before k is rounded."""
+    factors = sp.Mul.make_args(hump)
+    steep = [f for f in factors if isinstance(f, sp.exp) and f.has(s)]
+    exponent = sp.collect(sp.Add(*(f.exp for f in steep)), s, evaluate=True)
+    return sp.Mul(*(f for f in factors if f not in steep)) * sp.exp(exponent)
