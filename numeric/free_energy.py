@@ -217,7 +217,8 @@ class Attempt:
         closed = level + 1 == len(self.axes) == dimension
         layered = level == 0 and self.outer == 1 and len(self.axes) == 2 and arithmetic.bits > 53
         regime = partial(self._cuts_in_peak, frame) if layered else None
-        integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime, self.axes[-1].is_marginal)
+        marginal = self.axes[-1].is_marginal
+        integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime, marginal, level < self.outer)
         low, high = axis.ends
         cuts = Cuts(frame, axis.variable, low, high, _reach(frame, axis, rarest.max()))
         points = cuts.of(sum(self.problem.switches[level], ()), anchor=True)

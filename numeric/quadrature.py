@@ -29,7 +29,8 @@ class Integrand:
     """`height` is that of the first component of `terms`. These are `closed` if they hold no integral or sum.
 
     Wherever the number that `regime` gives changes, the terms may have a layer that their height does not show. If
-    they hold a `marginal` density, Gauss rules are worth trying even on a single integral.
+    they hold a `marginal` density, Gauss rules are worth trying even on a single integral. The height of an `outer` one
+    costs nothing beside its terms.
     """
 
     height: Height
@@ -40,6 +41,7 @@ class Integrand:
     closed: bool = False
     regime: Height | None = None
     marginal: bool = False
+    outer: bool = False
 
     def survey(self, panels: Panels, count: int, rough: bool = False) -> Survey:
         return Survey(panels, self.height, count, self.depth, self.grain, rough)
@@ -94,6 +96,7 @@ class _Bent(Trapezoid):
         samples, count, self.panel = stretches.samples, len(stretches.panel), stretches.panel
         super().__init__(survey.panels.arithmetic, integrand.terms, integrand.components, survey.panels.row[self.panel])
         self.panels, self.samples = survey.panels, samples
+        self._height = integrand.height if integrand.outer else None
         self.level, self.lowest = level[self.rows], survey.lowest[self.rows]
         least = samples.least(count)
         first, last = samples.extent(np.ones(len(samples.y), dtype=bool), count)
@@ -157,7 +160,11 @@ class _Bent(Trapezoid):
         surveyed = self.samples.height
         after = np.searchsorted(self._keys, which * self._stride + arithmetic.floats(y)[kind])
         height = np.minimum(surveyed[np.maximum(after - 1, 0)], surveyed[np.minimum(after, len(surveyed) - 1)])
-        nats = _inner_nats(self.level[which] - np.maximum(height, self.lowest[which]))
+        own = height
+        if self._height is not None:
+            # In a tail the samples lie tens of nats apart.
+            own = self._height(self.rows[which], x) - self.panels.log_stretch(panel, arithmetic.floats(y)[kind])
+        nats = _inner_nats(self.level[which] - np.maximum(np.fmax(own, height), self.lowest[which]))
         return x, stretch * rate[kind] * np.abs(self.panels.span)[panel], nats, 2 - height
 
     def gives_up(self, step: float, nats: Floats, gain: Floats) -> Mask:
