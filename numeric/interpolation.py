@@ -70,7 +70,7 @@ class Table:
         So that a piece is seldom made twice, it is either as rough as a survey needs or good to the `usual` nats.
         """
         arithmetic = frame.arithmetic
-        u = arithmetic.centres(frame.values(self._curve.variable))
+        u = arithmetic.centres(frame.values(self._curve.argument or self._curve.variable))
         nearest = sum((u > frame.exact(middle) for middle in self._middles), np.zeros(frame.size, dtype=np.intp))
         offset = arithmetic.centres(u - np.concatenate([frame.value(cut) for cut in self._curve.cuts])[nearest])
         branch, t = 2 * nearest + (offset > 0), arithmetic.log_abs(offset)

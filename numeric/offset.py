@@ -19,11 +19,15 @@ _MOST_CUTS = 8
 
 @dataclass(frozen=True)
 class Curve:
-    """A function of `variable` alone. Its kinks and its known valleys lie at the `cuts`, which are in order."""
+    """A function of `variable` alone. Its kinks and its known valleys lie at the `cuts`, which are in order.
+
+    Unless the variable is a problem's own, `argument` gives it in terms of those.
+    """
 
     function: sp.Expr
     variable: sp.Symbol
     cuts: tuple[sp.Expr, ...]
+    argument: sp.Expr | None = None
 
 
 @lru_cache(maxsize=64)

@@ -51,7 +51,8 @@ class Problem:
     """`axes` are integrated under the logarithm, and `average` outside it.
 
     U may have a valley wherever one of `marks` vanishes. It is `centred` if it is known to be small at the origin of
-    the axes, and `taylor()` then lists the terms of its Taylor polynomial there, if it has one.
+    the axes, and `taylor()` then lists the terms of its Taylor polynomial there, if it has one. If U is
+    known to be a function of one combination of w and w*, `reduced` is that function.
     """
 
     potential: sp.Expr
@@ -60,6 +61,7 @@ class Problem:
     marks: Switches = ()
     taylor: Callable[[], tuple[sp.Expr, ...]] = tuple
     centred: bool = False
+    reduced: Curve | None = None
     tables: dict[tuple[Curve, type], Table] = field(default_factory=dict, compare=False, repr=False)
 
     @property
@@ -72,13 +74,14 @@ class Problem:
             return self
         axes, marks = tuple(axis.at(values) for axis in self.axes), (mark.xreplace(values) for mark in self.marks)
         kept = tuple(mark for mark in marks if mark.free_symbols)
-        return replace(self, potential=self.potential.xreplace(values), axes=axes, marks=kept, taylor=tuple, tables={})
+        potential = self.potential.xreplace(values)
+        return replace(self, potential=potential, axes=axes, marks=kept, taylor=tuple, reduced=None, tables={})
 
     def curve(self, constants: Point) -> Curve | None:
         """U as a function of the one axis alone, if it is one and a table pays: U is costly, and many w* share it."""
         if len(self.axes) > 1 or not self.average or not nesting(self.potential):
             return None
-        found = as_curve(self.potential, self.axes[0].variable, self.marks)
+        found = self.reduced or as_curve(self.potential, self.axes[0].variable, self.marks)
         if found is None and constants:
             return as_curve(self.potential.xreplace(constants), self.axes[0].variable, self.marks)
         return found

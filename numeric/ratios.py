@@ -1,8 +1,10 @@
 """An average whose costly potential depends on w/w* alone, as for a scale, with that ratio as its variable.
 
-One table of U then serves every w*, however small or large.
+One table of U then serves every w*, however small or large. So does one in η(w)/η(w*) or η(w) - η(w*), where U sees
+the parameter only through some η, such as exp(w) for a scale.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -12,26 +14,32 @@ import sympy as sp
 from numeric.effort import Budget, OutOfReach
 from numeric.evaluate import values_at
 from numeric.inert import nesting
+from numeric.offset import Curve, as_curve
 from numeric.problem import Axis, Problem
-from numeric.switches import irreducible, switches
+from numeric.stable import precisely
+from numeric.switches import Switches, irreducible, solutions, switches
 
 _RATIOS = tuple(map(sp.Rational, ("-3/7", "1/11", "5/3")))
 _SCALES = tuple(map(sp.Rational, ("1", "8/13", "17/7")))
 _DIGITS = 30
 _WORK = 2e6
+_MOST_FEATURES = 6
+_A, _B = (sp.Dummy(name, real=True) for name in "ab")
 
 
 @lru_cache(maxsize=64)
 def in_ratio(problem: Problem) -> Problem:
-    """In r = h/w*, if U is a function of that. Otherwise the problem as it is."""
+    """In r = h/w*, if U is a function of that. Otherwise in h, with the curve in a feature if it has one."""
     if not (len(problem.axes) == len(problem.average) == nesting(problem.potential) == 1):
         return problem
     (axis,), (truth,) = problem.axes, problem.average
     h, w = axis.variable, truth.variable
-    if axis.atoms or not truth.low.is_nonnegative or problem.curve({}) or not _is_homogeneous(problem, h, w):
+    if axis.atoms or problem.curve({}):
         return problem
-    if _differs_under_prior(problem.potential, h, truth):
-        return problem
+    plain = truth.low.is_nonnegative and _is_homogeneous(problem.potential, problem.marks, h, w)
+    if not plain or _differs_under_prior(problem.potential, h, w, _places(truth)):
+        curve = _through_feature(problem.potential, h, truth)
+        return replace(problem, reduced=curve) if curve else problem
     low, high = (end if end == sp.oo else sp.expand(end / w) for end in (axis.low, axis.high))
     density = axis.density.xreplace({h + w: w * (1 + h), h: w * h}) * w
     return replace(
@@ -44,15 +52,43 @@ def in_ratio(problem: Problem) -> Problem:
     )
 
 
-def _is_homogeneous(problem: Problem, h: sp.Symbol, w: sp.Symbol) -> bool:
+def _through_feature(potential: sp.Expr, h: sp.Symbol, truth: Axis) -> Curve | None:
+    w, u = truth.variable, sp.Dummy("u", real=True)
+    for eta, pair in _features(potential, h, w):
+        moved, in_offset = eta.xreplace({w: w + h}), pair.xreplace({_A: _B + u})
+        if curve := as_curve(in_offset, u, (u,)):
+            return replace(curve, argument=precisely(moved - eta))
+        scales = [eta.xreplace({w: place}) for place in _places(truth)]
+        if _is_homogeneous(in_offset, (), u, _B) and not _differs_under_prior(in_offset, u, _B, scales):
+            # Where η is negative this has no value, and the table stands aside.
+            argument = sp.log(moved) - sp.log(eta)
+            function = pair.xreplace({_A: sp.exp(u), _B: sp.S.One})
+            return Curve(function, u, (sp.S.Zero,), argument if argument == h else precisely(argument))
+    return None
+
+
+def _features(potential: sp.Expr, h: sp.Symbol, w: sp.Symbol) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+    """Each η for which U is exactly a formula in a = η(w* + h) and b = η(w*), with that formula."""
+    parts = (f.as_coeff_Mul()[1] for f in sp.preorder_traversal(potential) if f.is_Add or f.is_Pow or f.is_Function)
+    for eta in list(sp.ordered({f for f in parts if f.free_symbols == {w}}))[:_MOST_FEATURES]:
+        meaning = {_A: eta.xreplace({w: w + h}), _B: eta}
+        swaps = [{value: name for name, value in meaning.items()}]
+        swaps += [{w: root, h: root.xreplace({_B: _A}) - root} for root in solutions(eta - _B, w) or ()]
+        for pair in map(potential.xreplace, swaps):
+            if pair.free_symbols == {_A, _B} and pair.xreplace(meaning) == potential:
+                yield eta, pair
+                break
+
+
+def _is_homogeneous(potential: sp.Expr, marks: Switches, h: sp.Symbol, w: sp.Symbol) -> bool:
     """With no kink but at h = 0 it is analytic on each side, where a few points decide an identity."""
-    special = switches(problem.potential) + irreducible(problem.marks)
-    if problem.potential.free_symbols != {h, w} or not all(f == h or _keeps_sign(f, h, w) for f in special):
+    special = switches(potential) + irreducible(marks)
+    if potential.free_symbols != {h, w} or not all(f == h or _keeps_sign(f, h, w) for f in special):
         return False
     for digits in (6, _DIGITS):
         for r in _RATIOS:
             try:
-                first, *others = values_at(problem.potential, [{w: s, h: r * s} for s in _SCALES], digits + 3)
+                first, *others = values_at(potential, [{w: s, h: r * s} for s in _SCALES], digits + 3)
             except OutOfReach:
                 return False
             if not all(abs(other - first) * 10**digits < abs(first) for other in others):
@@ -60,14 +96,20 @@ def _is_homogeneous(problem: Problem, h: sp.Symbol, w: sp.Symbol) -> bool:
     return True
 
 
-def _differs_under_prior(potential: sp.Expr, h: sp.Symbol, truth: Axis) -> bool:
+def _places(truth: Axis) -> list[sp.Expr]:
+    """The prior's ends, and the power of 2 near which it has most mass."""
+    w, found = truth.variable, [end for end in (truth.low, truth.high) if end.is_finite]
+    powers = (sign * sp.Integer(2) ** k for sign in (1, -1) for k in range(-400, 400))
+    if places := [s for s in powers if truth.low < s < truth.high]:
+        densities = values_at(abs(w) * truth.density, [{w: s} for s in places], 3)
+        found.append(max(zip(densities, places, strict=True), key=lambda pair: pair[0])[1])
+    return found
+
+
+def _differs_under_prior(potential: sp.Expr, h: sp.Symbol, w: sp.Symbol, scales: list[sp.Expr]) -> bool:
     """A scale such as w + 10⁻⁴⁰ passes for w near 1, though the prior may lie where the two are far apart."""
-    w, r = truth.variable, _RATIOS[-1]
-    scales = {truth.high} - {sp.oo}
-    if places := [s for k in range(-400, 400) if truth.low < (s := sp.Integer(2) ** k) < truth.high]:
-        densities = values_at(w * truth.density, [{w: s} for s in places], 3)
-        scales.add(max(zip(densities, places, strict=True), key=lambda pair: pair[0])[1])
-    for s in scales - {1}:
+    r = _RATIOS[-1]
+    for s in {s for s in scales if s.is_positive} - {1}:
         with suppress(OutOfReach):
             first, other = values_at(potential, [{w: x, h: r * x} for x in (sp.S.One, s)], _DIGITS + 3, Budget(_WORK))
             if abs(other - first) * 10**_DIGITS > abs(first):
