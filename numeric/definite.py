@@ -44,14 +44,15 @@ def _either_way(
     cuts, hard = Cuts(frame, variable, low, high, reach), switches(function)
     result, rest = np.tile(frame.arithmetic.constant(math.nan), frame.size), np.arange(frame.size)
     many = frame.size >= 16 or frame.levels + nesting(function) * bool(frame.levels) > 1
-    if many and not _has_moving_support(function):
-        result = dense_integral(frame, function, variable, cuts.of(hard))
-        if not len(rest := np.flatnonzero(~frame.arithmetic.finite(result))):
+    tops, mixed = modes(function, variable), is_mixture(function, variable)
+    # Components that are narrow or far apart need a grid that is cut at each.
+    for apart in (False, True)[: 1 + mixed] if many and not _has_moving_support(function) else ():
+        result[rest] = dense_integral(frame, function, variable, cuts.of(hard + tops * apart)[rest], apart)
+        if not len(left := np.flatnonzero(~frame.arithmetic.finite(result[rest]))):
             return result
-        frame = frame.child({}, rest, frame.nats[rest])
-    tops = modes(function, variable)
+        frame, rest = frame.child({}, left, frame.nats[left]), rest[left]
     points = cuts.of(hard + landmarks(function) + tops, anchor=True)[rest]
-    kinks = cuts.of(hard + spikes(function) + tops * is_mixture(function, variable))[rest]
+    kinks = cuts.of(hard + spikes(function) + tops * mixed)[rest]
     lost = out_of_reach(frame, function, variable, Panels.from_cuts(frame.arithmetic, points))
     if len(at := np.flatnonzero(~lost)):
         part = frame.child({}, at, frame.nats[at]) if lost.any() else frame

@@ -15,6 +15,7 @@ import sympy as sp
 
 from numeric.arithmetic import Arithmetic, Double, Floats, Indices, Mask, Numbers
 from numeric.gauss import ORDERS, SAFETY, crowded, lobatto, order_from
+from numeric.humps import hump_widths
 from numeric.inert import nesting
 from numeric.layers import END, STRETCHED, WIDTH, log_widths, stretched
 from numeric.sheets import Ranges, Sheet, sheets
@@ -83,14 +84,18 @@ def _has_cliff(function: sp.Expr, variable: sp.Symbol) -> bool:
     return any(power.exp.is_negative and power.base.has(variable) for power in powers)
 
 
-def dense_integral(frame: "Frame", function: sp.Expr, variable: sp.Symbol, cuts: Numbers) -> Numbers:
-    """From the first of each row of cuts to the last."""
+def dense_integral(
+    frame: "Frame", function: sp.Expr, variable: sp.Symbol, cuts: Numbers, apart: bool = False
+) -> Numbers:
+    """From the first of each row of cuts to the last. If they set humps `apart`, each of those counts as a layer."""
     arithmetic, infinity = frame.arithmetic, frame.arithmetic.constant(math.inf)
     row, column = np.nonzero(cuts[:, :-1] < cuts[:, 1:])
     low, high = cuts[row, column], cuts[row, column + 1]
     totals, floor = np.tile(arithmetic.constant(0), frame.size), np.full(frame.size, -frame.ceiling)
     leftward, rightward = low == -infinity, high == infinity
     widths = np.stack([log_widths(frame, function, variable, row, ends) for ends in (low, high)])
+    if apart:
+        widths = np.fmin(widths, [hump_widths(frame, function, variable, row, ends) for ends in (low, high)])
     if (widths < np.inf).any():
         reach = np.where(leftward | rightward, arithmetic.constant(1), arithmetic.centres(high - low))
         thin = widths < arithmetic.log_abs(reach) - _THIN

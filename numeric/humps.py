@@ -84,14 +84,30 @@ def modes(function: sp.Expr, y: sp.Symbol) -> Switches:
     """Functions that vanish at the top of each hump. One that waves has too many tops to search for."""
     found: list[sp.Expr] = []
     for hump in dict.fromkeys(sum(humps(function, y), ())):
-        log = _logarithm(hump, y, signed=True).replace(lambda f: isinstance(f, sp.Piecewise), _where_positive)
-        slope = derivative(log.replace(sigmoid, lambda z: 1 / (1 + sp.exp(-z))), y)
-        for factor in irreducible([slope]):
+        for factor in irreducible([_slope(hump, y)]):
             if (roots := solutions(factor, y)) is not None:
                 found += irreducible(y - root for root in roots)
             elif not factor.has(sp.sin, sp.cos, sp.tan, sp.Derivative):
                 found.append(factor)
     return tuple(dict.fromkeys(found))
+
+
+def hump_widths(frame: "Frame", function: sp.Expr, y: sp.Symbol, rows: Indices, places: Numbers) -> Floats:
+    """ln of the width of the narrowest hump whose top is within a few widths of each place."""
+    widths, log_abs = np.full(len(rows), np.inf), frame.arithmetic.log_abs
+    there = frame.child({y: places}, rows, frame.nats[rows])
+    for hump in dict.fromkeys(sum(humps(function, y), ())):
+        if not (slope := _slope(hump, y)).has(sp.Derivative):
+            width = -log_abs(there.values(derivative(slope, y))) / 2
+            widths = np.fmin(widths, np.where(log_abs(there.values(slope)) + width < 2.5, width, np.inf))
+    return np.where(frame.arithmetic.finite(places) & np.isfinite(widths), widths, np.inf)
+
+
+@lru_cache(maxsize=1024)
+def _slope(hump: sp.Expr, y: sp.Symbol) -> sp.Expr:
+    """Of its logarithm."""
+    log = _logarithm(hump, y, signed=True).replace(lambda f: isinstance(f, sp.Piecewise), _where_positive)
+    return derivative(log.replace(sigmoid, lambda z: 1 / (1 + sp.exp(-z))), y)
 
 
 def _where_positive(log: sp.Piecewise) -> sp.Expr:

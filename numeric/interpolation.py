@@ -15,12 +15,13 @@ from itertools import pairwise
 import numpy as np
 import sympy as sp
 
-from numeric.arithmetic import Arithmetic, Double, Floats, Indices, Numbers
+from numeric.arithmetic import Arb, Arithmetic, Double, Floats, Indices, Numbers
 from numeric.effort import Budget, OutOfReach, OverBudget
 from numeric.evaluate import values_at
 from numeric.frames import Frame
 from numeric.offset import Curve
 from numeric.overlap import with_overlap
+from numeric.pairs import Pairs, added, multiplied
 from numeric.stable import cancelling, stabilised
 
 _MARGIN = 2
@@ -29,7 +30,8 @@ _MARGIN = 2
 _ROUGH = 3.0
 _MOST_SPLITS = 5
 _OFF_GRID = -0.83
-_NATS_IN_DOUBLES = 22
+_NATS_IN_DOUBLES, _NATS_IN_PAIRS = 22, 62
+_FEWEST_FOR_PAIRS = 64
 
 
 @dataclass(frozen=True)
@@ -83,9 +85,14 @@ class Table:
             quick = frame.nats[rows] + math.log1p(abs(span.low) / 500) <= _NATS_IN_DOUBLES
             quick |= isinstance(arithmetic, Double) or len(piece.floats) == 1
             logs[rows[quick]] = arithmetic.numbers(_clenshaw(piece.floats, span, t[rows[quick]]))
+            cost = 0.0
             if len(rest := rows[~quick]):
-                logs[rest] = _clenshaw(piece.coefficients, span, arithmetic.apply("log", np.abs(offset[rest])))
-            frame.budget.spend(30 + len(piece.floats) * 3 * (0.006 * len(rows) + arithmetic.cost * len(rest)))
+                paired = isinstance(arithmetic, Arb) and len(rest) >= _FEWEST_FOR_PAIRS
+                paired &= frame.nats[rest].max() + math.log1p(np.abs(piece.floats).sum()) <= _NATS_IN_PAIRS
+                exact = arithmetic.apply("log", np.abs(offset[rest]))
+                logs[rest] = (_clenshaw_in_pairs if paired else _clenshaw)(piece.coefficients, span, exact)
+                cost = 20 + 0.04 * len(rest) if paired else arithmetic.cost * len(rest)
+            frame.budget.spend(30 + len(piece.floats) * 3 * (0.006 * len(rows) + cost))
         frame.budget.spend(100 + 12 * frame.size * arithmetic.cost)
         logs = arithmetic.centres(logs)
         return np.where(arithmetic.finite(logs), arithmetic.apply("exp", logs), logs)
@@ -169,6 +176,15 @@ def _clenshaw(coefficients: Numbers, span: _Span, t: Numbers) -> Numbers:
         current, previous = twice * current - previous + coefficients[k : k + 1], current
     result: Numbers = x * current - previous + coefficients[:1]
     return result
+
+
+def _clenshaw_in_pairs(coefficients: Numbers, span: _Span, t: Numbers) -> Numbers:
+    terms, twice = Pairs.of(coefficients), Pairs.of((4 * t - 2 * (span.low + span.high)) / (span.high - span.low))
+    current = previous = np.zeros(1), np.zeros(1)
+    for k in reversed(range(len(coefficients))):
+        step = multiplied((twice if k else twice.scaled(0.5)).parts, current)
+        current, previous = added(added(step, (-previous[0], -previous[1])), terms[k : k + 1].parts), current
+    return Pairs(*current, np.zeros(1)).centres()
 
 
 @dataclass(frozen=True)
