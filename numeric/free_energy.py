@@ -194,6 +194,11 @@ class Attempt:
         overhead = 0.1 + 8 * arithmetic.cost
         rarest = self._rarest(frame, axis) if level >= self.outer else np.full(frame.size, np.inf)
 
+        def rarity(rows: Indices, x: Numbers) -> Floats:
+            return -arithmetic.log_abs(
+                _density(frame.child({axis.variable: x}, rows, np.full(len(rows), 3.0)), density)
+            )
+
         def height(rows: Indices, x: Numbers) -> Floats:
             self.budget.spend(300 + len(rows) * overhead)
             child = frame.child({axis.variable: x}, rows, np.full(len(rows), 3.0))
@@ -217,8 +222,10 @@ class Attempt:
         closed = level + 1 == len(self.axes) == dimension
         layered = level == 0 and self.outer == 1 and len(self.axes) == 2 and arithmetic.bits > 53
         regime = partial(self._cuts_in_peak, frame) if layered else None
-        marginal = self.axes[-1].is_marginal
-        integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime, marginal, level < self.outer)
+        # A distance is never negative, so the prior bounds the weight of a node.
+        costly = level + 1 == len(self.axes) and self.problem.centred and nesting(self.problem.potential)
+        floor = rarity if self.outer and (level < self.outer or costly) else None
+        integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime, self.axes[-1].is_marginal, floor)
         low, high = axis.ends
         cuts = Cuts(frame, axis.variable, low, high, _reach(frame, axis, rarest.max()))
         points = cuts.of(sum(self.problem.switches[level], ()), anchor=True)

@@ -29,8 +29,8 @@ class Integrand:
     """`height` is that of the first component of `terms`. These are `closed` if they hold no integral or sum.
 
     Wherever the number that `regime` gives changes, the terms may have a layer that their height does not show. If
-    they hold a `marginal` density, Gauss rules are worth trying even on a single integral. The height of an `outer` one
-    costs nothing beside its terms.
+    they hold a `marginal` density, Gauss rules are worth trying even on a single integral. `floor` is a height
+    that costs little and is never above the true one. It spares the digits of nodes in a prior's tail.
     """
 
     height: Height
@@ -41,7 +41,7 @@ class Integrand:
     closed: bool = False
     regime: Height | None = None
     marginal: bool = False
-    outer: bool = False
+    floor: Height | None = None
 
     def survey(self, panels: Panels, count: int, rough: bool = False) -> Survey:
         return Survey(panels, self.height, count, self.depth, self.grain, rough)
@@ -96,7 +96,7 @@ class _Bent(Trapezoid):
         samples, count, self.panel = stretches.samples, len(stretches.panel), stretches.panel
         super().__init__(survey.panels.arithmetic, integrand.terms, integrand.components, survey.panels.row[self.panel])
         self.panels, self.samples = survey.panels, samples
-        self._height = integrand.height if integrand.outer else None
+        self._floor = integrand.floor
         self.level, self.lowest = level[self.rows], survey.lowest[self.rows]
         least = samples.least(count)
         first, last = samples.extent(np.ones(len(samples.y), dtype=bool), count)
@@ -161,9 +161,9 @@ class _Bent(Trapezoid):
         after = np.searchsorted(self._keys, which * self._stride + arithmetic.floats(y)[kind])
         height = np.minimum(surveyed[np.maximum(after - 1, 0)], surveyed[np.minimum(after, len(surveyed) - 1)])
         own = height
-        if self._height is not None:
+        if self._floor is not None:
             # In a tail the samples lie tens of nats apart.
-            own = self._height(self.rows[which], x) - self.panels.log_stretch(panel, arithmetic.floats(y)[kind])
+            own = self._floor(self.rows[which], x) - self.panels.log_stretch(panel, arithmetic.floats(y)[kind])
         nats = _inner_nats(self.level[which] - np.maximum(np.fmax(own, height), self.lowest[which]))
         return x, stretch * rate[kind] * np.abs(self.panels.span)[panel], nats, 2 - height
 
@@ -210,6 +210,7 @@ class _Even(Trapezoid):
         used = np.flatnonzero(dies_out & broad & smooth)
         super().__init__(arithmetic, integrand.terms, integrand.components, rows[used])
         self.cutoff, self.lowest = cutoff[used], survey.lowest[self.rows]
+        self._floor, self._level = integrand.floor, (level[rows] + log_length)[used]
         centre, low, high = centre[used], low[used], high[used]
         self.centre = np.where((centre > low) & (centre < high), centre, arithmetic.centres((low + high) / 2))
         self.unit = arithmetic.centres((high - low) / 8)
@@ -218,7 +219,10 @@ class _Even(Trapezoid):
     def points(self, which: Indices, tau: Floats) -> tuple[Numbers, Numbers, Floats, Floats]:
         x = self.arithmetic.centres(self.centre[which] + self.unit[which] * self.arithmetic.numbers(tau))
         outward = (2 * tau - self.first[which] - self.last[which]) / 8
-        return x, self.unit[which], _inner_nats(self.cutoff[which] * (1 - outward**4)), 2 - self.lowest[which]
+        room = self.cutoff[which] * (1 - outward**4)
+        if self._floor is not None:
+            room = np.fmin(room, self._level[which] - self._floor(self.rows[which], x))
+        return x, self.unit[which], _inner_nats(room), 2 - self.lowest[which]
 
     def gives_up(self, step: float, nats: Floats, gain: Floats) -> Mask:
         return (step <= 1 / np.maximum(nats, 16)) | ((step <= 4 / np.maximum(nats, 32)) & (gain < 2.5))

@@ -100,8 +100,9 @@ class Sheet(ABC):
             # However narrow it is, one with tails like 1/y² bends by as little as 2 ln 3.
             products.append(3 * (table := _log_product(own, floats, logs)))
             if not (is_shared or self.ranges.finite):
-                # It lies past the last node. One that both laws share matters only beside the others.
-                worst[np.argmax(table + log_weights, axis=1) % (len(log_weights) - 1) == 0] = np.inf
+                # Its mass may lie past the nodes or between them. One that is shared matters only beside the others.
+                worst[np.argmax(masses := table + log_weights, axis=1) % (len(log_weights) - 1) == 0] = np.inf
+                products.append(3 * masses)
         for table in chain(map(floats, bumps), products):
             top = np.clip(np.argmax(table, axis=1), 1, table.shape[1] - 2)
             left, middle, right = np.take_along_axis(table, top[:, None] + np.arange(-1, 2), axis=1).T
