@@ -9,6 +9,7 @@ Nothing here knows of models or derivations. From the ground up:
 - `panels`, `survey`, `stretches`: where the mass of many one-dimensional integrals lies.
 - `gauss`, `pieces`, `trapezoid`, `quadrature`: the rules that sum them.
 - `sheets`, `layers`, `dense`, `definite`: the integrals and sums inside an expression.
+- `humps`, `logscale`, `overlap`: those that compare two laws, with no part of either missed.
 - `offset`, `ratios`, `interpolation`, `series`: a costly potential, tabulated once or expanded at each w*.
 - `problem`: a potential U, a prior, and the cuts on each axis.
 - `free_energy`: -ln ∫dw exp(-m U(w)), at one true point or averaged, by nesting those. It assumes the least.

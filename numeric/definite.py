@@ -10,12 +10,13 @@ import sympy as sp
 from numeric.arithmetic import Floats, Indices, Numbers
 from numeric.cuts import Cuts
 from numeric.dense import dense_integral
-from numeric.humps import ahead, humps, is_mixture, modes, out_of_reach, unseen, weighted
+from numeric.humps import ahead, hump_heights, humps, is_mixture, modes, out_of_reach, unseen, weighted
 from numeric.inert import Integral, Sum, nesting
 from numeric.logscale import in_logarithm
 from numeric.panels import Panels
 from numeric.quadrature import Integrand, integrate
 from numeric.stable import divergence, root_gap
+from numeric.survey import Grain
 from numeric.switches import landmarks, spikes, switches
 from numeric.trapezoid import Values
 
@@ -85,7 +86,9 @@ def _surveyed(frame: "Frame", function: sp.Expr, variable: sp.Symbol, points: Nu
     def terms(rows: Indices, x: Numbers, nats: Floats) -> Values:
         return Values(at(rows, x, nats + 1)[None, :], np.full((1, len(rows)), -np.inf))
 
-    integrand = Integrand(height, terms, 1, frame.depth, "fine" if frame.size <= 4 else "usual", not nesting(function))
+    grain: Grain = "fine" if frame.size <= 4 else "usual"
+    guides = hump_heights(frame, function, variable)
+    integrand = Integrand(height, terms, 1, frame.depth, grain, not nesting(function), guides=guides)
     survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size)
     result = integrate(integrand, survey, frame.nats + 2, frame.ceiling, kinks)
     allowed = np.maximum(-survey.lowest, arithmetic.log_abs(result.numbers[0]))

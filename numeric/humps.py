@@ -4,7 +4,7 @@ Where a rule passes over a hump, the integrand is close to 0 at every node, and 
 So each hump is looked for by its own logarithm, which shows it from far away.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +14,7 @@ from sympy.core.relational import Relational
 from numeric.arithmetic import Double, Floats, Indices, Mask, Numbers
 from numeric.panels import Panels
 from numeric.stable import divergence, root_gap, sigmoid
-from numeric.survey import Survey
+from numeric.survey import Height, Survey
 from numeric.switches import Switches, derivative, irreducible, solutions
 
 if TYPE_CHECKING:
@@ -114,6 +114,16 @@ def _where_positive(log: sp.Piecewise) -> sp.Expr:
     return log.args[0].expr if log.has(-sp.oo) and len(log.args) == 2 else log
 
 
+def hump_heights(frame: "Frame", function: sp.Expr, y: sp.Symbol) -> tuple[Height, ...]:
+    """-ln of each, up to a constant."""
+
+    def height(log: sp.Expr, rows: Indices, x: Numbers) -> Floats:
+        return -frame.arithmetic.floats(frame.child({y: x}, rows, np.full(len(x), 3.0)).values(log))
+
+    logs = dict.fromkeys(_logarithm(hump, y) for own in humps(function, y) for hump in own)
+    return tuple(partial(height, log) for log in logs)
+
+
 def out_of_reach(frame: "Frame", function: sp.Expr, y: sp.Symbol, panels: Panels) -> Mask:
     """Where some hump still grows at the limit of a survey: far out, or towards a cut at which it matters."""
     lost, count = np.zeros(frame.size, dtype=bool), len(panels)
@@ -166,6 +176,4 @@ def _located(panels: Panels, which: Indices, places: Floats) -> Numbers:
 
 
 def _logs_at(frame: "Frame", function: sp.Expr, y: sp.Symbol, rows: Indices, x: Numbers) -> list[Floats]:
-    probes = frame.child({y: x}, rows, np.full(len(x), 3.0))
-    logs = dict.fromkeys(_logarithm(hump, y) for own in humps(function, y) for hump in own)
-    return [frame.arithmetic.floats(probes.values(log)) for log in logs]
+    return [-height(rows, x) for height in hump_heights(frame, function, y)]

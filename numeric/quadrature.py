@@ -42,9 +42,10 @@ class Integrand:
     regime: Height | None = None
     marginal: bool = False
     floor: Height | None = None
+    guides: tuple[Height, ...] = ()
 
     def survey(self, panels: Panels, count: int, rough: bool = False) -> Survey:
-        return Survey(panels, self.height, count, self.depth, self.grain, rough)
+        return Survey(panels, self.height, count, self.depth, self.grain, rough, self.guides)
 
 
 def integrate(

@@ -118,7 +118,7 @@ def _log_product(factors: list[sp.Expr], floats: Lookup, logs: Lookup) -> Floats
     """Though the product itself may underflow."""
     pairs = ((f.base, f.exp) if f.is_Pow or isinstance(f, sp.exp) else (f, sp.S.One) for f in factors)
     terms = [(float(k) if k.is_Rational else floats(k)) * (1 if base == sp.E else logs(base)) for base, k in pairs]
-    total: Floats = np.sum(terms, axis=0)
+    total: Floats = np.array(terms).sum(axis=0)
     return total
 
 

@@ -106,16 +106,34 @@ class Samples:
         low = (centre < left) & (centre <= right) & (rise > 1e-8 * np.abs(centre)) & inner[:-1] & inner[1:]
         return np.flatnonzero(low) + 1
 
+    def gaps_at_lows(self) -> Indices:
+        """The wide gaps beside each valley, and beside each outermost sample that is lower than its neighbour."""
+        at, (last, before) = self.valleys(), self.ends()
+        gaps = np.union1d([at - 1, at], np.minimum(last, before)[self.height[last] < self.height[before]])
+        wide: Indices = gaps[np.diff(self.y)[gaps] > 2]
+        return wide
+
 
 class Survey:
     """The heights of `count` integrands, each on its own panels, with every valley resolved.
 
     Three masks name the exceptions. An integrand is `infinite` on a whole panel, `unknown` on one, or still `falling`
     towards a peak that the depth or the precision does not reach.
+
+    `guides` are the heights of parts of the integrand, whose valleys the other parts could hide.
     """
 
-    def __init__(self, panels: Panels, height: Height, count: int, depth: float, grain: Grain, rough: bool) -> None:
-        self._height, self._depth, self.count = height, depth, count
+    def __init__(
+        self,
+        panels: Panels,
+        height: Height,
+        count: int,
+        depth: float,
+        grain: Grain,
+        rough: bool,
+        guides: tuple[Height, ...] = (),
+    ) -> None:
+        self._height, self._depth, self.count, self._guides = height, depth, count, guides
         # Above this height two digits will do, and soon if only an `estimate` is wanted.
         self._remote = 20 * depth if rough else 1e12
         self._lowest = np.full(count, np.inf)
@@ -140,10 +158,10 @@ class Survey:
         self.lowest = np.full(count, np.inf)
         np.minimum.at(self.lowest, self.panels.row, self.samples.least(len(self.panels)))
 
-    def _sample(self, panels: Panels, which: Indices, y: Floats) -> Floats:
+    def _sample(self, panels: Panels, which: Indices, y: Floats, guide: Height | None = None) -> Floats:
         distinct, kind = np.unique(y, return_inverse=True)
         x, _ = panels.locate(which, panels.arithmetic.numbers(distinct), kind)
-        return self._height(panels.row[which], x) - panels.log_stretch(which, y)
+        return (guide or self._height)(panels.row[which], x) - panels.log_stretch(which, y)
 
     def _explore(self, panels: Panels, grid: Floats) -> Panels:
         """Keep the panels that hold no sharp peak, and return the pieces of the others."""
@@ -152,6 +170,11 @@ class Survey:
         table = np.minimum(table, np.floor(farthest)[:, None])
         which, column = np.nonzero(np.diff(table, axis=1, prepend=-np.inf) > 0)
         y = table[which, column]
+        for guide in self._guides:
+            own = Samples(which, y, self._sample(panels, which, y, guide))
+            while len(gaps := own.gaps_at_lows()):
+                own = self._bisected(panels, own, gaps, guide=guide)
+            which, y = own.panel, own.y
         found = Samples(which, y, self._sample(panels, which, y))
         self.infinite[panels.row[which[(found.height == -np.inf) & (y == 0)]]] = True
         while len(gaps := self._gaps_before_blindness(found)):
@@ -174,9 +197,11 @@ class Survey:
         self.panels = self.panels.joined(panels.select(np.flatnonzero(kept)))
         return panels.split(owners, peaks) if len(owners) else panels.select(owners)
 
-    def _bisected(self, panels: Panels, samples: Samples, gaps: Indices, unknown: float = np.inf) -> Samples:
+    def _bisected(
+        self, panels: Panels, samples: Samples, gaps: Indices, unknown: float = np.inf, guide: Height | None = None
+    ) -> Samples:
         which, y = samples.panel[gaps], (samples.y[gaps] + samples.y[gaps + 1]) / 2
-        height = self._sample(panels, which, y)
+        height = self._sample(panels, which, y, guide)
         height = np.where(height > -np.inf, height, unknown)
         columns = zip((samples.panel, samples.y, samples.height), (which, y, height), strict=True)
         return Samples(*(np.insert(old, gaps + 1, new) for old, new in columns))

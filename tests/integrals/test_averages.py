@@ -220,3 +220,38 @@ def test_a_small_weibull_shape_matches_a_trapezoid_rule_in_the_logarithm():
 def test_a_potential_that_leaves_the_ratio_only_where_the_prior_lies_keeps_its_variable(prior, scale):
     problem = Quantities(subject_of(question(f"w = {prior}", f"y = Cauchy(0, {scale})"))).lower
     assert in_ratio(problem) is problem
+
+
+def test_a_gamma_shape_that_vanishes_at_a_corner_reaches_twenty_digits_and_matches_laplaces_method():
+    """J = 1/w. The next term comes from the end w = 2 and is of order 1/√m, and the corner adds O(ln² m/m)."""
+    with mpmath.workdps(40):
+        m = mpf(10) ** 12
+        layer = mpmath.quad(lambda z: -mpmath.log(mpmath.ncdf(z)), [0, 2, 6, 14]) * mpmath.sqrt(8 / m) / 2
+        truth = by_fisher(lambda w: 1 / w, lambda _: mpf(0.5), [0, 2], m) + layer
+    found = bound(question("w = Uniform(0, 2)", "y = Gamma(w + x, 1)", UNIT_INPUT), "lower", 10**12)
+    assert found.reaches(20)
+    assert abs(found.value - truth) < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("prior", "output", "fisher"),
+    [
+        (UNIT, "y = Weibull(1, w + 1/100)", lambda w: shape_fisher(w + mpf(1) / 100)),
+        ("w = Uniform(-8, 1)", "y = Weibull(1, exp(w))", lambda _: shape_fisher(1)),
+        (POSITIVE, "y = Logistic(w^3, 1)", lambda w: 3 * w**4),
+    ],
+    ids=["shifted", "exponential", "location"],
+)
+def test_a_potential_of_one_feature_is_tabulated_and_has_the_constant_of_its_fisher_information(prior, output, fisher):
+    problem = in_ratio(Quantities(subject_of(asked := question(prior, output))).lower)
+    assert problem.curve({})
+    low, high = int(problem.average[0].low), int(problem.average[0].high)
+    with mpmath.workdps(40):
+        truth = by_fisher(fisher, lambda _: 1 / mpf(high - low), [low, high], mpf(10) ** 60)
+    assert_holds(bound(asked, "lower", 10**60), truth, 20)
+
+
+def test_a_feature_that_is_a_scale_only_away_from_the_prior_is_not_taken_for_one():
+    problem = Quantities(subject_of(question("w = Uniform(-93, -91)", "y = Cauchy(0, exp(w) + 1/10^40)"))).lower
+    curve = in_ratio(problem).curve({})
+    assert curve is None or curve.argument != problem.axes[0].variable
