@@ -10,7 +10,7 @@ import sympy as sp
 from numeric.arithmetic import Floats, Indices, Numbers
 from numeric.cuts import Cuts
 from numeric.dense import dense_integral
-from numeric.humps import ahead, hump_heights, humps, is_mixture, modes, out_of_reach, unseen, weighted
+from numeric.humps import ahead, are_laws, hump_heights, humps, is_mixture, modes, out_of_reach, unseen, weighted
 from numeric.inert import Integral, Sum, nesting
 from numeric.logscale import in_logarithm
 from numeric.panels import Panels
@@ -58,7 +58,8 @@ def _either_way(
     if len(at := np.flatnonzero(~lost)):
         part = frame.child({}, at, frame.nats[at]) if lost.any() else frame
         result[rest[at]] = _surveyed(part, function, variable, points[at], kinks[at])
-    if doublings and humps(function, variable) and len(at := np.flatnonzero(~frame.arithmetic.finite(result[rest]))):
+    failed = np.isnan(frame.arithmetic.floats(result[rest])) & are_laws(frame, function, variable)
+    if doublings and len(at := np.flatnonzero(failed)):
         with (finer := frame.arithmetic.finer(math.ceil(frame.depth / math.log(2)) + 64)).scope():
             part = frame.take(at, finer)
             part.depth *= 2

@@ -32,6 +32,15 @@ def is_mixture(function: sp.Expr, y: sp.Symbol) -> bool:
     return any(len(own) > 1 for own in humps(function, y))
 
 
+def are_laws(frame: "Frame", function: sp.Expr, y: sp.Symbol) -> Mask:
+    """Whether there are humps, and none has a negative weight, as one may past an end of the prior."""
+    weights = [hump.as_independent(y, as_Add=False)[0] for own in humps(function, y) for hump in own]
+    lawful = np.full(frame.size, bool(weights))
+    for weight in weights:
+        lawful &= frame.arithmetic.floats(frame.values(weight)) >= 0
+    return lawful
+
+
 def weighted(function: sp.Expr, y: sp.Symbol, weight: sp.Expr) -> sp.Expr:
     """Times a positive weight. A divergence takes that inside, and so keeps its humps."""
     if laws := humps(function, y):

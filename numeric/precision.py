@@ -19,7 +19,7 @@ from numeric.laplace import chart
 from numeric.mixtures import combined, components, strata
 from numeric.monomials import in_own_value
 from numeric.problem import Problem
-from numeric.ratios import in_ratio
+from numeric.ratios import in_feature, in_ratio
 from numeric.ridges import Ridge, few_digits
 
 _LEAST_PATIENCE = 60.0
@@ -56,7 +56,7 @@ def improving(
 ) -> Iterator[FreeEnergy]:
     """Ever better values of F(m) and its slope. There is at least one, or else `OutOfReach` is raised."""
     if problem.average:
-        problem = in_ratio(problem)
+        problem = in_feature(in_ratio(problem))
     elif len(problem.axes) > 1:
         problem = in_own_value(problem)
     if (result := _by_chart(problem, m, policy, constants or {})) is not None:

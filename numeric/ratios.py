@@ -29,17 +29,15 @@ _A, _B = (sp.Dummy(name, real=True) for name in "ab")
 
 @lru_cache(maxsize=64)
 def in_ratio(problem: Problem) -> Problem:
-    """In r = h/w*, if U is a function of that. Otherwise in h, with the curve in a feature if it has one."""
-    if not (len(problem.axes) == len(problem.average) == nesting(problem.potential) == 1):
+    """In r = h/w*, if U is a function of that. Otherwise the problem as it is."""
+    if not _lacks_table(problem):
         return problem
     (axis,), (truth,) = problem.axes, problem.average
     h, w = axis.variable, truth.variable
-    if axis.atoms or problem.curve({}):
+    if not truth.low.is_nonnegative or not _is_homogeneous(problem.potential, problem.marks, h, w):
         return problem
-    plain = truth.low.is_nonnegative and _is_homogeneous(problem.potential, problem.marks, h, w)
-    if not plain or _differs_under_prior(problem.potential, h, w, _places(truth)):
-        curve = _through_feature(problem.potential, h, truth)
-        return replace(problem, reduced=curve) if curve else problem
+    if _differs_under_prior(problem.potential, h, w, _places(truth)):
+        return problem
     low, high = (end if end == sp.oo else sp.expand(end / w) for end in (axis.low, axis.high))
     density = axis.density.xreplace({h + w: w * (1 + h), h: w * h}) * w
     return replace(
@@ -50,6 +48,18 @@ def in_ratio(problem: Problem) -> Problem:
         taylor=lambda: tuple(term.xreplace(unit) for term in problem.taylor()),
         tables={},
     )
+
+
+@lru_cache(maxsize=64)
+def in_feature(problem: Problem) -> Problem:
+    """With U as a function of η(w) - η(w*) or of ln η(w)/η(w*), if it is one. Otherwise the problem as it is."""
+    curve = _lacks_table(problem) and _through_feature(problem.potential, problem.axes[0].variable, problem.average[0])
+    return replace(problem, reduced=curve) if curve else problem
+
+
+def _lacks_table(problem: Problem) -> bool:
+    suits = len(problem.axes) == len(problem.average) == nesting(problem.potential) == 1
+    return suits and not problem.has_atoms and problem.curve({}) is None
 
 
 def _through_feature(potential: sp.Expr, h: sp.Symbol, truth: Axis) -> Curve | None:

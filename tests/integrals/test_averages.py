@@ -11,8 +11,10 @@ from mpmath.calculus.quadrature import GaussLegendre
 from derive.distance.subject import subject_of
 from derive.integrals.evaluator import Evaluator
 from derive.integrals.quantities import Quantities
+from numeric.attempts import solve
+from numeric.effort import Budget
 from numeric.precision import Policy
-from numeric.ratios import in_ratio
+from numeric.ratios import in_feature, in_ratio
 from tests.support import POSITIVE, SYMMETRIC, UNIT, UNIT_INPUT, assert_holds, question
 
 pytestmark = pytest.mark.slow
@@ -228,7 +230,9 @@ def test_a_gamma_shape_that_vanishes_at_a_corner_reaches_twenty_digits_and_match
         m = mpf(10) ** 12
         layer = mpmath.quad(lambda z: -mpmath.log(mpmath.ncdf(z)), [0, 2, 6, 14]) * mpmath.sqrt(8 / m) / 2
         truth = by_fisher(lambda w: 1 / w, lambda _: mpf(0.5), [0, 2], m) + layer
-    found = bound(question("w = Uniform(0, 2)", "y = Gamma(w + x, 1)", UNIT_INPUT), "lower", 10**12)
+    problem = Quantities(subject_of(question("w = Uniform(0, 2)", "y = Gamma(w + x, 1)", UNIT_INPUT))).lower
+    # The last rung alone, with less than the work that `derive bounds` has left for it.
+    found = solve(problem, sp.Integer(10**12), 20, "arb", {}, Budget(90e6)).value
     assert found.reaches(20)
     assert abs(found.value - truth) < 1e-9
 
@@ -243,7 +247,7 @@ def test_a_gamma_shape_that_vanishes_at_a_corner_reaches_twenty_digits_and_match
     ids=["shifted", "exponential", "location"],
 )
 def test_a_potential_of_one_feature_is_tabulated_and_has_the_constant_of_its_fisher_information(prior, output, fisher):
-    problem = in_ratio(Quantities(subject_of(asked := question(prior, output))).lower)
+    problem = in_feature(Quantities(subject_of(asked := question(prior, output))).lower)
     assert problem.curve({})
     low, high = int(problem.average[0].low), int(problem.average[0].high)
     with mpmath.workdps(40):
@@ -253,5 +257,5 @@ def test_a_potential_of_one_feature_is_tabulated_and_has_the_constant_of_its_fis
 
 def test_a_feature_that_is_a_scale_only_away_from_the_prior_is_not_taken_for_one():
     problem = Quantities(subject_of(question("w = Uniform(-93, -91)", "y = Cauchy(0, exp(w) + 1/10^40)"))).lower
-    curve = in_ratio(problem).curve({})
+    curve = in_feature(problem).curve({})
     assert curve is None or curve.argument != problem.axes[0].variable
