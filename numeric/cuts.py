@@ -25,16 +25,16 @@ _FARTHEST = 1e200
 class Cuts:
     """The cuts of one range. Each function's zeros are found once, whichever sets of switches it is asked for in.
 
-    Zeros that have no formula are searched for within `reach` of the origin. A prior has nothing to cut beyond its own.
+    Zeros that have no formula are searched for within `reach` of the origin. If it is a prior's, none beyond it counts.
     """
 
     def __init__(
-        self, frame: "Frame", variable: sp.Symbol, low: sp.Expr, high: sp.Expr, reach: float | None = None
+        self, frame: "Frame", variable: sp.Symbol, low: sp.Expr, high: sp.Expr, reach: float = 1e30, prior: bool = False
     ) -> None:
-        self._frame, self._variable, self._reach = frame, variable, reach or 1e30
+        self._frame, self._variable, self._reach = frame, variable, reach
         self._lows, highs = (frame.arithmetic.centres(frame.values(end)) for end in (low, high))
         self._highs = np.where(highs > self._lows, highs, self._lows)
-        farthest = frame.arithmetic.constant(math.inf if reach is None else reach if reach < 1e20 else _FARTHEST)
+        farthest = frame.arithmetic.constant((reach if reach < 1e20 else _FARTHEST) if prior else math.inf)
         self._near = -farthest if low == -sp.oo else self._lows, farthest if high == sp.oo else self._highs
         self._whole_line = low == -sp.oo and high == sp.oo
         self._at_formula: dict[sp.Expr, list[Numbers]] = {}

@@ -225,6 +225,10 @@ class Attempt:
         density = stabilised(axis.density)
         overhead = 0.1 + 8 * arithmetic.cost
 
+        def of_prior(rows: Indices, x: Numbers) -> Floats:
+            child = frame.child({axis.variable: x}, rows, np.full(len(rows), 3.0))
+            return -arithmetic.log_abs(_density(child, density))
+
         def height(rows: Indices, x: Numbers) -> Floats:
             self.budget.spend(300 + len(rows) * overhead)
             child = frame.child({axis.variable: x}, rows, np.full(len(rows), 3.0))
@@ -250,9 +254,12 @@ class Attempt:
         closed = level + 1 == len(self.axes) == dimension
         layered = level == 0 and self.outer == 1 and len(self.axes) == 2 and arithmetic.bits > 53
         regime = partial(self._cuts_in_peak, frame) if layered else None
-        integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime, self.axes[-1].is_marginal)
+        # A distance is never negative, so the prior bounds the weight of a node.
+        costly = level + 1 == len(self.axes) and self.problem.centred and nesting(self.problem.potential)
+        floor = of_prior if self.outer and (level < self.outer or costly) else None
+        integrand = Integrand(height, terms, 2, self.depth, grain, closed, regime, self.axes[-1].is_marginal, floor)
         low, high = axis.ends
-        cuts = Cuts(frame, axis.variable, low, high, reach(frame, axis, rarest.max()))
+        cuts = Cuts(frame, axis.variable, low, high, reach(frame, axis, rarest.max()), prior=True)
         points = cuts.of(sum(self.problem.switches[level], ()), anchor=True)
         if level + 1 == len(self.axes):
             self.potential.prepare(frame, points)

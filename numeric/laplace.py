@@ -42,7 +42,7 @@ class _Line:
         (axis,), ((kinks, marks),) = problem.axes, problem.switches
         with arithmetic.scope():
             frame = frame_at(arithmetic, [dict(constants)], 20, 60, Budget())
-            cuts = Cuts(frame, axis.variable, axis.low, axis.high, axis.reach)
+            cuts = Cuts(frame, axis.variable, axis.low, axis.high, axis.reach, prior=True)
             panels, hard = Panels.from_cuts(arithmetic, cuts.of(kinks + marks, anchor=True)), cuts.of(kinks)[0].tolist()
             self.program = Program(frame, axis.variable, (stabilised(problem.potential), stabilised(axis.density)))
         self.arithmetic, self.panels, self.spans = arithmetic, panels, panels.span.tolist()

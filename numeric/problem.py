@@ -51,8 +51,8 @@ class Problem:
     """`axes` are integrated under the logarithm, and `average` outside it.
 
     U may have a valley wherever one of `marks` vanishes. It is `centred` if it is known to be small at the origin of
-    the axes, and `taylor()` then lists the terms of its Taylor polynomial there, if it has one. A problem with a
-    marginal density may know its prior's whole `mass`.
+    the axes, and `taylor()` then lists the terms of its Taylor polynomial there, if it has one. If U is known to be a
+    function of one combination of w and w*, `reduced` is that function. A marginal density may come with its `mass`.
     """
 
     potential: sp.Expr
@@ -62,6 +62,7 @@ class Problem:
     taylor: Callable[[], tuple[sp.Expr, ...]] = tuple
     centred: bool = False
     mass: sp.Expr | None = None
+    reduced: Curve | None = None
     tables: dict[tuple[Curve, type], Table] = field(default_factory=dict, compare=False, repr=False)
 
     @property
@@ -74,14 +75,14 @@ class Problem:
             return self
         axes, marks = tuple(axis.at(values) for axis in self.axes), (mark.xreplace(values) for mark in self.marks)
         kept = tuple(mark for mark in marks if mark.free_symbols)
-        potential, mass = self.potential.xreplace(values), self.mass and self.mass.xreplace(values)
-        return replace(self, potential=potential, axes=axes, marks=kept, taylor=tuple, mass=mass, tables={})
+        moved = replace(self, potential=self.potential.xreplace(values), mass=self.mass and self.mass.xreplace(values))
+        return replace(moved, axes=axes, marks=kept, taylor=tuple, reduced=None, tables={})
 
     def curve(self, constants: Point) -> Curve | None:
         """U as a function of the one axis alone, if it is one and a table pays: U is costly, and many w* share it."""
         if len(self.axes) > 1 or not self.average or not nesting(self.potential):
             return None
-        found = as_curve(self.potential, self.axes[0].variable, self.marks)
+        found = self.reduced or as_curve(self.potential, self.axes[0].variable, self.marks)
         if found is None and constants:
             return as_curve(self.potential.xreplace(constants), self.axes[0].variable, self.marks)
         return found

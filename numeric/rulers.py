@@ -48,7 +48,7 @@ class Block:
         """Those of axis j with its ends, and whether the integrand may be singular at each."""
         axis = self.axes[j]
         kinks, marks = (tuple(f for f in fs if f.free_symbols == {axis.variable}) for fs in (self.kinks, self.marks))
-        cuts = Cuts(root, axis.variable, axis.low, axis.high, axis.reach)
+        cuts = Cuts(root, axis.variable, axis.low, axis.high, axis.reach, prior=True)
         exact = cuts.of(kinks + marks, anchor=True)[0]
         points, hard = map(root.arithmetic.floats, (exact, cuts.of(kinks)[0]))
         if math.log(np.diff(points[np.isfinite(points)]).max(initial=1)) + self._narrowness > _DEPTHS[-1]:
