@@ -141,7 +141,8 @@ class Sampler:
         outside = np.log(1 - held.mean(axis=1)) - found.values[0, rows]
         total = np.logaddexp(outside, log_mass)
         share = np.exp(log_mass - total)
-        found.is_lost = bool(np.max(share * (efficiency(weights) < 0.03)) > 0.1)
+        at_most = np.maximum(share, np.exp(basins.log_thinness - total))
+        found.is_lost = bool(np.max(at_most * (efficiency(weights) < 0.03)) > 0.1)
         others = ~held / np.maximum((~held).sum(axis=1, keepdims=True), 1)
         rest = found.values[1, rows] + mean_of(energy, others) - energy.mean(axis=1)
         found.values[:, rows] = -total, share * mean_of(basins.energy, weights) + (1 - share) * rest

@@ -13,7 +13,7 @@ from derive.integrals.evaluator import Evaluator
 from derive.integrals.growth import growth_of_lower, growth_of_upper
 from numeric.effort import OutOfReach
 from numeric.precision import Policy
-from tests.support import GAUSSIAN_INPUT, SQUARE, UNIT, UNIT_INPUT, bound, question
+from tests.support import GAUSSIAN_INPUT, SQUARE, UNIT, UNIT_INPUT, bound, question, three
 
 pytestmark = pytest.mark.slow
 
@@ -65,6 +65,20 @@ def test_a_value_does_not_depend_on_the_rest_of_the_table():
 def test_the_prior_average_at_an_m_beyond_doubles():
     """Each mean gives ½ ln(1 + m/4) + ½ m/(m + 4)."""
     assert_covers(sampled(gaussian_means(2, at=""), "annealed", 10**1000), 1000 * math.log(10) - math.log(4) + 1, 0.5)
+
+
+def test_the_slopes_of_a_basin_count_too():
+    """Without them, the value is out by twice its error."""
+    truth = radial(1, 1e8, lambda r: -1000 * np.expm1(-r * r / 8))
+    assert_covers(sampled(gaussian_means(1, "1e8"), "lower", 1000, effort=1), truth, 1e-3)
+
+
+@slow
+def test_a_plateau_is_not_taken_for_the_whole_beside_a_ridge_too_thin_to_sample():
+    """The ridge has a mass of about 1e-8, and the plateau one of exp(-30)."""
+    asked = question(three("Normal(0, 1)"), "y = Normal(a*exp(b) + c, 1e-8)", at="a=0, b=0, c=0")
+    with pytest.raises(OutOfReach, match="missed the neighbourhood"):
+        sampled(asked, "lower", 30)
 
 
 @pytest.mark.parametrize(("n", "width", "m"), [(3, 1000, 20), (3, 1000, 10**4), pytest.param(20, 1, 35, marks=slow)])
