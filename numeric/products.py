@@ -37,3 +37,8 @@ def slabs(
 def along(values: Numbers, j: int, count: int) -> Numbers:
     """The values of axis j, shaped to broadcast against a product of `count` axes."""
     return values.reshape([-1 if i == j else 1 for i in range(count)])
+
+
+def log_sum(logs: Floats) -> float:
+    top = logs.max(initial=-np.inf)
+    return float(top + np.log(np.exp(logs - top).sum()) if np.isfinite(top) else top)

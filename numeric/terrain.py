@@ -16,7 +16,7 @@ import numpy as np
 from numeric.arithmetic import Floats, Mask
 from numeric.knees import log_knee, log_knee_of_density
 from numeric.landscape import Uncharted
-from numeric.products import along
+from numeric.products import along, log_sum
 from numeric.rulers import Place, Ruler
 from numeric.zeros import Zero
 
@@ -72,9 +72,9 @@ class Terrain:
         doubtful, self._log_u, self._banks = self._inspected(np.where(live, log_u, np.inf), law)
         self._sharp = np.nonzero(self._banks > -np.inf)
         self._banks = self._banks[self._sharp]
-        self._doubt = -_log_sum(-self._prior[doubtful])
+        self._doubt = -log_sum(-self._prior[doubtful])
         self.log_knees = [_log_knees(ruler, j, log_u, log_prior, self._prior, noise) for j, ruler in enumerate(rulers)]
-        self._log_mass = _log_sum(-self._prior.ravel())
+        self._log_mass = log_sum(-self._prior.ravel())
         sure = live & ~doubtful
         self._envelope = _Envelope(law[sure], log_u[sure], (log_prior - law_prior)[sure]) if zeros else None
 
@@ -116,7 +116,7 @@ class Terrain:
         if self._envelope is None:
             raise Uncharted
         heights = np.array([zero.height(log_m) for zero in self.zeros])
-        lowest = -_log_sum(-heights)
+        lowest = -log_sum(-heights)
         if self._doubt < lowest + nats:
             raise Uncharted
         wide, log_slack, surplus = self._envelope.beyond(math.log(max(lowest + self._log_mass, 0) + nats) - log_m)
@@ -146,7 +146,7 @@ class Terrain:
     def _by_samples(self, log_m: float, nats: float) -> tuple[list[Box], float]:
         heights = np.exp(np.minimum(self._log_u + log_m, 700)) + self._prior
         least = float(heights.min())
-        lowest = -_log_sum(-heights[heights < least + 15])
+        lowest = -log_sum(-heights[heights < least + 15])
         level = lowest + nats + len(self.rulers)
         if not least < 1e12 or ((self._banks + log_m > 2) & (self._prior[self._sharp] < level)).any():
             raise Uncharted
@@ -202,11 +202,6 @@ def _log_knees(
         own = log_knee(log_t, u, 1e-13 + noise[1] * u[:, :1]), log_knee_of_density(log_t, log_prior[..., at][lines])
         knees[cut] = min(knees[cut], *own)
     return knees
-
-
-def _log_sum(logs: Floats) -> float:
-    top = logs.max(initial=-np.inf)
-    return float(top + np.log(np.exp(logs - top).sum())) if top > -np.inf else -math.inf
 
 
 def _lines(heights: Floats) -> list[Floats]:

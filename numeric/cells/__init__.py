@@ -4,6 +4,7 @@
 `creases`       the division of the prior's range where one of them has a kink
 `patches`       the prior's range as boxes on which the integrand is analytic
 `pilots`        a look at one cell in doubles: its weight, and which rule may suit it
+`charts`        the variables for which its level sets can be solved
 `grids`         what a table of doubles says about the gaps between its points
 `products`      a product of Legendre's rules, for a cell or a block that is small beside the valley's width
 `shears`        which level sets to cut a cell along, where it has a kink or its valley is thin in one form only

@@ -14,10 +14,10 @@ import numpy as np
 import sympy as sp
 
 from numeric.arithmetic import Arb, Floats, Indices, Numbers
+from numeric.cells.charts import Chart
 from numeric.cells.combinations import Window
 from numeric.cells.orders import Orders
 from numeric.cells.patches import BITS, Cell
-from numeric.cells.pilots import Chart
 from numeric.cells.polynomials import gauss_nodes, interpolated
 from numeric.cells.slices import MOST_STEPS, Slices, Vertices, in_rows, inverted, with_row
 from numeric.cells.weights import Weight

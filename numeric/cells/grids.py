@@ -53,11 +53,6 @@ def may_vanish(table: Floats) -> Mask:
     return found
 
 
-def log_sum(logs: Floats) -> float:
-    top = logs.max(initial=-np.inf)
-    return float(top + np.log(np.exp(logs - top).sum()) if np.isfinite(top) else top)
-
-
 @lru_cache(maxsize=64)
 def arguments_of(expression: sp.Basic) -> list[tuple[sp.Expr, bool]]:
     """Of its exponentials and its steps, and whether each is a step's. They go on changing where those level off."""
@@ -67,6 +62,22 @@ def arguments_of(expression: sp.Basic) -> list[tuple[sp.Expr, bool]]:
 
 def exponents_of(expression: sp.Basic) -> list[sp.Expr]:
     return [f for f, is_step in arguments_of(expression) if not is_step]
+
+
+@lru_cache(maxsize=64)
+def joint_exponents(product: sp.Expr) -> list[sp.Expr]:
+    """With those of its own factors added up."""
+    own = [factor for factor in sp.Mul.make_args(product) if isinstance(factor, sp.exp)]
+    rest = sp.Tuple(*(factor.exp if factor in own else factor for factor in sp.Mul.make_args(product)))
+    return [sp.Add(*(factor.exp for factor in own)), *exponents_of(rest)]
+
+
+@lru_cache(maxsize=256)
+def parabola_of(function: sp.Expr, x: sp.Symbol) -> tuple[sp.Expr, ...]:
+    """Its first two derivatives, if it is quadratic in x."""
+    if not (function.is_polynomial(x) and sp.degree(function, x) == 2):
+        return ()
+    return function.diff(x), function.diff(x, 2)
 
 
 @lru_cache(maxsize=64)

@@ -10,11 +10,12 @@ import sympy as sp
 
 from numeric.arithmetic import Arb, Numbers
 from numeric.cells.blocks import Block
+from numeric.cells.charts import Charts
 from numeric.cells.combinations import combinations_of
 from numeric.cells.fibres import Fibres
 from numeric.cells.orders import Orders
 from numeric.cells.patches import BITS, Cell, first_cells
-from numeric.cells.pilots import Chart, Pilot
+from numeric.cells.pilots import Pilot
 from numeric.cells.products import MOST_NODES, Product
 from numeric.cells.pyramids import around_apex
 from numeric.cells.shears import Shear, shear_of
@@ -106,9 +107,9 @@ class Partition:
         """The cell's sums, or else the side to split."""
         if not pilot.is_plain:
             return pilot.worst_side()
-        if (chart := pilot.chart()) is not None and (sums := self._by_fibres(pilot, chart, bound)) is not None:
+        if (sums := self._by_fibres(pilot, charts := Charts(pilot, self._budget), bound)) is not None:
             return sums
-        shear = shear_of(pilot) if self._weight.log_m < _MOST_LOG_M_FOR_SHEARS and not pilot.suits_fibres else None
+        shear = shear_of(pilot) if self._weight.log_m < _MOST_LOG_M_FOR_SHEARS and not charts.suits_fibres else None
         if shear is not None and (sums := self._by_shear(pilot, shear)) is not None:
             return sums
         is_smooth = not pilot.kinks or bound < self._floor + _NATS_ACROSS_A_KINK
@@ -129,11 +130,12 @@ class Partition:
         errors = [np.logaddexp(size(change.mid()) + SAFETY, size(change.rad())) for change in changes]
         return float(max(errors[0], errors[1] - excess) - self._allowed(fine, least)) if mass > 0 else -math.inf
 
-    def _by_fibres(self, pilot: Pilot, chart: Chart, bound: float) -> Numbers | None:
-        assert self._window is not None
+    def _by_fibres(self, pilot: Pilot, charts: Charts, bound: float) -> Numbers | None:
+        if self._window is None or (chart := charts.best()) is None:
+            return None
         fibres = Fibres(pilot.cell, chart, self._window, self._weight, self._budget)
         wanted = max(min(self._nats, bound - self._floor), 3) + SAFETY
-        orders = Orders(wanted, pilot.log_thinness(chart), self._weight.log_m, self._window.breadths.max())
+        orders = Orders(wanted, charts.log_thinness(chart), self._weight.log_m, self._window.breadths.max())
         with suppress(Unresolved):
             rough, before = fibres.sums(orders)[0], math.inf
             for _ in range(4):

@@ -1,16 +1,13 @@
 """A look at one cell on a grid of doubles that includes its faces, edges and corners."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import combinations, permutations, product
-from typing import Any
+from itertools import combinations
 
 import numpy as np
 import sympy as sp
 
-from numeric.arithmetic import Arb, Floats, Mask, Numbers
+from numeric.arithmetic import Floats, Mask, Numbers
 from numeric.cells.combinations import Window
 from numeric.cells.grids import (
     arguments_of,
@@ -18,42 +15,28 @@ from numeric.cells.grids import (
     dips,
     exponents_of,
     is_least,
-    log_sum,
+    joint_exponents,
     may_vanish,
     near,
+    parabola_of,
     phases_of,
     poles_of,
     sides,
     steps,
 )
-from numeric.cells.patches import BITS, Cell, in_doubles
-from numeric.cells.slices import inverted
+from numeric.cells.patches import Cell, in_doubles
 from numeric.cells.weights import Weight
 from numeric.effort import Budget
-from numeric.evaluate import frame_at
+from numeric.products import log_sum
 
 _SHARES = chebyshev_shares(13)
-_LEAST_RATIO = 0.08
-"""Of a minor's least size on a stratum to its greatest. Below that, a level set is about to turn."""
-
-Stratum = tuple[Any, ...]
-"""For each variable the index of an end, or a whole slice."""
-
-
-@dataclass(frozen=True)
-class Chart:
-    """The variables that the forms are `solved` for, and those that are `kept`, outermost first.
-
-    A form that vanishes on a face has one of the `signs` in the cell, and any other has 0 there.
-    """
-
-    solved: tuple[int, ...]
-    kept: tuple[int, ...]
-    signs: tuple[int, ...]
 
 
 class Pilot:
-    """Outside the `window`, if there is one, the energy is known to be high. Use it with NumPy's warnings off."""
+    """Outside the `window`, if there is one, the energy is known to be high. Use it with NumPy's warnings off.
+
+    `t` has a table for each form. The window may be reached from the points that are `live`.
+    """
 
     def __init__(self, cell: Cell, weight: Weight, window: Window | None, budget: Budget) -> None:
         patch, self._count = cell.patch, len(cell.ends)
@@ -61,13 +44,13 @@ class Pilot:
         grid = np.array(np.meshgrid(*self._places, indexing="ij"))
         self._frame, self._shape = patch.frame(in_doubles(budget), grid.reshape(self._count, -1)), grid.shape[1:]
         budget.spend(2500)
-        self._t = np.array([self.table(form) for form in patch.forms])
+        self.t = np.array([self.table(form) for form in patch.forms])
         # Beside a wall, a double may have rounded onto it or past it.
         finite = np.isfinite(u := self.table(patch.potential))
         self._u, self._weight = np.where(finite, u, u[finite].max() if finite.any() else 1e50), weight
         self._log_density = np.log(np.abs(self.table(patch.density)))
-        self._crossed, self.window = self._within(np.zeros((len(self._t), 2))), window
-        self._live = np.ones(self._shape, dtype=bool) if window is None else self._within(window.bounds)
+        self._crossed, self.window = self._within(np.zeros((len(self.t), 2))), window
+        self.live = np.ones(self._shape, dtype=bool) if window is None else self._within(window.bounds)
 
     def table(self, function: sp.Expr) -> Floats:
         return self._frame.values(function).reshape(self._shape)
@@ -75,7 +58,7 @@ class Pilot:
     def _within(self, window: Floats) -> Mask:
         """The points from which the forms may reach it within a step of the grid."""
         low, high = window.T.reshape(2, -1, *[1] * self._count)
-        gaps, halves = self._t - (low + high) / 2, (high - low) / 2
+        gaps, halves = self.t - (low + high) / 2, (high - low) / 2
         apart = (np.abs((c * gaps).sum(axis=0)) > (np.abs(c) * halves).sum(axis=0) + s for c, s in self._spreads)
         outside: Mask = reduce(np.logical_or, apart)
         return ~outside
@@ -83,12 +66,12 @@ class Pilot:
     @cached_property
     def _spreads(self) -> list[tuple[Floats, Floats]]:
         """Blends of the forms, and how far each moves in a step. Of two, also those that one step leaves alone."""
-        rises = np.array([sides(self._t, j + 1) for j in range(self._count)])
-        blends = list(np.eye(len(self._t)).reshape(len(self._t), -1, *[1] * self._count))
-        if len(self._t) == 2:
+        rises = np.array([sides(self.t, j + 1) for j in range(self._count)])
+        blends = list(np.eye(len(self.t)).reshape(len(self.t), -1, *[1] * self._count))
+        if len(self.t) == 2:
             blends += [np.stack([second, -first]) for first, second in rises[:, 1] - rises[:, 0]]
         # A step may change a form by less than its rounding.
-        noise = 1e-15 * np.abs(self._t)
+        noise = 1e-15 * np.abs(self.t)
         return [(c, np.abs((c * rises).sum(2)).max(1).sum(0) + (np.abs(c) * noise).sum(0)) for c in blends]
 
     @cached_property
@@ -103,21 +86,32 @@ class Pilot:
         """A bound on the mass well outside the window."""
         logs = self._weight.logs(self._u.clip(0))
         bound = np.minimum(0.8 * logs, np.maximum(logs, -self.window.nats)) if self.window else logs
-        return log_sum((self._log_weights + bound)[~self._live])
+        return log_sum((self._log_weights + bound)[~self.live])
 
     def log_mass(self) -> float:
         """A bound on it."""
-        if any(_hides_peak(self.table(f)) for f in exponents_of(self.cell.patch.density)):
+        if any(map(self._hides_peak, joint_exponents(self.cell.patch.density))):
             return math.inf
         lowest = np.where(self._crossed | self._is_coarse | self._sheets, 0, self._u - dips(self._u))
         energies = self._weight.rough_m * lowest.clip(0)
-        inside = log_sum((self._log_weights - energies)[self._live])
-        for solved in combinations(range(self._count), len(self._t)) if self._live.any() else ():
-            if self.window and (((minor := _minor(self._slopes, solved)) > 0).all() or (minor < 0).all()):
+        inside = log_sum((self._log_weights - energies)[self.live])
+        for solved in combinations(range(self._count), len(self.t)) if self.live.any() else ():
+            if self.window and (((minor := minor_of(self.slopes, solved)) > 0).all() or (minor < 0).all()):
                 along = [np.gradient(x) if j in solved else np.ones(len(x)) for j, x in enumerate(self._places)]
                 shares = self.window.log_widths.sum() - np.log(np.abs(minor) * reduce(np.multiply.outer, along))
-                inside = min(inside, log_sum((self._log_weights + shares)[self._live]))
+                inside = min(inside, log_sum((self._log_weights + shares)[self.live]))
         return float(np.logaddexp.reduce([inside, self.log_outside, log_sum(self._log_weights[self._is_blind])]))
+
+    def _hides_peak(self, exponent: sp.Expr) -> bool:
+        table = self.table(exponent)
+        for j, x in enumerate(self.cell.patch.variables):
+            rise = dip = dips(-table, j)
+            if (dip > 12).any() and (parabola := parabola_of(exponent, x)):
+                slope, bend = map(self.table, parabola)
+                rise = np.fmin(dip, -(slope**2) / (2 * bend))
+            if np.moveaxis((dip > 12) & (table + rise > -700), j, 0)[1:-1].any():
+                return True
+        return False
 
     @cached_property
     def _is_blind(self) -> Mask:
@@ -152,7 +146,7 @@ class Pilot:
     def _strides(self) -> Floats:
         """For each form, the longest step from each point, in windows."""
         assert self.window is not None
-        longest = np.max([steps(self._t, j + 1) for j in range(self._count)], axis=0)
+        longest = np.max([steps(self.t, j + 1) for j in range(self._count)], axis=0)
         return np.asarray(np.exp(np.log(longest.T) - self.window.log_widths).T)
 
     @cached_property
@@ -166,7 +160,7 @@ class Pilot:
         return found
 
     @cached_property
-    def _slopes(self) -> Floats:
+    def slopes(self) -> Floats:
         return np.array([[self.table(slope) for slope in row] for row in self.cell.patch.slopes])
 
     @cached_property
@@ -198,22 +192,13 @@ class Pilot:
         return self.window is not None and bool(self.log_windows.max() > math.log(2))
 
     @property
-    def suits_fibres(self) -> bool:
-        """Whether it is thin in every form and nowhere singular, so that smaller cells will soon have charts."""
-        minors = [minor for free, minor in self._scaled_minors.items() if len(free) == len(self._t)]
-        if not (self.is_thin and any(f.min() > 0 or f.max() < 0 for f in minors)):
-            return False
-        # Where two forms' gradients are nearly parallel, the valley is so much the thicker.
-        return bool(self.log_windows.min() + np.log(np.abs(minors).max()) > 1.5)
-
-    @property
     def is_broad(self) -> bool:
         """Whether no valley that may matter is too narrow for a product rule to find."""
         m, dip = self._weight.rough_m, dips(self._u)
         # At small m the plateau beside a sheet still has weight, by which a product rule finds that itself.
         is_narrow = ((m * dip > 1500) & (m * (self._u - dip) < 100)) | (self._sheets & (m > 15))
         is_narrow |= self._is_coarse if self.window is None else (self._strides > 3).any(axis=0)
-        if (is_narrow & self._live).any():
+        if (is_narrow & self.live).any():
             return False
         if not (self._crossed & reduce(np.logical_or, (is_least(self._u, j) for j in range(self._count)))).any():
             return True
@@ -225,89 +210,11 @@ class Pilot:
         """ln of the heaviest point's term. A rule that finds far less has missed the valley."""
         return float(np.nanmax(self._log_weights + self._weight.logs(self._u.clip(0))))
 
-    def chart(self) -> Chart | None:
-        """The best order of the variables in which every level set in the window is a graph, on every stratum."""
-        floors, faces = self.cell.floors, product(range(self._count), (0, 1))
-        if not self.window or not all(face in floors or self._cuts_across(face) for face in faces):
-            return None
-        signs = tuple(
-            int((t > 0).all()) - int((t < 0).all()) if i in floors.values() else 0 for i, t in enumerate(self._t)
-        )
-        if not all(signs[i] for i in floors.values()):
-            return None
-        orders = permutations(range(self._count))
-        charts = (Chart(order[: len(self._t)], order[len(self._t) :], signs) for order in orders)
-        scored = [(min(map(self._ratio, self._strata(c))), c) for c in charts if c.solved == tuple(sorted(c.solved))]
-        ratio, best = max(scored, key=lambda pair: pair[0])
-        return best if ratio > _LEAST_RATIO else None
-
-    def _strata(self, chart: Chart) -> Iterator[tuple[tuple[int, ...], Stratum]]:
-        """Every set of variables that is solved for at some level, with where the other variables then are."""
-        forms, everything = len(chart.solved), range(self._count)
-        for level in range(1, self._count + 1):
-            given = chart.kept[: max(level - forms, 0)]
-            for free in combinations([j for j in everything if j not in given], min(level, forms)):
-                choices = ([slice(None)] if j in free or j in given else [0, -1] for j in everything)
-                yield from ((free, stratum) for stratum in product(*choices))
-
-    def _ratio(self, pair: tuple[tuple[int, ...], Stratum]) -> float:
-        free, stratum = pair
-        if not self._live[stratum].any():
-            return 1.0
-        minor = self._scaled_minors[free][stratum]
-        if np.abs(minor).max() < 1e-8 and minor.ndim < self._count and self._vanishes(free, stratum):
-            return 1.0
-        ratio = max(minor.min(), -minor.max()) / np.abs(minor).max()
-        return float(ratio) if ratio > 0 else 0.0
-
-    def _vanishes(self, free: tuple[int, ...], stratum: Stratum) -> bool:
-        """Exactly. A minor that is merely tiny, as a slope of tanh is far out, bounds a sliver that still counts."""
-        minor = _minor(self._exact_slopes, free)[stratum]
-        return bool(Arb(BITS).log_abs(np.ravel(minor)).max() + np.log(self._scale(free)) < -62)
-
-    @cached_property
-    def _exact_slopes(self) -> Numbers:
-        """On a few points that lie all but exactly on the faces. It needs the scope of `Arb(BITS)`."""
-        arithmetic, patch, (low, high) = Arb(BITS), self.cell.patch, self.cell.ends.T
-        steps = np.outer(high - low, arithmetic.numbers(np.array([1e-35, 0.3819, -1e-35])))
-        grid = np.array(np.meshgrid(*arithmetic.centres(np.stack([low, low, high], axis=1) + steps), indexing="ij"))
-        frame = patch.frame(frame_at(arithmetic, [{}], 20, 60, self._frame.budget), grid.reshape(self._count, -1))
-        return np.array([[frame.values(f).reshape(grid.shape[1:]) for f in row] for row in patch.slopes])
-
-    def _scale(self, free: tuple[int, ...]) -> float:
-        """Of a minor: as if the cell were a unit cube, and each form's largest slope 1."""
-        return float(self.cell.lengths[[*free]].prod() / self._rises[: len(free)].prod())
-
-    @cached_property
-    def _rises(self) -> Floats:
-        slopes = np.abs(self._slopes).reshape(len(self._t), self._count, -1).max(axis=2)
-        rises: Floats = (slopes * self.cell.lengths).max(axis=1)
-        return rises
-
-    @cached_property
-    def _scaled_minors(self) -> dict[tuple[int, ...], Floats]:
-        sets = (free for size in range(len(self._t)) for free in combinations(range(self._count), size + 1))
-        return {f: _minor(self._slopes, f) * self._scale(f) for f in sets}
-
-    def _cuts_across(self, face: tuple[int, int]) -> bool:
-        """The density of the forms would jump where a level set lies in a face."""
-        j, end = face[0], -face[1]
-        others = combinations([i for i in range(self._count) if i != j], len(self._t))
-        steep = (np.abs(self._scaled_minors[free].take(end, axis=j)).max() > 1e-5 for free in others)
-        return not self._live.take(end, axis=j).any() or any(steep)
-
-    def log_thinness(self, chart: Chart) -> float:
-        """ln of how many times longer the cell is than the way across the window, where that is longest."""
-        assert self.window is not None
-        rows = self._slopes[:, chart.solved] * self.cell.lengths[[*chart.solved]].reshape(-1, *[1] * self._count)
-        ways = np.log(np.abs(inverted(rows)).reshape(len(rows), len(rows), -1).max(axis=2)) + self.window.log_widths
-        return max(-float(ways.max()), 0)
-
     @property
     def log_windows(self) -> Floats:
         """For each form, ln of how many windows would fit across the cell."""
         assert self.window is not None
-        logs: Floats = np.log(np.ptp(self._t.reshape(len(self._t), -1), axis=1)) - self.window.log_widths
+        logs: Floats = np.log(np.ptp(self.t.reshape(len(self.t), -1), axis=1)) - self.window.log_widths
         return logs
 
     def worst_side(self) -> int:
@@ -317,7 +224,7 @@ class Pilot:
             return int(np.argmax(np.where(np.isfinite(lengths), -np.inf, -np.abs(self.cell.bounds).min(axis=1))))
         if self._features.max() >= 1:
             return int(np.argmax(self._features))
-        scaled = self._slopes * lengths.reshape(-1, *[1] * self._count)
+        scaled = self.slopes * lengths.reshape(-1, *[1] * self._count)
         norms = np.sqrt((scaled**2).sum(axis=1, keepdims=True))
         # A gradient may vanish at a point of the grid.
         norms = np.fmax(norms, 1e-6 * np.nanmax(norms, axis=tuple(range(1, norms.ndim)), keepdims=True))
@@ -325,21 +232,13 @@ class Pilot:
         # A zero of the prior on a face is no reason to split.
         inner = np.pad(self._log_density[(slice(1, -1),) * self._count], 1, mode="edge")
         tables.append(np.maximum(inner, inner.max() - 60) / 40)
-        tables += [t / np.ptp(t) / 10 for t in self._t]
-        changes = [sum(np.nansum(steps(f, j)[self._live]) for f in tables) for j in range(self._count)]
+        tables += [t / np.ptp(t) / 10 for t in self.t]
+        changes = [sum(np.nansum(steps(f, j)[self.live]) for f in tables) for j in range(self._count)]
         return int(np.argmax(changes * (lengths / self.cell.units) ** 0.3))
 
 
-def _minor(slopes: Numbers, columns: tuple[int, ...]) -> Numbers:
+def minor_of(slopes: Numbers, columns: tuple[int, ...]) -> Numbers:
     """Of the first forms by these variables."""
     rows = slopes[: len(columns), columns]
     minor: Numbers = rows[0, 0] if len(columns) == 1 else rows[0, 0] * rows[1, 1] - rows[0, 1] * rows[1, 0]
     return minor
-
-
-def _hides_peak(exponent: Floats) -> bool:
-    for j in range(exponent.ndim):
-        inner = np.moveaxis(dips(-exponent, j), j, 0)[1:-1]
-        if ((inner > 12) & (np.moveaxis(exponent, j, 0)[1:-1] + inner > -700)).any():
-            return True
-    return False

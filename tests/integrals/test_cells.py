@@ -1,8 +1,10 @@
 """Ridges summed cell by cell, against densities worked out by hand and against methods that share no node with it."""
 
+import math
 from dataclasses import replace
 
 import mpmath
+import numpy as np
 import pytest
 import sympy as sp
 from mpmath import mpf
@@ -10,7 +12,9 @@ from mpmath import mpf
 from derive.distance.subject import subject_of
 from derive.integrals.quantities import Quantities
 from numeric.attempts import depth_for, log_of, nats_for, solve
+from numeric.cells.combinations import combinations_of
 from numeric.cells.partition import Partition
+from numeric.cells.weights import Weight
 from numeric.effort import Budget, OverBudget
 from numeric.levels import across_ridge
 from numeric.merging import merged
@@ -295,3 +299,26 @@ def test_a_narrow_bump_of_a_combination_far_in_the_priors_tail_counts():
     problem = lower(prior, "y = Normal(a*(1/(1 + b^2) + 1/(1 + 100*(b - 5)^2)) + c, 1)", "a=3/2, b=1/2, c=0")
     other = solve(merged(problem), sp.Integer(10**30), 15, "arb", {}, Budget())
     assert_holds(partition(problem, 10**30, digits=12).free_energy().value, other.value.value, 12)
+
+
+def test_a_crease_under_normal_priors():
+    """Given a, each side of the crease has a product of two Gaussians in |a - b|, cut at 0."""
+
+    def given(a):
+        spread, t = mpmath.sqrt(1 + a * a), mpf(1) / 4
+        sides = (mpmath.npdf(t + s, 0, spread) * mpmath.ncdf((t - s * a * a) / abs(a) / spread) for s in (a, -a))
+        return mpmath.npdf(a) * sum(sides)
+
+    density = 2 * mpmath.quad(given, [1e-30, 1 / 64, 1 / 16, 1 / 4, 1, 2, 4, 8, 14], method="gauss-legendre")
+    problem = lower(three("Normal(0, 1)"), "y = Normal(abs(a - b) + a*c, 1)", "a=1/2, b=1/4, c=0")
+    truth = -mpmath.log(density * mpmath.sqrt(8 * mpmath.pi / mpf(10) ** 30))
+    assert_holds(partition(problem, 10**30, digits=12).free_energy().value, truth, 12)
+
+
+def test_the_window_of_a_broad_output_beside_a_sharp_one():
+    """Less the plateau, the weight far out is exp(-m) m exp(-t²/8σ²). The window ends where that is exp(-60)."""
+    problem = lower(BOX, "y = Normal(a + b + c, 1); z = Normal(a*b*c, 1/100)", "a=11/8, b=9/8, c=11/8")
+    with np.errstate(all="ignore"):
+        window = combinations_of(problem).window(Weight(sp.Integer(30), math.log(30), True), 60)
+    edge = math.sqrt(8 * (30 + math.log(30)))
+    assert window.bounds.ravel() == pytest.approx([-edge, edge, -edge / 100, edge / 100], rel=0.03)

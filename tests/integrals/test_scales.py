@@ -8,7 +8,9 @@ import mpmath
 import pytest
 from mpmath import mpf
 
-from tests.support import assert_holds, bound, question
+from derive.distance.divergences import hellinger
+from derive.distance.subject import subject_of
+from tests.support import assert_holds, bound, question, value
 
 NORMAL = "Normal(0, 1)"
 BOTH = f"a = {NORMAL}; b = {NORMAL}"
@@ -111,3 +113,26 @@ def test_two_sharp_outputs_on_a_plateau_to_thirty_digits():
     asked, places = question(f"a = {NORMAL}; b = Uniform(-1, 1)", outputs, at="a=0, b=0"), mpmath.linspace(-1, 1, 21)
     means = (lambda b: (10 * mpmath.sqrt(1 + b * b), 10 * b)), (lambda b: (100, 100 * mpmath.tanh(b)))
     assert_holds(bound(asked, "lower", 10, 30), over_b(10, lambda b: 0.5, places, *means), 30)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("m", [3, 10**30])
+@pytest.mark.parametrize(
+    ("mean", "slope", "rest"),
+    [
+        ("a*sigmoid(b - 2) + c + tanh(b)", lambda b: 1 / (1 + mpmath.exp(2 - b)), mpmath.tanh),
+        ("a*max(0, b) + c + b^3", lambda b: max(0, b), lambda b: b**3),
+    ],
+)
+def test_two_normal_coefficients_of_functions_of_a_third_parameter(mean, slope, rest, m):
+    """Given b, their sum is one Normal. Cells would need far more than this work."""
+    asked = question(f"{BOTH}; c = {NORMAL}", f"y = Normal({mean}, 1)", at="a=0, b=0, c=1")
+    truth = over_b(m, mpmath.npdf, range(-11, 12), lambda b: (mpmath.hypot(slope(b), 1), rest(b) - 1))
+    assert_holds(bound(asked, "lower", m), truth, 20)
+
+
+def test_a_true_value_that_is_zero_in_disguise_does_not_stop_the_distance():
+    outputs = "y = Normal(a*max(0, b) + c + sin(b) + sigmoid(10*b + 10), 1/100); z = Normal(b*c + 1/cosh(2*b - 4), 1)"
+    subject = subject_of(question(f"a = {NORMAL}; b = Exponential(1); c = {NORMAL}", outputs, at="a=1/2, b=7/4, c=0"))
+    delta = hellinger(subject.scalars, subject.point).formula
+    assert abs(value(delta, a="1/2", b="7/4", c="1/100") + mpmath.expm1(-(1 + (mpf(7) / 400) ** 2) / 8)) < 1e-25
