@@ -149,11 +149,19 @@ def _in_multiples(f: sp.Basic, form: sp.Expr, value: sp.Expr, x: sp.Symbol) -> s
     if not (f.has(x) and f.args):
         return f
     if f.is_Add and not (slope := derivative(f, x)).has(x):
-        multiple = factored(slope / derivative(form, x))
-        if multiple.is_number and not (rest := factored(f - multiple * form)).has(x):
+        multiple = factored(_same_signs(slope / derivative(form, x)))
+        if multiple.is_number and not (rest := factored(_same_signs(f - multiple * form))).has(x):
             return multiple * value + rest
     args = [_in_multiples(arg, form, value, x) for arg in f.args]
     return f if args == list(f.args) else f.func(*args)
+
+
+def _same_signs(f: sp.Expr) -> sp.Expr:
+    """(u - v)² and (v - u)² written alike."""
+    return f.replace(
+        lambda node: node.is_Pow and node.exp.is_even and node.base.could_extract_minus_sign(),
+        lambda node: (-node.base) ** node.exp,
+    )
 
 
 def _roots(form: sp.Expr, t: sp.Symbol, x: sp.Symbol) -> list[sp.Expr]:

@@ -122,10 +122,11 @@ def test_two_sharp_outputs_on_a_plateau_to_thirty_digits():
     [
         ("a*sigmoid(b - 2) + c + tanh(b)", lambda b: 1 / (1 + mpmath.exp(2 - b)), mpmath.tanh),
         ("a*max(0, b) + c + b^3", lambda b: max(0, b), lambda b: b**3),
+        ("a*exp(-(b - 2)^2) + c", lambda b: mpmath.exp(-((b - 2) ** 2)), lambda b: 0),
     ],
 )
 def test_two_normal_coefficients_of_functions_of_a_third_parameter(mean, slope, rest, m):
-    """Given b, their sum is one Normal. Cells would need far more than this work."""
+    """Given b, their sum is one Normal."""
     asked = question(f"{BOTH}; c = {NORMAL}", f"y = Normal({mean}, 1)", at="a=0, b=0, c=1")
     truth = over_b(m, mpmath.npdf, range(-11, 12), lambda b: (mpmath.hypot(slope(b), 1), rest(b) - 1))
     assert_holds(bound(asked, "lower", m), truth, 20)
