@@ -79,7 +79,8 @@ def _through_feature(potential: sp.Expr, h: sp.Symbol, truth: Axis) -> Curve | N
 
 def _features(potential: sp.Expr, h: sp.Symbol, w: sp.Symbol) -> Iterator[tuple[sp.Expr, sp.Expr]]:
     """Each η for which U is exactly a formula in a = η(w* + h) and b = η(w*), with that formula."""
-    parts = (f.as_coeff_Mul()[1] for f in sp.preorder_traversal(potential) if f.is_Add or f.is_Pow or f.is_Function)
+    nodes = (f for f in sp.preorder_traversal(potential) if isinstance(f, sp.Expr))
+    parts = (f.as_coeff_Mul()[1] for f in nodes if f.is_Add or f.is_Pow or f.is_Function)
     for eta in list(sp.ordered({f for f in parts if f.free_symbols == {w}}))[:_MOST_FEATURES]:
         meaning = {_A: eta.xreplace({w: w + h}), _B: eta}
         swaps = [{value: name for name, value in meaning.items()}]
