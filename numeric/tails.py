@@ -37,7 +37,8 @@ def joint_rarity(root: Frame, problem: Problem) -> float:
 
 def reach(frame: Frame, axis: Axis, rarest: float) -> float:
     """How far out to search for cuts: only while the height of the density may be below `rarest`."""
-    if rarest == np.inf or axis.reach > 1e20 or axis.density.free_symbols != {axis.variable} or spikes(axis.density):
+    has_parts = spikes(axis.density) or axis.density.has(sp.Piecewise)
+    if rarest == np.inf or axis.reach > 1e20 or axis.density.free_symbols != {axis.variable} or has_parts:
         return axis.reach
     radii = axis.reach * 2.0 ** -np.arange(0, 12, 0.5)
     places = frame.arithmetic.numbers(np.outer(radii, [-1, 1]).ravel())

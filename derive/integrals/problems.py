@@ -21,7 +21,7 @@ from numeric.evaluate import values_at
 from numeric.inert import nesting
 from numeric.problem import Axis, Problem
 from numeric.stable import precisely
-from numeric.switches import derivative
+from numeric.switches import derivative, solutions, spikes, switches
 
 _MOST_AXES = 3
 _MOST_DIMENSIONS = 5
@@ -205,4 +205,7 @@ def _reach(density: sp.Expr, w: sp.Symbol, low: sp.Expr, high: sp.Expr) -> float
     tails = [values_at(density, [{w: side * radius} for radius in radii], 5) for side in sides]
     # A bump too narrow for these radii to meet leaves no value above the floor, and so the full reach.
     first = next((i for i, values in enumerate(zip(*tails, strict=True)) if max(values) * 10**1100 > 1), 0)
-    return 2.0 * float(radii[first])
+    # A far part of a mixture may lie between the radii.
+    places = [solutions(f, w) for f in switches(density) + spikes(density)]
+    own = (abs(float(x)) for roots in places for x in roots or () if x.is_extended_real)
+    return 1e30 if None in places else 2.0 * max([float(radii[first]), *own])

@@ -137,3 +137,21 @@ def test_a_true_value_that_is_zero_in_disguise_does_not_stop_the_distance():
     subject = subject_of(question(f"a = {NORMAL}; b = Exponential(1); c = {NORMAL}", outputs, at="a=1/2, b=7/4, c=0"))
     delta = hellinger(subject.scalars, subject.point).formula
     assert abs(value(delta, a="1/2", b="7/4", c="1/100") + mpmath.expm1(-(1 + (mpf(7) / 400) ** 2) / 8)) < 1e-25
+
+
+@pytest.mark.parametrize("second", ["b", "0*b"])
+@pytest.mark.parametrize(
+    ("near", "far", "density"),
+    [
+        (NORMAL, "Normal(3000, 1)", mpmath.npdf(0)),
+        (NORMAL, "Uniform(2999, 3001)", mpf(1) / 2),
+        ("Laplace(0, 1/10)", "Uniform(2999, 3001)", mpf(1) / 2),
+    ],
+)
+def test_a_far_component_of_the_prior_that_holds_a_second_zero(near, far, density, second):
+    """By Laplace's method at both zeros, where the mean has a slope of ±3000."""
+    prior = f"a = Mixture([1/2, 1/2], [{near}, {far}]); b = {NORMAL}"
+    asked, m = question(prior, f"y = Normal(a*(a - 3000), 1); z = Normal({second}, 1)", at="a=0, b=0"), 10**40
+    width, at_zero = mpmath.sqrt(8 * mpmath.pi / m), mpmath.npdf(0) if near == NORMAL else 5
+    mass = (at_zero + density) / 2 * width / 3000 * (mpmath.npdf(0) * width if second == "b" else 1)
+    assert_holds(bound(asked, "lower", m, 10), -mpmath.log(mass), 10)
