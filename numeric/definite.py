@@ -59,7 +59,7 @@ def _either_way(
         part = frame.child({}, at, frame.nats[at]) if lost.any() else frame
         result[rest[at]] = _surveyed(part, function, variable, points[at], kinks[at])
     failed = np.isnan(frame.arithmetic.floats(result[rest])) & are_laws(frame, function, variable)
-    if doublings and len(at := np.flatnonzero(failed)):
+    if doublings and not _is_sliver(function, variable) and len(at := np.flatnonzero(failed)):
         with (finer := frame.arithmetic.finer(math.ceil(frame.depth / math.log(2)) + 64)).scope():
             part = frame.take(at, finer)
             part.depth *= 2
@@ -72,6 +72,11 @@ def _either_way(
 def _has_moving_support(function: sp.Expr) -> bool:
     """Then two laws differ on a sliver. Only the survey notices when that is too thin for the precision."""
     return any(node.has(sp.Piecewise) for node in function.atoms(divergence, root_gap))
+
+
+def _is_sliver(function: sp.Expr, variable: sp.Symbol) -> bool:
+    """Whether it compares single laws whose support moves. Cuts mark those, and their depth is the whole attempt's."""
+    return _has_moving_support(function) and not is_mixture(function, variable)
 
 
 def _surveyed(frame: "Frame", function: sp.Expr, variable: sp.Symbol, points: Numbers, kinks: Numbers) -> Numbers:
@@ -88,13 +93,14 @@ def _surveyed(frame: "Frame", function: sp.Expr, variable: sp.Symbol, points: Nu
         return Values(at(rows, x, nats + 1)[None, :], np.full((1, len(rows)), -np.inf))
 
     grain: Grain = "fine" if frame.size <= 4 else "usual"
-    guides = hump_heights(frame, function, variable)
+    guides = () if _is_sliver(function, variable) else hump_heights(frame, function, variable)
     integrand = Integrand(height, terms, 1, frame.depth, grain, not nesting(function), guides=guides)
     survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size)
     result = integrate(integrand, survey, frame.nats + 2, frame.ceiling, kinks)
     allowed = np.maximum(-survey.lowest, arithmetic.log_abs(result.numbers[0]))
     converged = (result.log_errors[0] <= np.maximum(allowed, -frame.ceiling) - frame.nats) | survey.infinite
-    converged &= ~unseen(frame, function, variable, survey)
+    if guides:
+        converged &= ~unseen(frame, function, variable, survey)
     return np.where(converged, result.numbers[0], arithmetic.constant(math.nan))
 
 
