@@ -59,7 +59,7 @@ def _either_way(
         part = frame.child({}, at, frame.nats[at]) if lost.any() else frame
         result[rest[at]] = _surveyed(part, function, variable, points[at], kinks[at])
     failed = np.isnan(frame.arithmetic.floats(result[rest])) & are_laws(frame, function, variable)
-    if doublings and not _is_sliver(function, variable) and len(at := np.flatnonzero(failed)):
+    if doublings and len(at := np.flatnonzero(failed)):
         with (finer := frame.arithmetic.finer(math.ceil(frame.depth / math.log(2)) + 64)).scope():
             part = frame.take(at, finer)
             part.depth *= 2
@@ -75,7 +75,7 @@ def _has_moving_support(function: sp.Expr) -> bool:
 
 
 def _is_sliver(function: sp.Expr, variable: sp.Symbol) -> bool:
-    """Whether it compares single laws whose support moves. Cuts mark those, and their depth is the whole attempt's."""
+    """Whether it compares single laws whose support moves. Cuts mark those, so a survey needs no guide to them."""
     return _has_moving_support(function) and not is_mixture(function, variable)
 
 

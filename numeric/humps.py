@@ -145,8 +145,8 @@ def out_of_reach(frame: "Frame", function: sp.Expr, y: sp.Symbol, panels: Panels
         (outer, inner, at_cut), top = logs.reshape(3, -1), np.full(frame.size, -np.inf)
         highest = np.where(at_cut < np.inf, np.fmax(at_cut, outer), outer)
         np.fmax.at(top, rows, highest)
-        # A step in the panel's coordinate stretches it by a factor e.
-        inward = (highest >= (top - frame.nats - 10)[rows]) & (highest > -np.inf) & (outer - 1 >= inner)
+        # A step in the panel's coordinate stretches it by a factor e. Outside a support, `outer` may round into it.
+        inward = (highest >= (top - frame.nats - 10)[rows]) & (inner > -np.inf) & (outer - 1 >= inner)
         lost[rows[np.where(far, (outer > -np.inf) & (outer + 1 >= inner), inward)]] = True
         lost |= (top == -np.inf) & isinstance(frame.arithmetic, Double)
     return lost
