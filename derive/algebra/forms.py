@@ -98,13 +98,9 @@ def compact(expression: sp.Expr, domain: Domain) -> sp.Expr:
     if not isinstance(expression, sp.Expr) or isinstance(expression, sp.loggamma):
         return expression
     expression = expression.func(*(compact(arg, domain) for arg in expression.args))
-    if isinstance(expression, sp.gamma) and expression.args[0].as_coeff_Add()[0] in (1, 2, 3):
+    if isinstance(expression, sp.gamma) and _can_unshift(expression.args[0], 3, domain):
         return sp.expand_func(expression)
-    if (
-        isinstance(expression, sp.polygamma)
-        and expression.args[1].as_coeff_Add()[0] in (1, 2)
-        and expression.free_symbols
-    ):
+    if isinstance(expression, sp.polygamma) and expression.free_symbols and _can_unshift(expression.args[1], 2, domain):
         return sp.expand_func(expression)
     if expression.is_Pow and not expression.exp.is_integer and (expression.base.is_Mul or expression.base.is_Pow):
         return shortest(expression, raised(expression.base, expression.exp, domain))
@@ -129,6 +125,12 @@ def compact(expression: sp.Expr, domain: Domain) -> sp.Expr:
     if all(not p.base.is_Add or not p.exp.is_Integer or p.exp < 5 for p in expression.atoms(sp.Pow)):
         forms.append(sp.expand_mul(expression, deep=False))
     return shortest(*forms)
+
+
+def _can_unshift(argument: sp.Expr, most: int, domain: Domain) -> bool:
+    """Whether it is x + n with a small n and x > 0. At other x, Γ(x + 1) = x Γ(x) would bring in 0 times a pole."""
+    shift, x = argument.as_coeff_Add()
+    return shift in range(1, most + 1) and domain.sign(x) == 1
 
 
 def _positive_factors(product: sp.Expr, domain: Domain) -> sp.Expr:

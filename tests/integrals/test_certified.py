@@ -141,3 +141,16 @@ def test_a_slope_too_small_to_write_out_is_enclosed_about_0():
     number = bound(question("w = Bernoulli(1/2)", distance="w"), "slope", 10**40, 10, certify=True)
     assert_holds(number, mpf(10) ** 40 * mpmath.exp(-(mpf(10) ** 40)), 10)
     assert len(str(number)) < 50
+
+
+def test_a_gamma_function_is_not_shifted_onto_a_pole():
+    """Γ(2 + w) = (1 + w) w Γ(w) is 0 × ∞ at w*. Against mpmath's quadrature of the overlap of two gamma laws."""
+
+    def energy(m):
+        def weight(w):
+            return mpmath.exp(m * (mpmath.gamma(2 + w / 2) / mpmath.sqrt(mpmath.gamma(2 + w)) - 1)) / 2
+
+        with mpmath.workdps(30):
+            return -mpmath.log(mpmath.quad(weight, [-1, 0, 1]))
+
+    assert_encloses(question("w = Uniform(-1, 1)", "y = Gamma(2 + w, 1)", at="w=0"), "lower", 100, energy, 15)
