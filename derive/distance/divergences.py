@@ -45,6 +45,10 @@ class Distance:
     terms: tuple[tuple[Scenario | None, sp.Expr], ...] = ()
     unaveraged: tuple[tuple[Scenario | None, sp.Expr], ...] = ()
 
+    @classmethod
+    def of(cls, closed: sp.Expr) -> "Distance":
+        return cls(closed, closed, ((None, closed),))
+
     @property
     def closed(self) -> sp.Expr | None:
         return None if self.formula.has(sp.Integral, sp.Sum) else self.formula

@@ -4,7 +4,9 @@ Sampling gives the integral without bias, but not its logarithm. So each value i
 by the jackknife. What that may leave is counted in the error.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -12,6 +14,7 @@ from numpy.random import Generator
 
 from numeric.arithmetic import Floats
 from numeric.sampling.basin import Basins, missed_basins
+from numeric.sampling.clouds import Cloud, climbed, poisson_mixture
 from numeric.sampling.mixtures import log_density, mixture_of, refitted, tried
 from numeric.sampling.target import (
     GROUPS,
@@ -30,6 +33,9 @@ from numeric.sampling.tempering import MOST_ROUNDING, Climb, rounding
 
 _LEAST_EFFICIENCY = 0.04
 _MOST_CORRECTION = 0.3
+_NEAR_CEILING = 0.6
+_PLAIN = 4.0
+"""Up to this m, no part of the prior that the particles miss can outweigh the plateau."""
 
 
 @dataclass
@@ -40,12 +46,12 @@ class _Found:
     bias: Floats
     z: Floats
     is_lost: bool = False
-    missed: float = 0.0
+    missed: Floats | float = 0.0
 
 
 @dataclass(frozen=True)
-class _Cloud:
-    """The particles of both twins with their weights at m, and the least variance of the F that they give."""
+class _Pooled:
+    """The particles of both populations with their weights at m, and the least variance of the F that they give."""
 
     z: Floats
     energy: Floats
@@ -73,7 +79,7 @@ class Sampler:
                 raise BeyondDoubles("rounding errors show at this m")
             # No spread shows a part of the law that is too rare to have had a particle.
             unseen = 4 / (self._particles * len(found.z)) * min(np.abs(found.values[1]).mean(), 1)
-            values, bias = found.values, _left_over(found.bias) + noise + unseen + found.missed * np.array([1, 4])
+            values, bias = found.values, _left_over(found.bias) + noise + unseen + found.missed
             if not self.target.is_final:
                 change, more = self._to_final(found.z, m)
                 values, bias = values + change, bias + np.abs(more.mean(axis=1))
@@ -85,21 +91,33 @@ class Sampler:
         with np.errstate(all="ignore"):
             return self._found(m, np.random.default_rng([*self._seed, 0, 1]))[0].z
 
-    def _found(self, m: float, rng: Generator) -> tuple[_Found, bool]:
-        stage = self._climb.below(m)
-        energy = self._climb.energy_at(stage.z, stage.energy, stage.m, m)
-        gain, weights = weighed(stage.energy - energy)
-        z = stage.z.reshape(len(stage.z), -1, stage.z.shape[-1])
-        pooled = (weights * weighed(stage.log_mass + gain)[1][..., None]).reshape(z.shape[:2])
-        found = _Found(*_jackknifed(stage.log_mass + gain, mean_of(energy, weights)), self._kept(z, pooled, rng))
-        climbed, variance = found.values[0].copy(), stage.variance + (1 / efficiency(weights) - 1) / self._particles
-        energy = energy.reshape(pooled.shape)
-        self._fit(found, _Cloud(z, energy, pooled, variance.mean(axis=1) / 2), m, rng)
-        if basins := missed_basins(self.target, m, energy, pooled, rng):
-            self._join(found, basins, m, rng)
-        return found, bool(np.mean(climbed - found.values[0] > 0.5 + 6 * variance.mean(axis=1) ** 0.5) > 0.1)
+    def _cloud(self, m: float, rng: Generator) -> Cloud:
+        if m > _PLAIN and self._twin:
+            # Where Δ rounds to 1 and its logarithm has no closed form, the twin may have no particle to start from.
+            with suppress(TooFewParticles):
+                return poisson_mixture(self._twin, m, rng)
+        return climbed(self._climb, m)
 
-    def _fit(self, found: _Found, cloud: _Cloud, m: float, rng: Generator) -> None:
+    @cached_property
+    def _twin(self) -> Climb | None:
+        """None unless most of the prior is near the ceiling of Δ. Elsewhere the twin has the same plateaus."""
+        twin, draws = self.target.twin, self._climb.below(1e-300).z[:, 0, :16]
+        if twin is None or np.median(self.target.energy(draws, 1.0)) < _NEAR_CEILING:
+            return None
+        return Climb(twin, self._particles, self._seed)
+
+    def _found(self, m: float, rng: Generator) -> tuple[_Found, bool]:
+        cloud = self._cloud(m, rng)
+        z, variance = cloud.z.reshape(len(cloud.z), -1, cloud.z.shape[-1]), cloud.variance.mean(axis=1)
+        weights = (cloud.weights * weighed(cloud.log_mass)[1][..., None]).reshape(z.shape[:2])
+        found = _Found(*_jackknifed(cloud.log_mass, cloud.slope), self._kept(z, weights, rng))
+        before, energy = found.values[0].copy(), cloud.energy.reshape(weights.shape)
+        self._fit(found, _Pooled(z, energy, weights, variance / 2), m, rng)
+        if basins := missed_basins(self.target, m, energy, weights, rng):
+            self._join(found, basins, m, rng)
+        return found, bool(np.mean(before - found.values[0] > 0.5 + 6 * variance**0.5) > 0.1)
+
+    def _fit(self, found: _Found, cloud: _Pooled, m: float, rng: Generator) -> None:
         """Replace the climb's values by those from a mixture, wherever that does better."""
         mixtures = [mixture_of(own) for own in cloud.z]
         rows = np.flatnonzero([len(mixture) for mixture in mixtures])
@@ -116,7 +134,14 @@ class Sampler:
         # The particles show what part of the law lies where the mixture would seldom put a point.
         densities = np.array([log_density(mixture, own) for mixture, own in zip(mixtures, cloud.z[rows], strict=True)])
         shares = np.exp(target.log_prior(cloud.z[rows]) - cloud.energy[rows] - densities - log_mass[:, None]) / count
-        missed = mean_of(np.where(shares > 1 / 8, np.minimum(shares, 1), 0), cloud.weights[rows])
+        neglect = np.where(shares > 1 / 8, np.minimum(shares, 1), 0)
+        # On a plateau, a small part has an energy far from the mean, and so much weight in the slope.
+        leverage = np.maximum(np.abs(cloud.energy[rows] - found.values[1, rows, None]), 4)
+        missed = mean_of(np.array([neglect, neglect * leverage]), cloud.weights[rows])
+        fits &= missed[0] < 0.5
+        if (missed[:, fits].sum(axis=1) > 4 * found.values.std(axis=1) * np.sqrt(len(found.z))).any():
+            # That would cost more than the climb's whole error.
+            fits[:] = False
         # An unbiased estimate is rarely far too large. So if it is far above the climb's, the climb has lagged.
         # But on a curved ridge, a single point that happens to hit it can have that much weight.
         fits |= log_mass + found.values[0, rows] > np.where(share * count > 4, 3, 8)
@@ -131,7 +156,7 @@ class Sampler:
         if len(rows) < 8 or excess.mean() < 3 * excess.std() / np.sqrt(len(rows)) + abs(found.bias[0, rows].mean()):
             found.values[:, rows], found.bias[:, rows] = values, bias
             found.z[rows] = self._kept(z, weighed(logs)[1], rng)
-            found.missed = float(missed[fits].sum() / len(found.z))
+            found.missed = missed[:, fits].sum(axis=1) / len(found.z)
 
     def _join(self, found: _Found, basins: Basins, m: float, rng: Generator) -> None:
         """Take each basin from its own points, and the rest as it was found."""

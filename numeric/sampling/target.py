@@ -41,6 +41,10 @@ class Target(Protocol):
     @property
     def is_final(self) -> bool: ...
 
+    @property
+    def twin(self) -> "Target | None":
+        """For the energy mΔ with a Hellinger distance Δ ≤ 1: the same with -m ln(1 - Δ), which has no such ceiling."""
+
     def only(self, rows: Indices) -> "Target":
         """Some of the integrals."""
 

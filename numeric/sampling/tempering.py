@@ -88,7 +88,11 @@ class Climb:
         chosen = resampled(weights, weights.shape[-1], rng)
         z, energy = np.take_along_axis(stage.z, chosen[..., None], 2), np.take_along_axis(energy, chosen, 2)
         step = math.log(m / stage.m) if stage.m else 1.0
-        if m > 1e8 and stage.number % 4 == 0 and rounding(self.target, z[:, 0], m) > MOST_ROUNDING:
+        if (
+            m > 1e8 * self._stages[0].following
+            and stage.number % 4 == 0
+            and rounding(self.target, z[:, 0], m) > MOST_ROUNDING
+        ):
             raise BeyondDoubles(f"rounding errors show from about m = 1e{math.log10(m):.0f} on")
         walk = Walk(self.target, m, z, energy, stage.scales.narrowed(step), rng)
         self._stir(walk)

@@ -74,11 +74,44 @@ def test_the_slopes_of_a_basin_count_too():
 
 
 @slow
-def test_a_plateau_is_not_taken_for_the_whole_beside_a_ridge_too_thin_to_sample():
-    """The ridge has a mass of about 1e-8, and the plateau one of exp(-30)."""
+def test_a_plateau_is_not_taken_for_the_whole_beside_a_thin_ridge():
+    """The ridge has a mass of about 1e-8, and the plateau one of exp(-30). Given b, the output's mean is normal."""
     asked = question(three("Normal(0, 1)"), "y = Normal(a*exp(b) + c, 1e-8)", at="a=0, b=0, c=0")
+    b = np.linspace(-12, 12, 2401)
+    spread = 1 + np.exp(2 * b)
+    truth = poisson_sum(30, lambda k: math.log(stats.norm.pdf(b) @ (1 + k * spread * 1e16 / 4) ** -0.5 / 100))[0]
+    assert_covers(sampled(asked, "lower", 30), truth, 3)
+    bare = question(three("Normal(0, 1)"), distance="1 - exp(-1e16*(a*exp(b) + c)^2/8)")
     with pytest.raises(OutOfReach, match="missed the neighbourhood"):
-        sampled(asked, "lower", 30)
+        sampled(bare, "lower", 30)
+
+
+def poisson_sum(m, log_overlap):
+    """F and its slope, since exp(-mΔ) is the mean of (1 - Δ)^k over a Poisson k."""
+    k = np.arange(int(m + 12 * math.sqrt(m)))
+    logs = stats.poisson.logpmf(k, m) + [log_overlap(each) for each in k]
+    return -special.logsumexp(logs), m - special.softmax(logs) @ k
+
+
+@slow
+@pytest.mark.parametrize(
+    ("n", "width", "output", "star", "exponent", "m"),
+    [
+        (8, 3, "Normal(abs(w), 1/5)", 2, lambda w: 25 * (abs(w) - 2) ** 2 / 8, 300),
+        (4, 1, "Normal(w^2, 1/10)", 1, lambda w: 100 * (w * w - 1) ** 2 / 8, 100),
+        (8, 2, "Poisson(1 + 10*w^4)", 1, lambda w: (np.sqrt(1 + 10 * w**4) - math.sqrt(11)) ** 2 / 2, 29),
+        (8, 5, "Poisson(1 + w^2)", "1/2", lambda w: (np.sqrt(1 + w * w) - math.sqrt(1.25)) ** 2 / 2, 20),
+    ],
+)
+def test_every_zero_counts_beside_a_plateau(n, width, output, star, exponent, m):
+    """There are 2^n of them. At m = 29 they outweigh the plateau only together. Against a sum of products."""
+    asked = question(f"w = Normal(0, {width}, size={n})", f"y = {output}", at=f"w={star}")
+    w = np.linspace(-8 * width, 8 * width, 100_001)
+    prior, own = stats.norm.pdf(w, 0, width) * (w[1] - w[0]), exponent(w)
+    truths = poisson_sum(m, lambda k: n * math.log(prior @ np.exp(-k * own)))
+    evaluator = Evaluator(subject_of(asked))
+    for quantity, truth, widest in zip(("lower", "slope"), truths, (0.4, 2), strict=True):
+        assert_covers(evaluator.best(quantity, sp.S(m), Policy(6)).number, truth, widest)
 
 
 @pytest.mark.parametrize(("n", "width", "m"), [(3, 1000, 20), (3, 1000, 10**4), pytest.param(20, 1, 35, marks=slow)])

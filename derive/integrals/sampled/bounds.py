@@ -88,11 +88,11 @@ class ModelBounds:
 
     @cached_property
     def lower(self) -> Sampling:
-        return General(self._model, self._truth, hellinger(self._model, self._truth))
+        return General(self._model, self._truth, hellinger(self._model, self._truth), is_hellinger=True)
 
     @cached_property
     def annealed(self) -> Sampling:
-        return General(self._model, self._truth, hellinger(self._model, self._truth), annealed=True)
+        return General(self._model, self._truth, hellinger(self._model, self._truth), annealed=True, is_hellinger=True)
 
     @property
     def labels(self) -> int | None:

@@ -8,7 +8,8 @@ import numpy as np
 import sympy as sp
 from numpy.random import Generator
 
-from derive.algebra.domain import Point
+from derive.algebra.domain import Domain, Point
+from derive.algebra.forms import logarithm
 from derive.distance.conditional import Conditional
 from derive.distance.divergences import Distance
 from derive.distance.planes import true_parameters
@@ -44,7 +45,9 @@ class General(Sampling):
         annealed: bool = False,
         slack: Callable[[float], float] | None = None,
         path: Distance | None = None,
+        is_hellinger: bool = False,
     ) -> None:
+        self._is_hellinger = is_hellinger and model.potential is None
         self._model, self._truth, self._distance = model, truth, distance
         self._annealed, self._slack, self._path = annealed, slack, path or distance
         self._given = model.given if isinstance(model, Conditional) else ()
@@ -131,9 +134,19 @@ class General(Sampling):
             if exact
             else tuple(Potential(self._distance, self._given, stars, truth, _FINER * size.nodes, rng) for _ in "ab")
         )
-        return Posterior(
-            self._chart, truth, uniforms, np.arange(size.integrals), path, finals, self._slack, self._annealed
-        )
+        rows = np.arange(size.integrals)
+        target = Posterior(self._chart, truth, uniforms, rows, path, finals, self._slack, self._annealed)
+        if not self._is_hellinger:
+            return target
+        logged = Potential(self._bhattacharyya, (), stars, truth, 1, rng) if exact and self._bhattacharyya else None
+        return replace(target, is_hellinger=True, bhattacharyya=logged)
+
+    @cached_property
+    def _bhattacharyya(self) -> Distance | None:
+        """-ln(1 - Δ) as a sum over the factors of the overlap, if that is a product or a power."""
+        if self._distance.closed is None or (overlap := 1 - self._distance.closed).is_Add or overlap.has(sp.Piecewise):
+            return None
+        return Distance.of(-logarithm(overlap, Domain()))
 
     def at_truth(self, slack: float) -> float:
         """The typical potential at w = w*, which is the price of this slack."""

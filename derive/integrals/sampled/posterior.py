@@ -29,7 +29,8 @@ class Posterior:
     """The particles climb under `path`. If there are `finals`, two estimates of the true potential, these replace it.
 
     `truth` holds each w*, which `uniforms` would draw, and `rows` are those in use.
-    `slack` gives Q its δ or r at each m. With `annealed`, the potential is -ln(1 - Δ).
+    `slack` gives Q its δ or r at each m. With `annealed`, the potential is -ln(1 - Δ). If the path
+    `is_hellinger`, `bhattacharyya` may give that in a form that still has a value where Δ rounds to 1.
     """
 
     chart: Chart
@@ -40,6 +41,8 @@ class Posterior:
     finals: tuple[Function, ...] = ()
     slack: Callable[[float], float] | None = None
     annealed: bool = False
+    is_hellinger: bool = False
+    bhattacharyya: Function | None = None
 
     @property
     def is_linear(self) -> bool:
@@ -48,6 +51,10 @@ class Posterior:
     @property
     def is_final(self) -> bool:
         return not self.finals
+
+    @property
+    def twin(self) -> "Posterior | None":
+        return replace(self, annealed=True, finals=()) if self.is_hellinger and not self.annealed else None
 
     def only(self, rows: Indices) -> "Posterior":
         return replace(self, rows=self.rows[rows])
@@ -85,11 +92,12 @@ class Posterior:
         return float(np.where(np.isfinite(change), change, 0).mean())
 
     def _energy(self, potential: Function, z: Floats, m: float, arithmetic: Arithmetic = DOUBLE) -> Floats:
+        logged = self.bhattacharyya if self.annealed and potential is self.path else None
         with arithmetic.scope():
             w = {name: arithmetic.numbers(own) for name, own in self.values(z).items()}
             fixed = {SLACK: arithmetic.constant(self.slack(m))} if self.slack else {}
-            values = arithmetic.floats(potential(self.rows[: len(z)], w, fixed, arithmetic))
+            values = arithmetic.floats((logged or potential)(self.rows[: len(z)], w, fixed, arithmetic))
         if (undefined := np.isnan(values)).mean() > _MOST_UNDEFINED and undefined.sum() > _AUDITED:
             raise OutOfReach("the potential overflows doubles, or is undefined, on too much of the prior")
-        values = -np.log1p(-np.minimum(values, 1)) if self.annealed else values
+        values = -np.log1p(-np.minimum(values, 1)) if self.annealed and not logged else values
         return np.where(undefined, np.inf, m * values)

@@ -84,7 +84,7 @@ class Potential:
             raise Infinite("the potential is infinite everywhere")
         if not given and distance.closed is not None and not self.offset:
             levelled = self.energy.levelled[0]
-            return General(model, point, _closed(levelled.potential)), _closed(levelled.offset)
+            return General(model, point, Distance.of(levelled.potential)), Distance.of(levelled.offset)
         if self.overlap:
             terms = ((None, sp.S.One), *((scenario, -f) for scenario, f in distance.terms))
             distance = Distance(1 - distance.formula, 1 - distance.definition, terms)
@@ -111,10 +111,6 @@ class Potential:
         sampling = TreeSampling(tables, lambda _: np.maximum(costs, 0), annealed=self.overlap)
         energy = sampling.estimate(log_of_size(m), effort).value.number if costs.any() else ZERO
         return _plus(energy, m, Approximation(level, abs(level) * 1e-14))
-
-
-def _closed(f: sp.Expr) -> Distance:
-    return Distance(f, f, ((None, f),))
 
 
 def _plus(energy: Approximation, m: sp.Expr, offset: Approximation) -> Approximation:
