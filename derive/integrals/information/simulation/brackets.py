@@ -29,6 +29,7 @@ _SMOOTH, _ROUGH = 0.01, 0.15
 _MISSED = 1e-3
 _MOST_LOST = 0.1
 _LOST = "the simulation cannot find the rules that fit so many examples; try a smaller m"
+_BLURRED = "the examples tell apart numbers that are the same in doubles, so they cannot be simulated"
 _EXACT = "an example can give the exact value of a continuous function of the parameters"
 
 
@@ -58,9 +59,12 @@ class Simulated:
             return
         if self.asked.power < 0:
             raise self._why_not_negative()
+        if not self.teacher.may_reveal:
+            return
         with np.errstate(all="ignore"):
             if self.teacher.reveals(self.sampling.generator()):
                 raise NotApplicable(f"it is infinite, since {_EXACT}") if self._is_total else OutOfReach(_EXACT)
+        raise OutOfReach(f"the formula suggests that {_EXACT}, too rarely or finely to be seen; if so, I_m is infinite")
 
     def _why_not_negative(self) -> Exception:
         random, d = self.sampling.generator(), self.teacher.dimension
@@ -78,6 +82,8 @@ class Simulated:
             yield ZERO
             return
         with np.errstate(all="ignore"):
+            if self.teacher.is_blurred(self.asked.m):
+                raise OutOfReach(_BLURRED)
             nodes = self._nodes()
             self.sampling.trials(_cost_of_example(self.teacher) * min(nodes or self._seen, 1e200) + 1e-9)
             level, cost = self._chosen(self._learner(nodes, 1))

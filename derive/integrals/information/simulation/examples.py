@@ -18,6 +18,7 @@ from numeric.arithmetic import Floats, Indices, Mask
 from numeric.effort import OutOfReach
 
 _TERMS_AT_ONCE = 1 << 15
+_PROBES, _MOST_BLUR = 128, 1e-3
 _STEEP = 4
 """A constant this many decades from 1 can make a smooth step too steep for any node to land on."""
 
@@ -92,6 +93,31 @@ class Teacher:
                 if names & set(y.products.values()) or (names & own and names - own):
                     return False
         return True
+
+    @property
+    def may_reveal(self) -> bool:
+        """Whether a point mass of an output is written as a formula that slides with the parameters."""
+        return any(self._prior.can_slide(y.movers) for y in self._outputs)
+
+    def is_blurred(self, m: int) -> bool:
+        """Whether m examples often tell a number from the next double, so that rounding would lose information."""
+        shares = np.minimum(self._blur * min(m, 1e200), 1)
+        return any(y.blurs_labels for y in self._outputs) or bool(shares.mean() > _MOST_BLUR)
+
+    @cached_property
+    def _blur(self) -> Floats:
+        """For some rules, about the Δ that comes of the last bit of the parameters, the inputs or the outputs."""
+        random = np.random.default_rng(0)
+        truth = random.standard_normal((_PROBES, 1, 1, self.dimension))
+        z = random.standard_normal((_PROBES, 1, ROWS_FOR_A_TABLE, self.width))
+        examples, rules = self.examples_at(truth[:, 0], z), self._prior.at(truth)
+        values, total = rules | examples.inputs, np.zeros(_PROBES)
+        others = (self._prior.at(truth, nudged=True), self._inputs.at(z[..., len(self._outputs) :], nudged=True))
+        for law, y, massive in zip(self._outputs, examples.outputs, examples.massive, strict=True):
+            plain = law.log_weight(y, massive, values)
+            for moved, other in ((y, others[0]), (y, others[1]), (law.nudged(y), {})):
+                total += np.fmin((law.log_weight(moved, massive, values | other) - plain) ** 2, 1).mean(axis=(1, 2))
+        return total
 
     def reveals(self, generator: np.random.Generator) -> bool:
         """Whether a point mass of an output slides with the parameters: each of four short steps moves it."""

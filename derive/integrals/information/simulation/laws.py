@@ -7,6 +7,7 @@ edge, atom or constraint. An entry's array has three leading axes (trial, rule, 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 import sympy as sp
@@ -17,6 +18,7 @@ from derive.integrals.information.simulation.maps import Interpolated, on_sphere
 from derive.language.vectors import Dot, Loop, Sealed, component, split_name
 from derive.model.elaboration import Entry
 from derive.model.families import FAMILIES
+from derive.model.labels import labels
 from derive.model.laws import VALUE, Atom, Continuous, Dirichlet, Independent, Lattice, Law, Part, Sphere
 from derive.model.rows import gaussian_variance, names_in
 from derive.model.scalars import Variable
@@ -132,6 +134,40 @@ class Scalar:
         moved = self.behind and law.family not in _LOCATION_AND_SCALE and not all(map(_only_slides, law.parts))
         return bool(moved) and any(isinstance(p, Continuous) and not shape_of(y, p) for p in self.variable.parts)
 
+    def nudged(self, x: Floats) -> Floats:
+        """The draws from its densities, moved to the next double within their range."""
+        parts = self.variable.parts
+        atoms = [part.value for part in parts if isinstance(part, Atom)]
+        tops = [part.high for part in parts if isinstance(part, Continuous)]
+        if not tops or len(atoms) + len(tops) < len(parts) or not all(atom.is_number for atom in atoms):
+            return x
+        down = np.isin(x, [float(top) for top in tops if top.is_number])
+        fixed = np.isin(x, [float(atom) for atom in atoms])
+        return np.where(fixed, x, np.nextafter(x, np.where(down, -np.inf, np.inf)))
+
+    @cached_property
+    def movers(self) -> set[sp.Symbol]:
+        """The names with which its point masses slide. Those under a step only make them jump."""
+        places = sp.Tuple(
+            *(p.value for p in self.variable.parts if isinstance(p, Atom)),
+            *(f for p in self.variable.parts if isinstance(p, Lattice) for f in (p.shift, p.scale)),
+        )
+        steps = places.atoms(sp.core.relational.Relational, sp.sign, sp.Heaviside, sp.floor, sp.ceiling)
+        names, walk = set[sp.Symbol](), sp.preorder_traversal(places)
+        for node in walk:
+            if node in steps:
+                walk.skip()
+            elif node.is_Symbol:
+                names.add(node)
+        return names.union(*(product.free_symbols for product, own in self.products.items() if own in names))
+
+    @cached_property
+    def blurs_labels(self) -> bool:
+        """Whether two of its labels are so close that they would be taken for one."""
+        atoms = (part.value for part in self.variable.parts if isinstance(part, Atom))
+        known = {x for value in atoms for x in labels(value, {}) or () if x.is_real}
+        return any(abs(b - a) < 1e-12 * abs(b) for a, b in pairwise(sorted(map(float, known))))
+
     def points(self, values: Values) -> Iterator[Floats]:
         """The place of each atom, and of one point of each lattice, where it has mass. Elsewhere 0."""
         grid = _Grid(self.columns(values))
@@ -206,18 +242,32 @@ class Table:
         self.widths = [_width(entry, laws) for entry, laws in self.entries]
         self.dimension = sum(self.widths)
 
-    def at(self, z: Floats) -> Values:
+    def can_slide(self, names: set[sp.Symbol]) -> bool:
+        """Whether one of these takes a continuum of values."""
+        stems = {stem for name in names for stem in (name.name, split_name(name.name)[0])}
+        return any(
+            not laws
+            or any(any(isinstance(p, Continuous) for p in y.variable.parts) or self.can_slide(y.movers) for y in laws)
+            for entry, laws in self.entries
+            if entry.line.name in stems
+        )
+
+    def at(self, z: Floats, nudged: bool = False) -> Values:
         values: Values = {}
+
+        def drawn(law: Scalar, own: Floats) -> Floats:
+            return law.nudged(law.drawn(own, values)) if nudged else law.drawn(own, values)
+
         for (entry, laws), own in zip(self.entries, np.split(z, np.cumsum(self.widths), axis=3), strict=False):
             own = own if own.shape[3] else np.zeros((*z.shape[:3], math.prod(entry.shape)))
             if len(laws) > 1:
-                own = np.stack([law.drawn(own[..., i], values) for i, law in enumerate(laws)], axis=3)
+                own = np.stack([drawn(law, own[..., i]) for i, law in enumerate(laws)], axis=3)
             elif isinstance(entry.law, Sphere):
                 own = float(entry.law.radius) * on_sphere(
                     own.reshape(*z.shape[:3], *entry.shape[:-1], -1), entry.shape[-1]
                 )
             else:
-                own = laws[0].drawn(own, values)
+                own = drawn(laws[0], own)
             own = own.reshape(*z.shape[:3], *entry.shape)
             values[entry.line.name] = own / own.sum(axis=3, keepdims=True) if isinstance(entry.law, Dirichlet) else own
         return values
