@@ -11,7 +11,7 @@ from derive.algebra.branches import is_analytic, on
 from derive.algebra.domain import Domain
 from derive.integrals.information.families import Family
 from derive.integrals.information.gaussian import Gaussian
-from derive.integrals.information.identities import at_end, constant, has_branches, score
+from derive.integrals.information.identities import at_end, constant, has_branches, one_spelling, score
 from derive.integrals.information.route import DIVERGES, RULED_OUT, Route, minus_infinity
 from derive.language.vectors import component
 from derive.model.elaboration import Elaborated
@@ -40,6 +40,10 @@ def _log_rising(a: sp.Expr, k: sp.Expr) -> sp.Expr:
     return loggamma(a + k) - loggamma(a) - loggamma(k + 1)
 
 
+def _below_one(*powers: sp.Expr) -> list[sp.Expr]:
+    return [a for a in dict.fromkeys(one_spelling(powers).values()) if Domain().sign(a - 1) == -1]
+
+
 @dataclass
 class Multinomial(Route):
     """`trials` draws from chances with a Dirichlet prior. Each count is beta-binomial, so the sums separate."""
@@ -47,6 +51,14 @@ class Multinomial(Route):
     weights: list[sp.Expr]
     trials: int = 1
     spare = 40
+
+    @property
+    def final_slope(self) -> sp.Expr:
+        return sp.Rational(len(self.weights) - 1, 2)
+
+    @property
+    def edge_powers(self) -> list[sp.Expr]:
+        return _below_one(*self.weights)
 
     def _mean(self, f: Callable[[sp.Expr], sp.Expr], a: sp.Expr, n: int, aim: Aim) -> sp.Expr:
         whole, top = sp.Add(*self.weights), aim.held(n)
@@ -97,6 +109,10 @@ class Counts(Route):
     a: sp.Expr
     b: sp.Expr
     spare = 40
+
+    @property
+    def edge_powers(self) -> list[sp.Expr]:
+        return _below_one(self.a)
 
     def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
         if power < 0:
@@ -155,6 +171,10 @@ class Failures(Route):
     b: sp.Expr
     count: sp.Expr
     spare = 40
+
+    @property
+    def edge_powers(self) -> list[sp.Expr]:
+        return _below_one(self.b)
 
     def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
         if power < 0:

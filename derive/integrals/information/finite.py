@@ -13,6 +13,7 @@ from derive.algebra.branches import at, branch_switches
 from derive.algebra.calculus import integral
 from derive.algebra.domain import Domain, Point
 from derive.errors import Undecided
+from derive.integrals.information.identities import one_spelling
 from derive.integrals.information.route import RULED_OUT, ZERO, Route, minus_infinity
 from derive.model.laws import Atom, Continuous
 from derive.model.scalars import Scalars, Variable
@@ -214,11 +215,16 @@ def _points(variables: Sequence[Variable], formulas: sp.Basic) -> list[tuple[sp.
     return points
 
 
-def _law(outputs: Sequence[Variable], point: Point) -> dict[tuple[sp.Expr, ...], sp.Expr]:
-    law: dict[tuple[sp.Expr, ...], sp.Expr] = defaultdict(lambda: sp.S.Zero)
-    for parts in product(*([part.rewritten(lambda f: f.xreplace(point)) for part in y.parts] for y in outputs)):
-        law[tuple(part.formulas()[1] for part in parts)] += sp.Mul(*(part.weight for part in parts))
-    return {label: p for label, p in law.items() if p != 0}
+def _laws(outputs: Sequence[Variable], points: list[Point]) -> list[frozenset[tuple[object, sp.Expr]]]:
+    """At each point, the labels with their chances."""
+    atoms = [[[sp.Tuple(*part.formulas()).xreplace(point) for part in y.parts] for y in outputs] for point in points]
+    spelling, laws = one_spelling(label for each in atoms for y in each for p, label in y if p != 0), []
+    for each in atoms:
+        law: dict[object, sp.Expr] = defaultdict(lambda: sp.S.Zero)
+        for parts in product(*each):
+            law[tuple(spelling.get(label) for _, label in parts)] += sp.Mul(*(p for p, _ in parts))
+        laws.append(frozenset((label, p) for label, p in law.items() if p != 0))
+    return laws
 
 
 def finite(model: Scalars) -> Route | None:
@@ -235,8 +241,9 @@ def finite(model: Scalars) -> Route | None:
     rules, inputs = found
     # Rules with the same law are one.
     distinct: dict[tuple[frozenset[tuple[object, sp.Expr]], ...], sp.Expr] = defaultdict(lambda: sp.S.Zero)
-    for mass, w in rules:
-        distinct[tuple(frozenset(_law(model.outputs, w | x).items()) for _, x in inputs)] += mass
+    columns = [_laws(model.outputs, [w | x for _, w in rules]) for _, x in inputs]
+    for (mass, _), row in zip(rules, zip(*columns, strict=True), strict=True):
+        distinct[row] += mass
     masses, cells, partitions = tuple(distinct.values()), [], defaultdict(lambda: sp.S.Zero)  # type: ignore[var-annotated]
     for k, (chance, _) in enumerate(inputs):
         laws = [dict(rule[k]) for rule in distinct]

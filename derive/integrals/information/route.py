@@ -30,6 +30,19 @@ class Route(ABC):
     spare: float = math.inf
     """The extra digits of I_m that it can afford, for the sake of a difference."""
 
+    gibbs_share = sp.S.Half
+    """The limit of mε_m over that of mΔI_m."""
+
+    @property
+    def final_slope(self) -> sp.Expr:
+        """The limit of mΔI_m, for a method whose work grows with m."""
+        return sp.S.Half
+
+    @property
+    def edge_powers(self) -> list[sp.Expr]:
+        """The a < 1 of all the terms in m^−a, where they are known."""
+        return []
+
     @property
     def scales(self) -> list[sp.Expr]:
         """Formulas that hold every number that decides from which m on the growth is regular."""

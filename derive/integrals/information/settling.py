@@ -1,7 +1,8 @@
 """Very large m, for methods whose sums and integrals cost ever more as m grows.
 
 Once m is far beyond the model's own scales, I_m is a line in ln m and mε_m is a constant, up to powers of 1/m. Values
-at three smaller m show how well that holds, and give the error. If I_m then lacks digits, it is tried at m itself.
+at three smaller m show how well that holds, by their drift and by their distance from the slope that theory gives. If
+they lack digits, the value is tried at m itself.
 """
 
 import math
@@ -21,6 +22,8 @@ from numeric.formulas import Aim, between, combination, widened
 
 _SAFETY = 10
 """A drift even as slow as that of ln ln m adds up to less than this many times what is seen."""
+
+_UNSETTLED = 1e-3
 
 
 def decades(formulas: Iterable[sp.Expr]) -> int:
@@ -46,7 +49,13 @@ class Settling(Route):
         """The last value, and the rise for each power of ten."""
         values, rate = [self.route.tempered(10**k, power, aim.finer(2)) for k in exponents], exponents[1] - exponents[0]
         rises = (combination((sp.Rational(1, rate), b), (sp.Rational(-1, rate), a)) for a, b in pairwise(values))
-        return values[-1], _limit(*rises)
+        return values[-1], self._limit(sp.log(10), aim.finer(3), *rises)
+
+    def _limit(self, factor: sp.Expr, aim: Aim, earlier: Approximation, later: Approximation) -> Approximation:
+        """Of a number that tends to `factor` times the final slope. A slow or a late drift shows only in that gap."""
+        final = aim.finer(2).value(factor * self.route.final_slope)
+        drift, gap = combination((_SAFETY, later), (-_SAFETY, earlier)), combination((2, later), (-2, final))
+        return widened(later, Approximation(max(abs(drift.value), abs(gap.value)), mpmath.mpf(0), "estimate"))
 
     def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
         if power > 0 and (exponents := self._exponents(m, aim, power)):
@@ -61,18 +70,19 @@ class Settling(Route):
     def gain(self, m: int, aim: Aim) -> Approximation:
         if not (exponents := self._exponents(m, aim)):
             return self.route.gain(m, aim)
-        return _times(1 / (aim.held(m) * sp.log(10)), self._line(exponents, sp.S.One, aim)[1], aim)
+        if (rise := self._line(exponents, sp.S.One, aim)[1]).error > _UNSETTLED:
+            with suppress(OutOfReach):
+                return self.route.gain(m, aim)
+        return _times(1 / (aim.held(m) * sp.log(10)), rise, aim)
 
     def gibbs(self, m: int, aim: Aim) -> Approximation:
         if not (exponents := self._exponents(m, aim)):
             return self.route.gibbs(m, aim)
-        limit = _limit(*(combination((10**k, self.route.gibbs(10**k, aim))) for k in exponents[:2]))
+        scaled = (combination((10**k, self.route.gibbs(10**k, aim))) for k in exponents[:2])
+        if (limit := self._limit(self.route.gibbs_share, aim, *scaled)).error > _UNSETTLED:
+            with suppress(OutOfReach):
+                return self.route.gibbs(m, aim)
         return combination((sp.Rational(1, m), limit))
-
-
-def _limit(earlier: Approximation, later: Approximation) -> Approximation:
-    drift = combination((_SAFETY, later), (-_SAFETY, earlier))
-    return widened(later, Approximation(drift.value, mpmath.mpf(0), "estimate"))
 
 
 def _times(factor: sp.Expr, number: Approximation, aim: Aim) -> Approximation:

@@ -17,7 +17,7 @@ from sympy.codegen.cfunctions import expm1
 from derive.algebra.domain import Domain
 from derive.integrals.information.basis import Basis, terms_needed
 from derive.integrals.information.families import Family
-from derive.integrals.information.identities import at_end, has_branches
+from derive.integrals.information.identities import at_end, has_branches, mass_where_zero
 from derive.integrals.information.route import DIVERGES, RULED_OUT, Route, minus_infinity
 from derive.model.laws import Atom, Continuous, Lattice
 from derive.model.scalars import Scalars, Variable
@@ -144,6 +144,16 @@ class Statistic(Route):
     def scales(self) -> list[sp.Expr]:
         gaps = (a - b for a, b in combinations(self._features, 2))
         return [*self.prior.law.formulas(), self.family.theta, self.family.count, *self._features, *gaps]
+
+    @property
+    def final_slope(self) -> sp.Expr:
+        """An atom or a plateau of θ is learnt once and for all."""
+        w, slope = self.prior.symbol, derivative(self.family.theta, self.prior.symbol)
+        flat = (
+            part.weight if isinstance(part, Atom) else mass_where_zero(slope, part.weight, w, part.low, part.high)
+            for part in self.prior.parts
+        )
+        return (1 - sp.Add(*flat)) / (1 if self.family.kind == "endpoint" else 2)
 
     def _over_statistic(self, sample: _Sample, m: int, f: Callable[[sp.Expr], sp.Expr], aim: Aim) -> sp.Expr:
         def term(s: sp.Expr) -> sp.Expr:

@@ -10,6 +10,7 @@ import sympy as sp
 from derive.distance.symmetry import tree_of
 from derive.errors import Undecided
 from derive.integrals.information.conjugate import categorical, conjugate
+from derive.integrals.information.fading import Fading
 from derive.integrals.information.families import family_of
 from derive.integrals.information.finite import finite
 from derive.integrals.information.gaussian import CommonScale, Regression, common_scale, gaussian, regression
@@ -25,6 +26,7 @@ from derive.model.rows import names_in
 from derive.model.scalars import Scalars, Variable, scalars
 
 _MOST_KINDS = 64
+_MOST_POWERS = 6
 
 
 def _first_of(*finders: Callable[[], Route | None]) -> Route:
@@ -33,7 +35,10 @@ def _first_of(*finders: Callable[[], Route | None]) -> Route:
             route = finder()
         except Undecided:
             return None
-        return Settling(route) if route and route.spare < math.inf and not isinstance(route, Regression) else route
+        if route is None or route.spare == math.inf or isinstance(route, Regression):
+            return route
+        powers = route.edge_powers
+        return Fading(route) if 0 < len(powers) <= _MOST_POWERS and min(powers) < sp.S.Half else Settling(route)
 
     return FirstOf([partial(patient, finder) for finder in finders])
 

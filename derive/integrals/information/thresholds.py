@@ -17,7 +17,7 @@ from derive.algebra.calculus import integral
 from derive.algebra.domain import Domain
 from derive.distance.outcomes import scenarios, within
 from derive.errors import Undecided
-from derive.integrals.information.identities import constant, has_branches
+from derive.integrals.information.identities import constant, has_branches, mass_where_zero
 from derive.integrals.information.route import RULED_OUT, Route, minus_infinity
 from derive.model.laws import Atom, Continuous
 from derive.model.scalars import Scalars, Variable
@@ -86,6 +86,12 @@ class Gaps(Route):
     domain: Domain
     sliding: bool
     spare = 4
+    gibbs_share = sp.Rational(2, 3)
+
+    @property
+    def final_slope(self) -> sp.Expr:
+        (span,) = self.domain.ranges
+        return 1 - mass_where_zero(self.rate, self.density, _T, span.low, span.high)
 
     def _over_pairs(self, f: Callable[[sp.Expr, sp.Expr], sp.Expr], m: int, aim: Aim, lost: int = 1) -> Approximation:
         """∫∫ f(the chance that an example parts a from b, μ) over the prior, where up to μ^`lost` cancels.
