@@ -49,7 +49,9 @@ def _joined(first: Family, second: Family, domain: Domain) -> Family | None:
     if first.kind != second.kind:
         return None
     (w,), weight = domain.variables, sp.S.One
-    if first.theta != second.theta:
+    # A second coin may count the tails.
+    tails = first.kind == "binomial" and factored(first.theta + second.theta) == 1
+    if first.theta != second.theta and not tails:
         if first.kind == "normal" and not has_branches(first.theta * second.theta, w):
             ratio = constant(derivative(second.theta, w) / derivative(first.theta, w), domain)
         else:
@@ -62,7 +64,7 @@ def _joined(first: Family, second: Family, domain: Domain) -> Family | None:
 
 def _of_output(law: Outcome, w: sp.Symbol, domain: Domain) -> Family | None:
     if law.is_finite:
-        return Family("binomial", sp.S.One, law.labels[1][1]) if len(law.labels) == 2 else None
+        return Family("binomial", sp.S.One, law.labels[1][1]) if len(law.labels) == 2 else _of_labels(law, w, domain)
     part = law.lattice or law.density
     if part is None or law.labels or (law.lattice and law.density):
         return None
@@ -74,11 +76,27 @@ def _of_output(law: Outcome, w: sp.Symbol, domain: Domain) -> Family | None:
             continue
         t = sp.Dummy(real=True)
         weight = part.weight.xreplace(_hiding(part.weight, inner, t))
+        # As in Beta(w, 1), where Γ(w + 1)/Γ(w) is w.
+        weight = weight.xreplace({f: sp.expand_func(f) for f in weight.atoms(sp.gamma) if _is_step_from(f, t)})
         if not weight.has(w) and not has_branches(weight, t):
             span = (domain.ranges[0].low, domain.ranges[0].high) if inner == w else _span(inner, domain)
             found = _exponential(weight, t, Domain().extended(t, *span))
             return found and replace(found, theta=found.theta.xreplace({t: inner}))
     return None
+
+
+def _is_step_from(f: sp.gamma, t: sp.Symbol) -> bool:
+    return f.free_symbols == {t} and f.args[0].as_coeff_Add()[0] == 1
+
+
+def _of_labels(law: Outcome, w: sp.Symbol, domain: Domain) -> Family | None:
+    """Chances such as p², 2p(1 − p) and (1 − p)², which are a binomial law's."""
+    chances = [factored(p) for _, p in law.labels if p != 0]
+    if len(chances) < 2 or has_branches(sp.Tuple(*chances), w):
+        return None
+    offset, *others = (score(p, w) for p in chances)
+    slopes = [slope for other in others if (slope := factored(other - offset)) != 0]
+    return _of_scores(offset, slopes, w, domain)
 
 
 def _hiding(weight: sp.Expr, inner: sp.Expr, t: sp.Symbol) -> dict[sp.Expr, sp.Expr]:
@@ -96,9 +114,13 @@ def _exponential(weight: sp.Expr, t: sp.Symbol, domain: Domain) -> Family | None
     terms = separated(score(weight, t), frozenset([t]))
     offset = terms.pop(sp.S.One, sp.S.Zero)
     terms = {shape: c for shape, c in terms.items() if factored(c) != 0}
-    if not terms or any(shape.has(t) for shape in terms):
+    return None if any(shape.has(t) for shape in terms) else _of_scores(offset, list(terms.values()), t, domain)
+
+
+def _of_scores(offset: sp.Expr, slopes: list[sp.Expr], t: sp.Symbol, domain: Domain) -> Family | None:
+    if not slopes:
         return None
-    slope, *others = terms.values()
+    slope, *others = slopes
     if any(constant(other / slope, domain) is None for other in others):
         return None
     mean = factored(-offset / slope)

@@ -12,11 +12,12 @@ import sympy as sp
 from derive.algebra.branches import at, branch_switches
 from derive.algebra.calculus import integral
 from derive.algebra.domain import Domain, Point
+from derive.algebra.periods import unrolled
 from derive.errors import Undecided
 from derive.integrals.information.identities import one_spelling
 from derive.integrals.information.route import RULED_OUT, ZERO, Route, minus_infinity
 from derive.model.laws import Atom, Continuous
-from derive.model.scalars import Scalars, Variable
+from derive.model.scalars import Scalars, Variable, domain_of
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.formulas import Aim, loggamma, unless_zero, widened
@@ -235,6 +236,7 @@ def finite(model: Scalars) -> Route | None:
     if math.prod(max(2, len(v.parts)) for v in (*model.parameters, *model.inputs)) > _MOST_ENTRIES:
         return None
     formulas = sp.Tuple(*(f for y in model.outputs for part in y.parts for f in part.formulas()))
+    formulas = unrolled(formulas, domain_of((*model.parameters, *model.inputs)))
     found = _grid(model.parameters, model.inputs, formulas) or _grid(model.inputs, model.parameters, formulas)[::-1]
     if not found:
         return None

@@ -143,6 +143,13 @@ class Regression(Route):
         return errors
 
 
+def _common_variance(w: Row) -> sp.Expr | None:
+    """Of independent Gaussian weights. Their means only shift the outputs by what is known."""
+    found = [None if names_in(law) else _normal(law) for law in w.kinds]
+    variances = {each and each[1] for each in found}
+    return variances.pop() if len(variances) == 1 else None
+
+
 def regression(model: Elaborated) -> Regression | None:
     seen = fields_of(model)
     outputs = seen.outputs if seen else scalar_outputs(model) or ()
@@ -158,6 +165,6 @@ def regression(model: Elaborated) -> Regression | None:
     else:
         return None
     scale = sp.cancel(found[0].as_independent(*found[0].free_symbols, as_Add=True)[1] / node)
-    if scale.free_symbols or w.variance is None or x.variance is None:
+    if scale.free_symbols or (spread := _common_variance(w)) is None or x.variance is None:
         return None
-    return Regression(w.n, scale**2 * w.variance * x.variance / found[1])
+    return Regression(w.n, scale**2 * spread * x.variance / found[1])

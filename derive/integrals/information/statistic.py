@@ -16,10 +16,12 @@ from sympy.codegen.cfunctions import expm1
 
 from derive.algebra.domain import Domain
 from derive.integrals.information.basis import Basis, terms_needed
+from derive.integrals.information.edges import charts, stretches, towards
 from derive.integrals.information.families import Family
 from derive.integrals.information.identities import at_end, has_branches, mass_where_zero
 from derive.integrals.information.route import DIVERGES, RULED_OUT, Route, minus_infinity
-from derive.model.laws import Atom, Continuous, Lattice
+from derive.integrals.information.settling import decades
+from derive.model.laws import Atom, Continuous, Lattice, Part
 from derive.model.scalars import Scalars, Variable
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
@@ -90,18 +92,30 @@ class Statistic(Route):
     prior: Variable
     spare = 4
 
+    @cached_property
+    def _pieces(self) -> list[tuple[sp.Expr, Part]]:
+        """Each with θ in its own coordinate."""
+        w, theta, pieces = self.prior.symbol, self.family.theta, list[tuple[sp.Expr, Part]]()
+        for part in self.prior.parts:
+            if not isinstance(part, Continuous) or self.family.kind == "endpoint":
+                pieces.append((theta, part))
+                continue
+            for own, stretch in stretches(theta, part, w):
+                pieces += [(own.xreplace({w: place}), piece) for place, piece in charts(stretch, w)]
+        return pieces
+
     def _over_prior(
         self, sample: _Sample, s: sp.Expr, power: sp.Expr, f: Callable[[sp.Expr], sp.Expr], above: sp.Expr | None = None
     ) -> sp.Expr:
         """∫dw exp(−λU) f(θ). For an endpoint, θ exceeds s; or else `above`, and then w is a second variable."""
         own, total = self.prior.symbol, sp.S.Zero
         least = s if above is None else above
-        for part in self.prior.parts:
+        for formula, part in self._pieces:
             value = part.value if isinstance(part, Atom) else own if above is None else _OTHER
-            theta = self.family.theta.xreplace({own: value})
+            theta = formula.xreplace({own: value})
             weight = sp.exp(-power * sample.energy(s, theta))
             # On an atom or a plateau, θ may rule the statistic out.
-            stands = isinstance(part, Atom) or has_branches(theta, value)
+            stands = not theta.free_symbols or has_branches(theta, value)
             term = unless_zero(weight, weight * f(theta)) if stands else weight * f(theta)
             term *= part.weight.xreplace({own: value})
             if isinstance(part, Continuous) and sample.kind == "endpoint":
@@ -238,12 +252,11 @@ class Statistic(Route):
             return False
         w, sample = self.prior.symbol, _Sample(self.family.kind, m * self.family.count)
         statistics = (0, sample.n) if sample.kind == "binomial" else (1, 10**6)
+        beyond = 9 + 2 * decades([*self.scales, sample.n, power])
         for end, side in ((part.low, 1), (part.high, -1)):
             for s in statistics:
                 log = sp.log(part.weight) - power * sample.energy(sp.S(s), self.family.theta)
-                gaps = [sp.Integer(10) ** (-k if end.is_finite else k) for k in (9, 12)]
-                points = [{w: end + side * gap if end.is_finite else -side * gap} for gap in gaps]
-                near, nearer = (x + mpmath.log(gap) for x, gap in zip(values_at(log, points, 20), gaps, strict=True))
+                near, nearer = towards(log, w, end, side, (beyond, beyond + 3))
                 if mpmath.isfinite(nearer) and nearer > near + 1:
                     return True
         return False

@@ -13,6 +13,7 @@ from derive.integrals.information.conjugate import categorical, conjugate
 from derive.integrals.information.fading import Fading
 from derive.integrals.information.families import family_of
 from derive.integrals.information.finite import finite
+from derive.integrals.information.folding import folded
 from derive.integrals.information.gaussian import CommonScale, Regression, common_scale, gaussian, regression
 from derive.integrals.information.noise import flip_rate
 from derive.integrals.information.route import FirstOf, Product, Route, Uninformative
@@ -119,6 +120,15 @@ def _with_common_scale(model: Scalars) -> Route | None:
     return CommonScale([(1, own), (1, rest)], apart=True)
 
 
+def _of_sizes(model: Scalars) -> Route | None:
+    """Only the methods that need a map that is one to one."""
+    if (sizes := folded(model)) is None:
+        return None
+    if (route := thresholds(sizes)) is not None or sizes.inputs or (family := family_of(sizes)) is None:
+        return route
+    return conjugate(sizes, family) or (statistic(sizes, family) if family.kind == "endpoint" else None)
+
+
 def _of_part(model: Scalars) -> Route:
     family = cache(lambda: None if model.inputs else family_of(model))
     return _first_of(
@@ -127,5 +137,6 @@ def _of_part(model: Scalars) -> Route:
         partial(_with_common_scale, model),
         partial(thresholds, model),
         partial(finite, model),
+        partial(_of_sizes, model),
         lambda: statistic(model, family()),
     )

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
@@ -23,7 +24,7 @@ from derive.model.laws import Atom, Continuous
 from derive.model.scalars import Scalars, Variable
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
-from numeric.formulas import Aim, digamma, marked
+from numeric.formulas import Aim, digamma, marked, widened
 from numeric.inert import Integral, Sum
 from numeric.switches import landmarks
 
@@ -96,7 +97,7 @@ class Gaps(Route):
     def _over_pairs(self, f: Callable[[sp.Expr, sp.Expr], sp.Expr], m: int, aim: Aim, lost: int = 1) -> Approximation:
         """∫∫ f(the chance that an example parts a from b, μ) over the prior, where up to μ^`lost` cancels.
 
-        Both are kept above a floor, which changes no digit that is asked for and hides the rounding of differences.
+        Both are kept above a floor, which hides the rounding of differences. What it adds goes into the error.
         """
         floor, (span,) = sp.exp(-math.ceil(aim.nats) - 12) / aim.held(m) ** 2, self.domain.ranges
         parted = _between(self.seen) * (1 - 2 * floor) + floor
@@ -104,7 +105,8 @@ class Gaps(Route):
         inner = Integral(term, (_B, _A, span.high)) * self.density.xreplace({_T: _A})
         marks = [mark.xreplace({_T: _A}) for mark in landmarks(self.seen)]
         total = Integral(marked(inner, marks), (_A, span.low, span.high))
-        return aim.value(total, scale=0, lost=2 + 2 * lost, guard=lost * (aim.nats + 12))
+        number = aim.value(total, scale=0, lost=2 + 2 * lost, guard=lost * (aim.nats + 12))
+        return widened(number, aim.value(-8 * aim.held(m) * floor * sp.log(floor)))
 
     def _within_reach(self, parted: sp.Expr, near: sp.Expr, far: int = 0) -> sp.Expr:
         """Windows that lie apart are told apart by every example."""
@@ -187,10 +189,9 @@ def _window_rate(model: Scalars) -> sp.Expr | None:
 def _threshold_rate(model: Scalars) -> sp.Expr | None:
     """For labels that change where the one input passes a point that moves one way."""
     (w,), (x,) = model.symbols, model.inputs
-    laws = [y.law for y in model.outputs]
-    if not x.is_continuous or any(len(law.parts) > 1 or not isinstance(law.parts[0], Atom) for law in laws):
+    if not x.is_continuous or not all(isinstance(part, Atom) for y in model.outputs for part in y.parts):
         return None
-    rule = sp.Tuple(*(law.parts[0].formulas()[1] for law in laws))
+    rule = sp.Tuple(*(sp.Tuple(*(sp.Tuple(*part.formulas()) for part in y.parts)) for y in model.outputs))
     domain = model.domain + Domain((x.range(Domain()),))
     moving = [s for s in dict.fromkeys(branch_switches(rule)) if s.has(w)]
     crossings = {}
@@ -214,7 +215,12 @@ def _threshold_rate(model: Scalars) -> sp.Expr | None:
             return here.sign(sp.Mul(scale, *(x.symbol - r for r in roots), evaluate=False))
 
         sides.append(resolved(rule, sign))
-    if sp.Tuple(*sides).free_symbols or sides[0] == sides[1] or not is_analytic(root, model.domain):
+    if sp.Tuple(*sides).free_symbols or not is_analytic(root, model.domain):
+        return None
+    # One example must tell the sides apart for certain.
+    possible = ([[label for p, label in y if p != 0] for y in side] for side in sides)
+    laws = list(zip(*possible, strict=True))
+    if not any(all(Domain().sign(a - b) for a, b in product(*labels)) for labels in laws):
         return None
     direction = model.domain.sign(root.diff(w), strict=False)
     return direction * root.diff(w) * _density(x, root) if direction else None
