@@ -86,7 +86,7 @@ def _of_output(law: Outcome, w: sp.Symbol, domain: Domain) -> Family | None:
 
 
 def _is_step_from(f: sp.gamma, t: sp.Symbol) -> bool:
-    return f.free_symbols == {t} and f.args[0].as_coeff_Add()[0] == 1
+    return bool(f.free_symbols == {t} and f.args[0].as_coeff_Add()[0] == 1)
 
 
 def _of_labels(law: Outcome, w: sp.Symbol, domain: Domain) -> Family | None:

@@ -1,12 +1,12 @@
 """Very large m, for methods whose sums and integrals cost ever more as m grows.
 
 Once m is far beyond the model's own scales, I_m is a line in ln m and mε_m is a constant, up to powers of 1/m. Values
-at three smaller m show how well that holds, by their drift and by their distance from the slope that theory gives. If
+at a few smaller m show how well that holds, by their drift and by their distance from the slope that theory gives. If
 they lack digits, the value is tried at m itself.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -45,22 +45,31 @@ class Settling(Route):
         first = 2 * (aim.digits + 6 + decades([*self.route.scales, *numbers]))
         return [first + i * (first // 3) for i in range(3)] if math.log10(m) > 2.2 * first else []
 
-    def _line(self, exponents: list[int], power: sp.Rational, aim: Aim) -> tuple[Approximation, Approximation]:
-        """The last value, and the rise for each power of ten."""
-        values, rate = [self.route.tempered(10**k, power, aim.finer(2)) for k in exponents], exponents[1] - exponents[0]
-        rises = (combination((sp.Rational(1, rate), b), (sp.Rational(-1, rate), a)) for a, b in pairwise(values))
-        return values[-1], self._limit(sp.log(10), aim.finer(3), *rises)
+    def _line(self, exponents: list[int], power: sp.Rational, aim: Aim) -> tuple[int, Approximation, Approximation]:
+        """The last power of ten that was needed, the value there, and the rise for each further one."""
+        rate, values = sp.Rational(1, exponents[1] - exponents[0]), list[Approximation]()
 
-    def _limit(self, factor: sp.Expr, aim: Aim, earlier: Approximation, later: Approximation) -> Approximation:
-        """Of a number that tends to `factor` times the final slope. A slow or a late drift shows only in that gap."""
-        final = aim.finer(2).value(factor * self.route.final_slope)
+        def taken() -> Iterator[Approximation]:
+            for k in exponents:
+                values.append(self.route.tempered(10**k, power, aim.finer(2)))
+                yield values[-1]
+
+        rise = self._limit(sp.log(10), aim, (combination((rate, b), (-rate, a)) for a, b in pairwise(taken())))
+        return exponents[len(values) - 1], values[-1], rise
+
+    def _limit(self, factor: sp.Expr, aim: Aim, numbers: Iterator[Approximation]) -> Approximation:
+        """Of two numbers that tend to `factor` times the final slope. A slow or late drift shows only in that gap."""
+        final, earlier = aim.finer(5).value(factor * self.route.final_slope), next(numbers)
+        if abs((gap := combination((1, earlier), (-1, final))).value) <= gap.error:
+            return widened(earlier, gap)
+        later = next(numbers)
         drift, gap = combination((_SAFETY, later), (-_SAFETY, earlier)), combination((2, later), (-2, final))
         return widened(later, Approximation(max(abs(drift.value), abs(gap.value)), mpmath.mpf(0), "estimate"))
 
     def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
         if power > 0 and (exponents := self._exponents(m, aim, power)):
-            last, rise = self._line(exponents, power, aim)
-            number = combination((1, last), (1, _times(sp.log(aim.held(m)) / sp.log(10) - exponents[-1], rise, aim)))
+            k, last, rise = self._line(exponents, power, aim)
+            number = combination((1, last), (1, _times(sp.log(aim.held(m)) / sp.log(10) - k, rise, aim)))
             if not number.reaches(aim.digits):
                 with suppress(OutOfReach):
                     return self.route.tempered(m, power, aim)
@@ -70,7 +79,7 @@ class Settling(Route):
     def gain(self, m: int, aim: Aim) -> Approximation:
         if not (exponents := self._exponents(m, aim)):
             return self.route.gain(m, aim)
-        if (rise := self._line(exponents, sp.S.One, aim)[1]).error > _UNSETTLED:
+        if (rise := self._line(exponents, sp.S.One, aim)[2]).error > _UNSETTLED:
             with suppress(OutOfReach):
                 return self.route.gain(m, aim)
         return _times(1 / (aim.held(m) * sp.log(10)), rise, aim)
@@ -79,7 +88,7 @@ class Settling(Route):
         if not (exponents := self._exponents(m, aim)):
             return self.route.gibbs(m, aim)
         scaled = (combination((10**k, self.route.gibbs(10**k, aim))) for k in exponents[:2])
-        if (limit := self._limit(self.route.gibbs_share, aim, *scaled)).error > _UNSETTLED:
+        if (limit := self._limit(self.route.gibbs_share, aim, scaled)).error > _UNSETTLED:
             with suppress(OutOfReach):
                 return self.route.gibbs(m, aim)
         return combination((sp.Rational(1, m), limit))
