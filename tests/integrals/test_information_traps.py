@@ -202,3 +202,26 @@ def test_a_fine_staircase_has_finite_information():
     """The entropy of a million even steps."""
     number = bound(question(UNIT, "y = floor(10^6*w)"), "information", 1, effort=0.05)
     assert abs(number.value - mpmath.log(mpf(10) ** 6)) <= number.error
+
+
+@pytest.mark.parametrize(
+    ("model", "truth"),
+    [
+        (question(UNIT, "y = (x - w)/abs(x - w)", UNIT_INPUT), 0.5),
+        (question("w = Uniform(0, 1); k = floor(4*w)", "y = k*x", GAUSSIAN_INPUT), math.log(4)),
+    ],
+)
+def test_a_formula_that_only_seems_to_slide(model, truth):
+    """The mean entropy of the label."""
+    number = bound(model, "information", 1, effort=0.01)
+    assert abs(number.value - truth) <= number.error < 0.1
+
+
+@pytest.mark.parametrize("power", [-200, 18])
+def test_the_gibbs_error_of_a_regression_at_extreme_scales(power):
+    """A faint signal gives ¼ of the variance of w·x. A loud one leaves an affinity of at least 1/(10 σ)."""
+    model = perceptron(3, "y = Normal(dot(w, x), 1)", f"w = Normal(0, 10^({power}), size=N)")
+    number = bound(model, "gibbs", 1, effort=0.01)
+    with mpmath.workdps(40):
+        truth = 3 * mpf(10) ** (2 * power) / 4 if power < 0 else 1 - mpf(10) ** -(power + 1)
+        assert abs(number.value - truth) <= number.error < truth / 20

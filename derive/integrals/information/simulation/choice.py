@@ -25,8 +25,10 @@ from derive.model.blocks import Blocks
 from derive.model.elaboration import Elaborated
 from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
+from numeric.evaluate import exact, values_at
 from numeric.formulas import combination, monotone
 
+_FAINT = sp.Rational(1, 10**100)
 _teacher = lru_cache(maxsize=16)(Teacher)
 
 
@@ -48,6 +50,10 @@ def simulated(model: Elaborated, asked: Asked, sampling: Sampling) -> Iterator[F
 
 def _regression_error(model: Regression, m: int, sampling: Sampling) -> Approximation:
     """The posterior is Gaussian, so only the inputs are drawn."""
+    if (share := model.ratio / _FAINT) < 1:
+        # So faint a signal acts only through m times its ratio, and the error is in proportion to it.
+        error = _regression_error(replace(model, ratio=_FAINT), max(1, int(m * share)), sampling)
+        return combination((exact(values_at(share, [{}], 20)[0]), error))
     # Far beyond N and the noise, the error falls as 1/m to all the digits of a double.
     size = min(m, int(1e20 * model.n * max(1, 1 / model.ratio)))
     trials, random = sampling.trials(1e-7 * (2 + min(m, model.n)), most=2e6), sampling.generator(m)

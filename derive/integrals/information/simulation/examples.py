@@ -115,7 +115,9 @@ class Teacher:
         others = (self._prior.at(truth, nudged=True), self._inputs.at(z[..., len(self._outputs) :], nudged=True))
         for law, y, massive in zip(self._outputs, examples.outputs, examples.massive, strict=True):
             plain = law.log_weight(y, massive, values)
-            for moved, other in ((y, others[0]), (y, others[1]), (law.nudged(y), {})):
+            # An output that slides with an input would have followed it.
+            follows = not all(is_parameter(self._model, name) for name in law.movers)
+            for moved, other in ((y, others[0]), (y, {} if follows else others[1]), (law.nudged(y), {})):
                 total += np.fmin((law.log_weight(moved, massive, values | other) - plain) ** 2, 1).mean(axis=(1, 2))
         return total
 

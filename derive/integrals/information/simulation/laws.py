@@ -26,6 +26,7 @@ from numeric.arithmetic import Floats, Mask
 from numeric.effort import Budget
 from numeric.frames import Frame
 from numeric.sampling.doubles import DOUBLE, log_of
+from numeric.switches import derivative
 
 Values = dict[str, Floats]
 
@@ -159,6 +160,7 @@ class Scalar:
                 walk.skip()
             elif node.is_Symbol:
                 names.add(node)
+        names = {name for name in names if any(derivative(f, name) != 0 for f in places)}
         return names.union(*(product.free_symbols for product, own in self.products.items() if own in names))
 
     @cached_property

@@ -20,6 +20,7 @@ _USUAL_SECONDS = 12.0
 _OVERRUN = 4
 _STANDARD_ERRORS = 4
 _FEW_EVENTS = 4
+_ROUNDING = 1e-14
 
 
 class TooLong(OutOfReach):
@@ -93,7 +94,7 @@ def bracketed(
     ends = [each.mean() + side * margin(each, rare, grouped) for each in (low, high) for side in (-1, 1)]
     first, last = ends[0], max(ends)
     value = min(max(least, (low.mean() + high.mean()) / 2), most)
-    error = max(value - max(first, least), min(last, most) - value)
+    error = max(value - max(first, least), min(last, most) - value, _ROUNDING * abs(value))
     if not math.isfinite(error):
         raise OutOfReach("the simulation leaves the range of doubles")
     return Approximation(mpf(float(value)), mpf(float(error)), "sampled")
