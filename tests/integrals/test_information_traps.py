@@ -209,6 +209,7 @@ def test_a_fine_staircase_has_finite_information():
     [
         (question(UNIT, "y = (x - w)/abs(x - w)", UNIT_INPUT), 0.5),
         (question("w = Uniform(0, 1); k = floor(4*w)", "y = k*x", GAUSSIAN_INPUT), math.log(4)),
+        (perceptron(2, "y = dot(w, x)", "w = Bernoulli(1/2, size=N)"), math.log(4)),
     ],
 )
 def test_a_formula_that_only_seems_to_slide(model, truth):

@@ -26,7 +26,7 @@ from numeric.arithmetic import Floats, Mask
 from numeric.effort import Budget
 from numeric.frames import Frame
 from numeric.sampling.doubles import DOUBLE, log_of
-from numeric.switches import derivative
+from numeric.switches import derivative, factored
 
 Values = dict[str, Floats]
 
@@ -160,8 +160,9 @@ class Scalar:
                 walk.skip()
             elif node.is_Symbol:
                 names.add(node)
-        names = {name for name in names if any(derivative(f, name) != 0 for f in places)}
-        return names.union(*(product.free_symbols for product, own in self.products.items() if own in names))
+        names = {name for name in names if any(factored(derivative(f, name)) != 0 for f in places)}
+        vectors = (product.free_symbols for product, own in self.products.items() if own in names)
+        return names.union(*vectors) - set(self.products.values())
 
     @cached_property
     def blurs_labels(self) -> bool:
