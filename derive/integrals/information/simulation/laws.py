@@ -160,7 +160,9 @@ class Scalar:
                 walk.skip()
             elif node.is_Symbol:
                 names.add(node)
-        names = {name for name in names if any(factored(derivative(f, name)) != 0 for f in places)}
+        if places.has(sp.Abs):
+            # u/|u| is a step too.
+            names = {name for name in names if any(factored(derivative(f, name)) != 0 for f in places)}
         vectors = (product.free_symbols for product, own in self.products.items() if own in names)
         return names.union(*vectors) - set(self.products.values())
 
