@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _MOST_VALUES = 150_000
 _MOST_NATS_IN_PAIRS = 66
+_ENDS = [0, 1, 2], [-1, -2, -3]
 
 Lookup = Callable[[sp.Expr], Floats]
 
@@ -92,7 +93,7 @@ class Sheet(ABC):
         found: Mask = zero.any(axis=(0, 2)) & (zero | (ends > middle - 6)).all(axis=(0, 2))
         return found
 
-    def _coarseness(self, floats: Lookup, logs: Lookup, count: int, log_weights: Floats) -> Floats:
+    def _coarseness(self, floats: Lookup, logs: Lookup, count: int, places: Numbers, log_weights: Floats) -> Floats:
         """A narrow bump or step shows in its exponent or its argument, as a large difference between two nodes."""
         worst, (bumps, steps) = np.zeros(count), _features(self.function, self.variable)
         products = [_log_product(own, floats, logs) for own in _powers(self.function, self.variable)]
@@ -103,7 +104,10 @@ class Sheet(ABC):
                 # Its mass may lie past the nodes or between them. One that is shared matters only beside the others.
                 worst[np.argmax(masses := table + log_weights, axis=1) % (len(log_weights) - 1) == 0] = np.inf
                 products.append(3 * masses)
+        ends = [self.frame.arithmetic.floats(places[three]) for three in _ENDS] if self.ranges.finite else []
         for table in chain(map(floats, bumps), products):
+            for three, at in zip(_ENDS, ends, strict=False):
+                worst = np.maximum(worst, 2 * _peaks_in_first_gap(table, three, at))
             top = np.clip(np.argmax(table, axis=1), 1, table.shape[1] - 2)
             left, middle, right = np.take_along_axis(table, top[:, None] + np.arange(-1, 2), axis=1).T
             bend = np.where(middle < np.maximum(left, right), 0, 2 * middle - left - right)
@@ -112,6 +116,19 @@ class Sheet(ABC):
             rises = np.abs(np.diff(table, axis=1)).max(axis=1, where=table[:, 1:] * table[:, :-1] < 0, initial=0)
             worst = np.maximum(worst, rises / 12)
         return worst
+
+
+def _peaks_in_first_gap(table: Floats, three: list[int], places: Floats) -> Mask:
+    """Where an exponent is highest at an end, but the parabola through these nodes rises by a nat beside that."""
+    near, far = np.abs(np.diff(places))
+    if not min(near, far) > 0:
+        return np.zeros(len(table), dtype=bool)
+    first, second = (np.diff(table[:, three], axis=1) / (near, far)).T
+    bend = (first - second) / (near + far)
+    # The top is rise/(2 bend) from the outermost node, which may itself be a little way from the end.
+    rise, inset = first + bend * near, min(places[0], 1 - places[0])
+    found: Mask = (rise > -4 * bend * inset) & (rise**2 > 4 * bend) & (table[:, three[0]] >= table.max(axis=1))
+    return found
 
 
 def _log_product(factors: list[sp.Expr], floats: Lookup, logs: Lookup) -> Floats:
@@ -200,6 +217,7 @@ class _InFrames(Sheet):
             lambda f: arithmetic.floats(child.values(f)).reshape(count, -1),
             lambda f: arithmetic.log_abs(child.values(f)).reshape(count, -1),
             count,
+            places,
             log_weights,
         )
         log_ends = arithmetic.log_abs(np.abs(values[:, [0, -1]]).dot(weights[[0, -1]]))
@@ -249,7 +267,7 @@ class _InPairs(Sheet):
             # Where every value is exactly zero, the weights have added no rounding.
             noise = np.where(values.radius.any(axis=1) | (size > 0), total.radius, 0)
             coarseness = self._coarseness(
-                partial(_floats, walk), partial(_logs, walk), len(size), np.log(factors.high[0])
+                partial(_floats, walk), partial(_logs, walk), len(size), places, np.log(factors.high[0])
             )
             parts.append((total.centres(), np.log(size), np.log(ends), np.log(noise), coarseness))
         self.frame.budget.spend(len(which) * (0.05 * len(places) + 4 * self.frame.arithmetic.cost))

@@ -135,10 +135,12 @@ class Sampler:
         densities = np.array([log_density(mixture, own) for mixture, own in zip(mixtures, cloud.z[rows], strict=True)])
         shares = np.exp(target.log_prior(cloud.z[rows]) - cloud.energy[rows] - densities - log_mass[:, None]) / count
         neglect = np.where(shares > 1 / 8, np.minimum(shares, 1), 0)
-        # On a plateau, a small part has an energy far from the mean, and so much weight in the slope.
-        leverage = np.maximum(np.abs(cloud.energy[rows] - found.values[1, rows, None]), 4)
+        # A plateau's energy is far above the mean, so even a small part of the law has much weight in the slope there.
+        slope = found.values[1, rows, None]
+        leverage = np.maximum(np.abs(cloud.energy[rows] - slope), 4)
+        neglect[(leverage > 6 + 4 * np.sqrt(np.abs(slope))) & (shares > 1e-3)] = 1
         missed = mean_of(np.array([neglect, neglect * leverage]), cloud.weights[rows])
-        fits &= missed[0] < 0.5
+        fits &= missed[0] < 0.1
         if (missed[:, fits].sum(axis=1) > 4 * found.values.std(axis=1) * np.sqrt(len(found.z))).any():
             # That would cost more than the climb's whole error.
             fits[:] = False

@@ -198,3 +198,12 @@ def test_what_cannot_vanish_is_not_searched_for_zeros():
     assert set(irreducible([1 / (x + p) ** 2 + 4 / (y + p) ** 2])) == {x + p, y + p}
     assert irreducible([1 - sp.erf(x + p), (1 + sp.tanh(x)) / 2]) == ()
     assert all(irreducible([f]) for f in (1 - 2 * sp.erf(x), sp.tanh(x), 1 / x**2 - 1, 1 / x + 1 / y))
+
+
+@pytest.mark.parametrize("ceiling", [math.inf, 0])
+@pytest.mark.parametrize("decades", [5, 10, 20])
+def test_a_bump_between_the_outermost_nodes_is_not_missed(decades, ceiling):
+    """The mass of a narrow normal law beside an end of the range, against its distribution function."""
+    bump = sp.exp(-(100**decades) * (x - p) ** 2 / 2) * 10**decades / sp.sqrt(2 * sp.pi)
+    found = values_at(Integral(bump, (x, 0, 1)), [{p: sp.Rational(3, 10**k)} for k in range(1, 17)], 3, ceiling=ceiling)
+    assert all(abs(value - mpmath.ncdf(3 * mpf(10) ** (decades - k))) < 1e-3 for k, value in enumerate(found, 1))
