@@ -56,13 +56,17 @@ def log_share(logs: Floats, energy: Floats, level: float) -> Repeated:
 
 
 def exponent(logs: Floats, energy: Floats, level: float) -> Repeated:
-    """By central differences. The bias is all that a step twice as long changes."""
+    """By central differences. The bias is all that a step twice as long changes, and half of any jump nearby.
+
+    A kink close to the level changes both steps alike, but shows in the fourth difference.
+    """
     step = 0.4 / math.sqrt(level + 2)
     if len(np.unique(energy[np.abs(energy / level - 1) < step].round(9))) < _FEWEST_VALUES:
         raise OutOfReach(_TOO_FEW)
-    a, b, c, d = (log_share(logs, energy, level * math.exp(k * step)) for k in (-2, -1, 1, 2))
+    a, b, here, c, d = (log_share(logs, energy, level * math.exp(k * step)) for k in range(-2, 3))
     near, far = (c.values - b.values) / (2 * step), (d.values - a.values) / (4 * step)
-    return Repeated(near, abs((far - near).mean()) + max(b.bias, c.bias) / (2 * step))
+    kink = (a.values + d.values - 4 * (b.values + c.values) + 6 * here.values) / (4 * step)
+    return Repeated(near, abs((far - near).mean()) + abs(kink.mean()) + max(b.bias, c.bias) / (2 * step))
 
 
 def _log_mean(logs: Floats, energy: Floats, level: float) -> Floats:

@@ -354,3 +354,27 @@ def test_the_sampled_hellinger_bound():
     z = 1 / (2 * 30**4)
     c = 2 * (z - math.log(z) - 1) / (1 - math.sqrt(z)) ** 2
     assert_covers(sampled(tree(1, 2), "upper_hellinger", 30), math.log(30 * c) + c / 10, 0.05)
+
+
+@slow
+def test_a_tail_in_which_the_formula_overflows_keeps_its_weight():
+    """cosh w overflows on a thousandth of a Cauchy prior. Against SciPy's quadrature in the angle atan w."""
+
+    def weight(angle):
+        return math.exp(math.expm1(-((math.sqrt(math.cosh(min(math.tan(angle), 50))) - 1) ** 2) / 2))
+
+    truth = -math.log(integrate.quad(weight, 0, math.pi / 2)[0] * 2 / math.pi)
+    asked = question("w = Cauchy(0, 1)", "y = Poisson(cosh(w))", at="w=0")
+    assert_covers(sampled(asked, "lower", 1, effort=1), truth, 3e-4)
+
+
+def test_the_overlap_with_a_fair_coin_needs_no_sampling():
+    """It is 1/2 for every w."""
+    number = bound(question("w = Uniform(0, 1)", "y = Bernoulli(w)", at="w=1/2"), "free_annealed", 10, sample=True)
+    assert abs(number.value - 10 * math.log(2)) < 1e-14
+
+
+def test_the_error_of_an_exponent_allows_for_a_kink():
+    """V = ε up to ε = 1/10, where the ball meets an end of the prior, and (ε + 1/10)/2 from there on."""
+    asked = question("w = Uniform(-1/10, 19/10)", distance="abs(w)")
+    assert_covers(sampled(asked, "volume_exponent", "101/10", effort=1), 1, 0.4)

@@ -17,6 +17,7 @@ from numeric.sampling.target import sobol
 
 _MOST_UNDEFINED = 0.01
 _AUDITED = 12
+_MOST_RETRIED = 8192
 
 
 class Function(Protocol):
@@ -94,10 +95,23 @@ class Posterior:
     def _energy(self, potential: Function, z: Floats, m: float, arithmetic: Arithmetic = DOUBLE) -> Floats:
         logged = self.bhattacharyya if self.annealed and potential is self.path else None
         with arithmetic.scope():
-            w = {name: arithmetic.numbers(own) for name, own in self.values(z).items()}
-            fixed = {SLACK: arithmetic.constant(self.slack(m))} if self.slack else {}
-            values = arithmetic.floats((logged or potential)(self.rows[: len(z)], w, fixed, arithmetic))
+            values = arithmetic.floats(self._values(logged or potential, z, m, arithmetic))
+        if arithmetic is DOUBLE and self.is_final and 0 < (lost := ~(values > -np.inf)).sum() <= _MOST_RETRIED:
+            rows, places = np.nonzero(lost)
+            values[rows, places] = self.only(rows)._past_overflow(logged or potential, z[rows, places, None], m)[:, 0]
         if (undefined := np.isnan(values)).mean() > _MOST_UNDEFINED and undefined.sum() > _AUDITED:
             raise OutOfReach("the potential overflows doubles, or is undefined, on too much of the prior")
         values = -np.log1p(-np.minimum(values, 1)) if self.annealed and not logged else values
         return np.where(undefined, np.inf, m * values)
+
+    def _past_overflow(self, potential: Function, z: Floats, m: float) -> Floats:
+        """A formula may overflow in a heavy tail of the prior, where its value is moderate. NaN if Arb is vague too."""
+        with (arb := Arb(200)).scope():
+            balls = self._values(potential, z, m, arb)
+            values = arb.floats(balls)
+            return np.where(arb.apply("rad", balls).astype(float) < 1e-16 * np.abs(values), values, np.nan)
+
+    def _values(self, potential: Function, z: Floats, m: float, arithmetic: Arithmetic) -> Numbers:
+        w = {name: arithmetic.numbers(own) for name, own in self.values(z).items()}
+        fixed = {SLACK: arithmetic.constant(self.slack(m))} if self.slack else {}
+        return potential(self.rows[: len(z)], w, fixed, arithmetic)

@@ -55,7 +55,7 @@ class Potential:
 
     def improving(self, m: sp.Expr, policy: Policy) -> Iterator[Approximation]:
         whys, started = [], False
-        if not policy.sample:
+        if not policy.sample or self._is_flat():
             try:
                 for number in self.energy.improving(m, policy):
                     started = True
@@ -72,6 +72,13 @@ class Potential:
             raise
         except (Undecided, OutOfReach) as why:
             raise OutOfReach("; ".join(dict.fromkeys([*whys, str(why)]))) from None
+
+    def _is_flat(self) -> bool:
+        """Then there is nothing to sample, as for the overlap with a fair coin."""
+        model = self._reduced.scalars
+        if self.subject.symmetry or conditional(model):
+            return False
+        return not self.distance(model, self._reduced.point).formula.has(*model.symbols)
 
     @cached_property
     def _sampling(self) -> tuple[General, Distance | None]:
