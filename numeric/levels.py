@@ -18,32 +18,37 @@ from numeric.plateau import prior_mass
 from numeric.problem import Axis, Problem
 from numeric.substitution import Coordinates, cheapest, has_endless_wave, needs, solved, unsquared
 from numeric.switches import derivative, has_branches, irreducible, spikes
+from numeric.wrapping import wrapped
 
+USUAL_DIGITS = 20
 _MOST_TRIED = 24
 _MOST_KEPT = 4
 
 
 @lru_cache(maxsize=64)
-def across_ridge(problem: Problem, constants: Constants) -> Problem | None:
-    """The same free energy over fewer axes, if such coordinates are found."""
+def across_ridge(problem: Problem, constants: Constants, digits: int = USUAL_DIGITS) -> Problem | None:
+    """The same free energy over fewer axes, if such coordinates are found. It is good to these digits."""
     # Nothing would mark a spike of the prior in the new coordinates.
     if problem.average or len(problem.axes) < 2 or problem.has_atoms or any(spikes(a.density) for a in problem.axes):
         return None
     charts = [Coordinates.of(problem)]
     while charts and len(charts[0].old) > 1:
         charts = sorted((moved for chart in charts for moved in _steps(chart)), key=lambda chart: chart.cost)
-        if found := list(dict.fromkeys(filter(None, map(_reduced, charts)))):
+        if found := list(dict.fromkeys(filter(None, (_reduced(chart, digits) for chart in charts)))):
             fewest = [reduced for reduced in found if len(reduced.axes) == len(found[0].axes)]
             return replace(cheapest(fewest[:_MOST_KEPT], dict(constants)), mass=prior_mass(problem))
         charts = charts[:_MOST_KEPT]
     return None
 
 
-def _reduced(chart: Coordinates) -> Problem | None:
+def _reduced(chart: Coordinates, digits: int) -> Problem | None:
     idle, kept = chart.idle, [axis for axis in chart.old if axis not in chart.idle]
     gone = [axis.variable for axis in idle]
     if not idle or not all(map(chart.potential.has, chart.new)) or any(needs(axis) & set(gone) for axis in kept):
         return None
+    rest = sp.Tuple(*(f for branch in chart.branches for f in (branch.density, *branch.conditions)))
+    needed = set().union(*map(needs, idle))
+    idle = [axis if axis.variable in needed else wrapped(axis, rest, digits) for axis in idle]
     if has_endless_wave(density := chart.density(idle)):
         return None
     *outer, last = kept + [Axis(t, -sp.oo, sp.oo, sp.S.One) for t in chart.new]

@@ -14,7 +14,7 @@ from numeric.cells.partition import MOST_DIGITS, Partition, suits_cells
 from numeric.effort import Budget, OutOfReach, OverBudget, Unresolved
 from numeric.evaluate import Point
 from numeric.free_energy import FreeEnergy
-from numeric.levels import across_ridge
+from numeric.levels import USUAL_DIGITS, across_ridge
 from numeric.merging import merged
 from numeric.problem import Problem
 from numeric.windows import windowed
@@ -121,12 +121,12 @@ def _is_plain_across(problem: Problem, constants: Point) -> bool:
     """Whether fewer integrals are left across the ridge, as when Normal parameters are integrated in closed form."""
     if all(axis.ends != (-sp.oo, sp.oo) for axis in problem.axes):
         return False
-    reduced = across_ridge(problem, tuple(constants.items()))
+    reduced = across_ridge(problem, tuple(constants.items()), USUAL_DIGITS)
     return reduced is not None and reduced.dimension < problem.dimension
 
 
 def _across(given: Problem, m: sp.Expr, digits: int, arithmetic: str, constants: Point, budget: Budget) -> FreeEnergy:
-    if (problem := across_ridge(given, tuple(constants.items()))) is None:
+    if (problem := across_ridge(given, tuple(constants.items()), max(digits, USUAL_DIGITS))) is None:
         raise Unresolved("no combination can take the place of a variable")
     nats, rarity = nats_for(digits), _USUAL_RARITY
     for _ in range(2):

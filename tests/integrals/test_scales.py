@@ -132,6 +132,22 @@ def test_two_normal_coefficients_of_functions_of_a_third_parameter(mean, slope, 
     assert_holds(bound(asked, "lower", m), truth, 20)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("prior", "density", "places"),
+    [
+        ("Normal(1, 2)", lambda b: mpmath.npdf(b, 1, 2), range(-21, 24)),
+        ("Exponential(1)", lambda b: mpmath.exp(-b), range(56)),
+        ("2 - Exponential(1)", lambda b: mpmath.exp(b - 2), range(-54, 3)),
+    ],
+)
+def test_a_wave_under_an_endless_prior(prior, density, places):
+    """Against mpmath's integral over the whole of that prior, which is not wound onto one period."""
+    asked = question(f"a = {NORMAL}; b = {prior}; c = {NORMAL}", "y = Normal(a*cos(b) + c, 1)", at="a=0, b=1, c=1")
+    truth = over_b(10**30, density, places, lambda b: (mpmath.hypot(mpmath.cos(b), 1), -1))
+    assert_holds(bound(asked, "lower", 10**30), truth, 20)
+
+
 def test_a_true_value_that_is_zero_in_disguise_does_not_stop_the_distance():
     outputs = "y = Normal(a*max(0, b) + c + sin(b) + sigmoid(10*b + 10), 1/100); z = Normal(b*c + 1/cosh(2*b - 4), 1)"
     subject = subject_of(question(f"a = {NORMAL}; b = Exponential(1); c = {NORMAL}", outputs, at="a=1/2, b=7/4, c=0"))
