@@ -3,7 +3,8 @@
     python benchmarks/sampling.py
 
 Each case runs in a process of its own, and its time is processor time from reading the model to the last value. The
-exit status is 1 if a tenfold N costs over ten times as much, or if a case takes over 1 GB.
+exit status is 1 if a tenfold N costs over ten times as much, or if a case takes over 1 GB. All but the
+perceptron are sampled, as with --sample.
 """
 
 import resource
@@ -55,14 +56,14 @@ CASES = {
 }
 
 
-def measured(tables: Tables, m: int) -> tuple[float, float, str]:
+def measured(tables: Tables, m: int, sample: bool) -> tuple[float, float, str]:
     """Seconds, megabytes and the lower bound."""
     from scipy import stats  # noqa: F401  (its import is no part of the growth with N)
 
     start = time.process_time()
     lines = (Line(table, name, text, name) for table, entries in tables.items() for name, text in entries.items())
     evaluator = Evaluator(subject_of(Question(Source(tuple(lines), "model"))))
-    number = evaluator.best("lower", sp.S(m), Policy(30)).number
+    number = evaluator.best("lower", sp.S(m), Policy(30, sample=sample)).number
     shown = str(number) if number.kind == "sampled" else number.supported(12)
     return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000, shown
 
@@ -76,7 +77,7 @@ def main() -> bool:
         before = 0.0
         for n in sizes:
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                seconds, megabytes, value = pool.submit(measured, model(n), 10 * n).result()
+                seconds, megabytes, value = pool.submit(measured, model(n), 10 * n, model is not perceptron).result()
             growth = f"{seconds / before:.1f}" if before else ""
             print(f"| {name} | {n:,} | {value} | {seconds:.2f} | {megabytes:.0f} | {growth} |", flush=True)
             missed |= megabytes > MOST_MEGABYTES or 0 < MOST_GROWTH * before < seconds

@@ -43,6 +43,9 @@ from numeric.problem import Problem
 from numeric.stable import surprisal
 from numeric.valleys import energy_along, valleys_of
 
+_VAGUE = 0.02
+"""Where quadrature stops at a larger error, sampling may do better."""
+
 _FEWEST_AFFORDED = 4
 _MOST_KEPT = 500
 
@@ -124,18 +127,21 @@ class Quantities:
             yield from self._either_way(quantity, m, policy)
 
     def _either_way(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
-        started = False
+        last = None
         try:
-            for found in self._by_quadrature(quantity, m, policy):
-                started = True
-                yield found
+            for last in self._by_quadrature(quantity, m, policy):
+                yield last
         except (TooManyDimensions, OutOfReach) as why:
-            if started or isinstance(why, Infinite):
+            if last or isinstance(why, Infinite):
                 raise
             try:
                 yield self._by_sampling(quantity, m, policy)
             except (Undecided, OutOfReach) as also:
                 raise (also if self.dimension is None else OutOfReach(f"{why}; {also}")) from None
+        if last and policy.owed and last.number.error > _VAGUE and not last.number.reaches(policy.digits):
+            with suppress(Undecided, OutOfReach):
+                if (sampled := self._by_sampling(quantity, m, policy)).number.error < last.number.error:
+                    yield sampled
 
     def _by_quadrature(self, quantity: str, m: sp.Expr, policy: Policy) -> Iterator[Found]:
         if self._alike and self.dimension is None:

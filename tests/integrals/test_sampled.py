@@ -2,6 +2,7 @@
 
 import math
 
+import mpmath
 import numpy as np
 import pytest
 import sympy as sp
@@ -10,7 +11,10 @@ from scipy import integrate, optimize, special, stats
 from derive.api import jobs
 from derive.distance.subject import subject_of
 from derive.integrals.evaluator import Evaluator
+from derive.integrals.found import Found
 from derive.integrals.growth import growth_of_lower, growth_of_upper
+from derive.integrals.quantities import Quantities
+from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.precision import Policy
 from tests.support import GAUSSIAN_INPUT, SQUARE, UNIT, UNIT_INPUT, bound, question, three
@@ -378,3 +382,10 @@ def test_the_error_of_an_exponent_allows_for_a_kink():
     """V = ε up to ε = 1/10, where the ball meets an end of the prior, and (ε + 1/10)/2 from there on."""
     asked = question("w = Uniform(-1/10, 19/10)", distance="abs(w)")
     assert_covers(sampled(asked, "volume_exponent", "101/10", effort=1), 1, 0.4)
+
+
+def test_a_vague_quadrature_gives_way_to_sampling(monkeypatch):
+    """The annealed bound of one mean at w* = 0 is ½ ln(1 + m/4)."""
+    vague = Found(Approximation(mpmath.mpf(1.5), mpmath.mpf(0.3)))
+    monkeypatch.setattr(Quantities, "_by_quadrature", lambda *_: iter([vague]))
+    assert_covers(bound(gaussian_means(1), "annealed", 100, effort=0.1), math.log(26) / 2, 0.03)
