@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from numeric.frames import Frame
 
 _FINEST_SCAN = 1 << 13
+_MOST_SCANNED = 700_000
 _MOST_PERIODS = 64
 _NOISE_IN_DOUBLES = 1e-13
 _FARTHEST = 1e200
@@ -144,10 +145,25 @@ def _zeros(
         if count > _FINEST_SCAN:
             raise OutOfReach("the integrand oscillates too often for all its peaks to be found")
         count, before = 3 * count + 1, len(brackets[0])
+        if count * frame.size > _MOST_SCANNED:
+            return _zeros_by_halves(frame, function, variable, ends, reach)
     turns = _padded(frame, brackets[0], _refine(frame, slope, variable, *brackets))
     grid = np.sort(np.hstack([grid, np.where(turns == turns, turns, grid[:, :1])]), axis=1)
     brackets = _sign_changes(frame, function, variable, grid, noise)
     return np.hstack([turns, _padded(frame, brackets[0], _refine(frame, function, variable, *brackets))])
+
+
+def _zeros_by_halves(
+    frame: "Frame", function: sp.Expr, variable: sp.Symbol, ends: tuple[Numbers, Numbers], reach: float
+) -> Numbers:
+    """So that the few lines that need a fine scan do not force it on thousands."""
+    rows, points = [], []
+    for half in np.array_split(np.arange(frame.size), 2):
+        part = frame.child({}, half, frame.nats[half])
+        found = _zeros(part, function, variable, (ends[0][half], ends[1][half]), reach)
+        rows.append(np.repeat(half, found.shape[1]))
+        points.append(found.ravel())
+    return _padded(frame, np.concatenate(rows), np.concatenate(points))
 
 
 def _scan(low: Floats, high: Floats, count: int) -> Floats:

@@ -19,12 +19,17 @@ def in_best_order(problem: Problem) -> Problem:
     """With the plainest variable innermost, of those that no other's prior depends on."""
     if len(problem.axes) < 2 or any(axis.is_marginal for axis in problem.axes):
         return problem
-    functions = [f for f in irreducible(problem.marks) + switches(problem.potential) if len(f.free_symbols) > 1]
     needed = set().union(*map(needs, problem.axes))
     free = [axis for axis in reversed(problem.axes) if axis.variable not in needed]
-    best = min(free, key=lambda axis: sum(_hardness(f, axis.variable) for f in functions))
+    best = min(free, key=lambda axis: hardness(problem, axis.variable))
     axes = (*(axis for axis in problem.axes if axis is not best), best)
     return problem if best is problem.axes[-1] else replace(problem, axes=axes)
+
+
+def hardness(problem: Problem, variable: sp.Symbol) -> int:
+    """Of finding the peaks and kinks along it."""
+    functions = irreducible(problem.marks) + switches(problem.potential)
+    return sum(_hardness(f, variable) for f in functions if len(f.free_symbols) > 1)
 
 
 def _hardness(function: sp.Expr, variable: sp.Symbol) -> int:

@@ -1,6 +1,6 @@
 """SymPy expressions in a few variables, evaluated in `Pairs` by walking their tree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from operator import add, mul
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ import sympy as sp
 
 from numeric.arithmetic import Indices, Mask
 from numeric.elementary import FUNCTIONS, LARGEST_FOR_GAMMA, exp, gamma, log, log1p
-from numeric.pairs import ONE, TINY, ZERO, Pairs, chosen
+from numeric.pairs import CHUNK, ONE, TINY, ZERO, Pairs, chosen
 from numeric.stable import cancelling, divergence, precisely, root_gap, sigmoid, surprisal
 
 if TYPE_CHECKING:
@@ -62,6 +62,17 @@ class Walk:
                 self.frame.budget.spend(work * (25 + 0.02 * found.high.size))
         self._known[node] = found
         return found
+
+
+def in_pairs(root: "Frame", variables: Variables, functions: Sequence[sp.Expr], x: Pairs) -> Pairs:
+    """A row for each function, at the points that are the columns of x. The root's arithmetic is Arb."""
+    fixed = {leaf: Pairs.of(root.value(leaf)[None]) for f in functions for leaf in leaves(f, variables)}
+    parts = []
+    for start in range(0, x.high.shape[1], CHUNK):
+        given = {v: x[j, None, start : start + CHUNK] for j, v in enumerate(variables)}
+        walk = Walk(root, variables, fixed | given, shape=given[variables[0]].high.shape)
+        parts.append(Pairs.joined([walk.table(f) for f in functions], axis=0))
+    return Pairs.joined(parts, axis=1)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -17,3 +17,12 @@ def scattered(axes: Sequence[Axis], count: int) -> Floats:
         low, high = (np.arctan(roughly(end, columns)) for end in (axis.low, axis.high))
         columns[axis.variable] = np.tan(low + (high - low) * share)
     return np.array(list(columns.values()))
+
+
+def unit_of(axis: Axis) -> float:
+    """About the width of its density."""
+    x = np.outer([-1, 1], 2.0 ** np.arange(-30, 30, 0.25)).ravel()
+    x = x[(x > float(axis.low)) & (x < float(axis.high))]
+    others = dict.fromkeys(axis.density.free_symbols, np.zeros(len(x)))
+    density = np.nan_to_num(roughly(axis.density, others | {axis.variable: x}), posinf=0)
+    return float(abs(x[np.argmax(density * np.abs(x))])) if len(x) else 1.0

@@ -16,11 +16,12 @@ from numeric.cuts import Cuts
 from numeric.effort import Budget, Unresolved
 from numeric.evaluate import exact, frame_at, roughly
 from numeric.frames import Frame
-from numeric.paired import Walk, is_paired, leaves
-from numeric.pairs import CHUNK, Pairs
+from numeric.paired import in_pairs, is_paired
+from numeric.pairs import Pairs
 from numeric.plateau import mass_of
 from numeric.problem import Axis, Problem
 from numeric.products import axis_frame
+from numeric.scatter import unit_of
 from numeric.stable import stabilised
 from numeric.switches import branching, derivative, factored, irreducible
 
@@ -60,13 +61,7 @@ class Patch:
 
     def in_pairs(self, root: Frame, functions: Sequence[sp.Expr], x: Pairs) -> Pairs:
         """A row for each function. The root's arithmetic is Arb."""
-        fixed = {leaf: Pairs.of(root.value(leaf)[None]) for f in functions for leaf in leaves(f, self.variables)}
-        parts = []
-        for start in range(0, x.high.shape[1], CHUNK):
-            given = {v: x[j, None, start : start + CHUNK] for j, v in enumerate(self.variables)}
-            walk = Walk(root, self.variables, fixed | given, shape=given[self.variables[0]].high.shape)
-            parts.append(Pairs.joined([walk.table(f) for f in functions], axis=0))
-        return Pairs.joined(parts, axis=1)
+        return in_pairs(root, self.variables, functions, x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,18 +193,9 @@ def _straightened(given: tuple[Axis, ...], functions: tuple[sp.Expr, ...]) -> tu
     return axes, tuple(f.xreplace(moved) for f in functions)
 
 
-def _unit(axis: Axis) -> float:
-    """About the width of its density."""
-    x = np.outer([-1, 1], 2.0 ** np.arange(-30, 30, 0.25)).ravel()
-    x = x[(x > float(axis.low)) & (x < float(axis.high))]
-    others = dict.fromkeys(axis.density.free_symbols, np.zeros(len(x)))
-    density = np.nan_to_num(roughly(axis.density, others | {axis.variable: x}), posinf=0)
-    return float(abs(x[np.argmax(density * np.abs(x))])) if len(x) else 1.0
-
-
 def _segments(root: Frame, axis: Axis, whole: sp.Basic, roots: "_Roots") -> Iterator[_Segment]:
     """Between kinks. Towards an end where a root vanishes, the variable is a power that undoes the root."""
-    x, unit = axis.variable, _unit(axis)
+    x, unit = axis.variable, unit_of(axis)
     kinks = irreducible(f for node in sp.preorder_traversal(whole) for f in branching(node) if f.free_symbols == {x})
     plan = _exact_cuts(root, axis, kinks)
     for low, high in pairwise(plan):

@@ -1,0 +1,135 @@
+"""The three integrals in their cheapest order. Each outermost panel is summed until two runs agree on it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import permutations
+
+import numpy as np
+import sympy as sp
+
+from numeric.arithmetic import Arb, Double, Floats, Numbers
+from numeric.effort import Budget, OutOfReach, OverBudget, Unresolved
+from numeric.evaluate import exact, frame_at, values_at
+from numeric.free_energy import FreeEnergy
+from numeric.gauss import SAFETY
+from numeric.lines.heights import Heights
+from numeric.lines.plans import Plan, Planner
+from numeric.lines.ranges import ranges_of
+from numeric.lines.sums import BITS, Sums
+from numeric.ordering import hardness
+from numeric.pairs import ONE, Pairs
+from numeric.plateau import prior_mass
+from numeric.problem import Problem
+from numeric.substitution import needs
+
+_NATS_ON_TRIAL = 10.0
+_WORK_ON_TRIAL = (1e6, 4e6, 16e6)
+_MIDDLES = (0.47, 0.52, 0.44, 0.55, 0.49)
+"""For each run, so that no two have a node in common."""
+_GROWTH = 1.1
+_SMALLEST = 1e-140
+
+
+class Nest:
+    """F(m) and its slope to exp(-nats), at one w*. Where the integrand does not suit, it raises `Unresolved`.
+
+    After `OverBudget`, it can be asked again and goes on from where it was.
+    """
+
+    def __init__(self, problem: Problem, m: sp.Expr, nats: float, budget: Budget) -> None:
+        self._problem, self._nats, self._budget, self._arithmetic = problem, nats, budget, Arb(BITS)
+        self._runs: dict[int, list[Numbers]] = {}
+        with self._arithmetic.scope(), np.errstate(all="ignore"):
+            self._heights, self._size = Heights(problem, m), 1.0
+            self._exact, self._rough = (frame_at(f, [{}], 20, 60, budget) for f in (self._arithmetic, Double()))
+            self._plateau = self._arithmetic.numbers(np.zeros(2))
+            if self._heights.is_taken_off:
+                if not (mass := values_at(prior_mass(problem), [{}], 28)[0]) > 0:
+                    raise Unresolved("the prior's mass cannot be found")
+                self._plateau = np.concatenate([self._exact.exact(f * sp.exp(-m) * exact(mass)) for f in (1, m)])
+
+    @cached_property
+    def _cheapest(self) -> tuple[float, Planner]:
+        """The order that gives a few digits with the least work, and that work."""
+        best: tuple[float, Planner] | None = None
+        orders = list(_orders(self._problem))
+        for most in _WORK_ON_TRIAL:
+            for problem in tuple(orders):
+                self._budget.foresee(allowed := best[0] if best else most)
+                trial = Budget(allowed)
+                try:
+                    self._weigh(planner := Planner(ranges_of(problem), self._heights, _MIDDLES[0]), trial)
+                    best = trial.spent, planner
+                except OutOfReach as failure:
+                    orders = [other for other in orders if other is not problem or isinstance(failure, OverBudget)]
+                self._budget.spent += trial.spent
+            if best:
+                return best
+        raise Unresolved("the lines do not converge")
+
+    def _weigh(self, planner: Planner, budget: Budget) -> None:
+        """Finds the size of the integral, to which all errors are in proportion. Only the last try counts as work."""
+        while self._size > _SMALLEST:
+            self._budget.spent, budget.spent = self._budget.spent + budget.spent, 0
+            frame, floors = frame_at(Double(), [{}], 20, 60, budget), np.array([self._size / math.exp(_NATS_ON_TRIAL)])
+            found = float(planner.plan(frame, floors, _NATS_ON_TRIAL).sums[0, 0] + float(self._plateau[0]))
+            self._size, before = max(found, 1e-8 * self._size), self._size
+            if found > before / 3:
+                return
+        raise Unresolved("no line has any mass")
+
+    @cached_property
+    def _plan(self) -> Plan:
+        planner, nats = self._cheapest[1], self._nats + SAFETY + 1
+        return planner.plan(self._rough, np.array([self._size * math.exp(-nats)]), nats, is_final=True)
+
+    def free_energy(self) -> FreeEnergy:
+        """Where rounding or the last run leaves it short, its error says so."""
+        with self._arithmetic.scope(), np.errstate(all="ignore"):
+            for k in range(len(self._plan.heavy)):
+                while len(self._runs.setdefault(k, [])) < 2:
+                    self._run(k)
+            while self._runs:
+                gaps = {k: self._gap(runs) for k, runs in self._runs.items()}
+                worst = max(gaps, key=gaps.__getitem__)
+                if sum(gaps.values()) < math.exp(-self._nats) / 2 or len(self._runs[worst]) == len(_MIDDLES):
+                    break
+                self._run(worst)
+            mass, moment = total = self._total
+            error = sum(map(self._gap, self._runs.values())) + self._share(total - self._arithmetic.centres(total))
+            if not (error < 1e-5 and abs(float(mass) / self._size - 1) < 1e-2):
+                raise Unresolved("the lines do not converge")
+            nats = -math.log(max(error + math.exp(-self._nats) / 4, math.exp(-self._nats)))
+            return FreeEnergy.of(self._arithmetic, mass.mid(), moment.mid(), nats)
+
+    @property
+    def _total(self) -> Numbers:
+        light = self._plateau + self._arithmetic.numbers(self._plan.sums[[0, -1], 0])
+        return sum((runs[-1] for runs in self._runs.values()), light)
+
+    def _gap(self, runs: list[Numbers]) -> float:
+        """The error that the last two leave."""
+        return math.exp(SAFETY) * self._share(self._arithmetic.centres(runs[-1] - runs[-2]))
+
+    def _share(self, errors: Numbers) -> float:
+        """Of the whole. The moment may be out in proportion to the slope."""
+        sizes: Floats = np.maximum.accumulate(self._total.astype(float))
+        return float(np.max([float(error.abs_upper()) for error in errors] / sizes))
+
+    def _run(self, k: int) -> None:
+        turn, plan = len(self._runs[k]), self._plan
+        planner, nats = replace(self._cheapest[1], middle=_MIDDLES[turn]), self._nats + SAFETY + 1 + 2 * turn
+        sums, outer = Sums(planner, self._exact, self._rough, nats, _GROWTH**turn), Pairs.exactly(np.empty((0, 1)))
+        found = sums.over(plan.heavy[np.array([k])], outer, ONE[0], plan.allowed * math.exp(-2 * turn))
+        if not self._arithmetic.finite(found).all():
+            raise Unresolved("the integrand is not defined on a line")
+        self._runs[k].append(found)
+
+
+def _orders(problem: Problem) -> Iterator[Problem]:
+    """Those in which each prior comes after what it depends on. The plainest innermost variables are first."""
+    for axes in sorted(permutations(problem.axes), key=lambda axes: hardness(problem, axes[-1].variable)):
+        if not any(later.variable in needs(axis) for j, axis in enumerate(axes) for later in axes[j:]):
+            yield replace(problem, axes=axes)
