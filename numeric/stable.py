@@ -56,8 +56,8 @@ def stabilised(expression: sp.Expr) -> sp.Expr:
     if any(new is not old for new, old in zip(args, expression.args, strict=True)):
         keep = {"evaluate": False} if isinstance(expression, sp.Piecewise | sp.Max | sp.Min | sp.Abs) else {}
         expression = expression.func(*args, **keep)
-    if expression.is_Pow and expression.exp == -1 and isinstance(tail := expression.base - 1, sp.exp):
-        return sigmoid(-tail.exp)
+    if expression.is_Pow and expression.exp in (-1, -sp.S.Half) and isinstance(tail := expression.base - 1, sp.exp):
+        return sigmoid(-tail.exp) ** -expression.exp
     if expression.is_Add and len(expression.args) == 2:
         constant, rest = expression.as_coeff_Add()
         factor, function = rest.as_coeff_Mul()

@@ -4,10 +4,13 @@ A valley is a peak at a cut of each line, however it bends or branches. So the c
 logarithm of its thinness, but doubles must be able to resolve it.
 
 `heights`   exp(-mU) without its plateau, and guides to the layers of it that are too faint for doubles
-`panels`    stretches of lines, and their nodes
+`overflow`  what doubles cannot compute
+`panels`    stretches of lines
 `ranges`    the first panels of a variable's lines, and the prior on them
-`spectra`   what the Legendre coefficients of a panel say about the nodes that it needs
-`plans`     the splitting of panels until each has an order
+`looks`     the integrand on some panels, in doubles
+`spectra`   what its Legendre coefficients say about the nodes that it needs
+`meshes`    how panels are trimmed, split and joined
+`plans`     rounds of that, until each panel is summed or has an order
 `sums`      the heavy panels, in pairs
 `nest`      the order of the variables, and the runs that must agree
 """

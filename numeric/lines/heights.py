@@ -12,6 +12,7 @@ from numeric.arithmetic import Arb, Double, Floats
 from numeric.effort import Budget, Unresolved
 from numeric.evaluate import frame_at, roughly
 from numeric.frames import Frame
+from numeric.lines.overflow import mended
 from numeric.paired import is_paired
 from numeric.plateau import plateau_share
 from numeric.problem import Problem
@@ -43,7 +44,9 @@ class Heights:
         else:
             self.mass = sp.exp(_times(-1, self._energy), evaluate=False)
             self.moment = _times(self._energy, self.mass)
-        if not all(is_paired(f, self._variables) for f in (self.moment, *(stabilised(a.density) for a in problem.axes))):
+        if not all(
+            is_paired(f, self._variables) for f in (self.moment, *(stabilised(a.density) for a in problem.axes))
+        ):
             raise Unresolved("the integrand is not a closed form")
         self.noise = self._noise(np.array([unit_of(axis) for axis in problem.axes]))
 
@@ -52,9 +55,8 @@ class Heights:
         return 2 + len(self._guides)
 
     def roughly(self, frame: Frame) -> Floats:
-        """A row for the mass, one for each guide, and one for the moment."""
-        rows = np.stack([frame.values(f) for f in (self.mass, *self._guides, self.moment)])
-        return rows if np.isfinite(rows.sum()) else np.nan_to_num(rows, posinf=0, neginf=0)
+        """A row for the moment, one for the mass, and one for each guide."""
+        return mended(frame, (self.moment, self.mass, *self._guides))
 
     @cached_property
     def _guides(self) -> list[sp.Expr]:
@@ -62,7 +64,7 @@ class Heights:
         guides, seen = [], list[Floats]()
         for z in _exponents(self._shape, is_factor=True):
             values = np.nan_to_num(roughly(z, dict(zip(self._variables, self._points, strict=True))))
-            if not any(np.ptp(values / other) < 1e-9 for other in seen):
+            if not any(np.ptp(np.diff(values) / np.diff(other)) < 1e-6 for other in seen):
                 seen.append(values)
                 half = _times(sp.S.Half, z)
                 fade = sp.exp(half, evaluate=False) if values.max() <= 0 else 1 / sp.cosh(half, evaluate=False)

@@ -26,6 +26,8 @@ from numeric.substitution import needs
 
 _NATS_ON_TRIAL = 10.0
 _WORK_ON_TRIAL = (1e6, 4e6, 16e6)
+_NEARLY = 1.3
+_WORK_PER_TRIAL, _USUAL_NATS = 120, 48
 _MIDDLES = (0.47, 0.52, 0.44, 0.55, 0.49)
 """For each run, so that no two have a node in common."""
 _GROWTH = 1.1
@@ -51,39 +53,60 @@ class Nest:
                 self._plateau = np.concatenate([self._exact.exact(f * sp.exp(-m) * exact(mass)) for f in (1, m)])
 
     @cached_property
-    def _cheapest(self) -> tuple[float, Planner]:
-        """The order that gives a few digits with the least work, and that work."""
-        best: tuple[float, Planner] | None = None
-        orders = list(_orders(self._problem))
+    def _candidates(self) -> list[tuple[float, Planner]]:
+        """The orders that give a few digits with the least work or nearly so, and that work."""
+        found, orders = list[tuple[float, Planner]](), list(_orders(self._problem))
         for most in _WORK_ON_TRIAL:
             for problem in tuple(orders):
-                self._budget.foresee(allowed := best[0] if best else most)
-                trial = Budget(allowed)
+                self._budget.foresee(0)
+                trial = Budget(_NEARLY * found[0][0] if found else most)
                 try:
                     self._weigh(planner := Planner(ranges_of(problem), self._heights, _MIDDLES[0]), trial)
-                    best = trial.spent, planner
+                    found = sorted([*found, (trial.spent, planner)], key=lambda pair: pair[0])
                 except OutOfReach as failure:
                     orders = [other for other in orders if other is not problem or isinstance(failure, OverBudget)]
                 self._budget.spent += trial.spent
-            if best:
-                return best
+            if found:
+                return [(work, planner) for work, planner in found if work < _NEARLY * found[0][0]]
         raise Unresolved("the lines do not converge")
+
+    @property
+    def likely_work(self) -> float:
+        with np.errstate(all="ignore"):
+            return _WORK_PER_TRIAL * self._candidates[0][0] * (self._nats / _USUAL_NATS) ** 2
 
     def _weigh(self, planner: Planner, budget: Budget) -> None:
         """Finds the size of the integral, to which all errors are in proportion. Only the last try counts as work."""
         while self._size > _SMALLEST:
             self._budget.spent, budget.spent = self._budget.spent + budget.spent, 0
             frame, floors = frame_at(Double(), [{}], 20, 60, budget), np.array([self._size / math.exp(_NATS_ON_TRIAL)])
-            found = float(planner.plan(frame, floors, _NATS_ON_TRIAL).sums[0, 0] + float(self._plateau[0]))
+            found = float(planner.plan(frame, floors, _NATS_ON_TRIAL).sums[1, 0] + float(self._plateau[0]))
             self._size, before = max(found, 1e-8 * self._size), self._size
             if found > before / 3:
                 return
         raise Unresolved("no line has any mass")
 
     @cached_property
+    def _planned(self) -> tuple[Planner, Plan]:
+        """Of the outermost range. A singularity that a few digits do not feel can spoil one order and not the next."""
+        nats = self._nats + SAFETY + 1
+        floors = np.array([self._size * math.exp(-nats)])
+        while True:
+            work, planner = self._candidates[0]
+            left = self._budget.allowed - self._budget.spent
+            trial = Budget(min(left, _WORK_PER_TRIAL * work / 2) if len(self._candidates) > 1 else left)
+            try:
+                return planner, planner.plan(frame_at(Double(), [{}], 20, 60, trial), floors, nats, is_final=True)
+            except OutOfReach:
+                if len(self._candidates) == 1 or trial.spent > left:
+                    raise
+                del self._candidates[0]
+            finally:
+                self._budget.spent += trial.spent
+
+    @property
     def _plan(self) -> Plan:
-        planner, nats = self._cheapest[1], self._nats + SAFETY + 1
-        return planner.plan(self._rough, np.array([self._size * math.exp(-nats)]), nats, is_final=True)
+        return self._planned[1]
 
     def free_energy(self) -> FreeEnergy:
         """Where rounding or the last run leaves it short, its error says so."""
@@ -106,7 +129,7 @@ class Nest:
 
     @property
     def _total(self) -> Numbers:
-        light = self._plateau + self._arithmetic.numbers(self._plan.sums[[0, -1], 0])
+        light = self._plateau + self._arithmetic.numbers(self._plan.sums[[1, 0], 0])
         return sum((runs[-1] for runs in self._runs.values()), light)
 
     def _gap(self, runs: list[Numbers]) -> float:
@@ -120,7 +143,7 @@ class Nest:
 
     def _run(self, k: int) -> None:
         turn, plan = len(self._runs[k]), self._plan
-        planner, nats = replace(self._cheapest[1], middle=_MIDDLES[turn]), self._nats + SAFETY + 1 + 2 * turn
+        planner, nats = replace(self._planned[0], middle=_MIDDLES[turn]), self._nats + SAFETY + 1 + 2 * turn
         sums, outer = Sums(planner, self._exact, self._rough, nats, _GROWTH**turn), Pairs.exactly(np.empty((0, 1)))
         found = sums.over(plan.heavy[np.array([k])], outer, ONE[0], plan.allowed * math.exp(-2 * turn))
         if not self._arithmetic.finite(found).all():

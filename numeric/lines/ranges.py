@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import sympy as sp
 
-from numeric.arithmetic import Floats, Indices, Mask
+from numeric.arithmetic import Arb, Floats, Indices, Mask
 from numeric.cuts import Cuts
 from numeric.frames import Frame
+from numeric.lines.overflow import mended
 from numeric.lines.panels import NO_CUT, OWN_ENDS, Panels
 from numeric.paired import in_pairs
 from numeric.pairs import Pairs, chosen
@@ -39,13 +40,12 @@ class Range:
             for end, way, root in zip(axis.ends, (1, -1), self._roots[:, 0], strict=True)
         ]
 
-    def pieces(self, frame: Frame, floors: Floats) -> Panels:
+    def pieces(self, frame: Frame, floors: Floats, order: int) -> Panels:
         """Of a line through each point of the frame. Less than its floor of the prior's mass is left out."""
         low, high = self._ends(frame, floors)
-        finder = Cuts(frame, self.variable, *self._axis.ends, reach=float(np.abs([low, high]).max()) + self.unit)
         places, names = [low, high], [NO_CUT if end.is_infinite else k for k, end in enumerate(self._axis.ends)]
-        for name, function in enumerate(self._functions, 2):
-            for x in finder.of((function,)).T[1:-1]:
+        for name, zeros in enumerate(self._zeros(frame, float(np.abs([low, high]).max()) + self.unit), 2):
+            for x in zeros.T[1:-1]:
                 # Of cuts that coincide, the first is kept: an end before a kink, and that before a mark.
                 is_new = (x > low) & (x < high) & (np.abs(places - x).min(axis=0) > 1e-14 * (np.abs(x) + self.unit))
                 if is_new.any():
@@ -54,11 +54,18 @@ class Range:
         table, cuts = np.sort(table, axis=1), np.array(names)[np.argsort(table, axis=1)]
         line, k = np.nonzero(np.isfinite(table[:, 1:]) & (high > low)[:, None])
         at, ones = line * len(names) + k + OWN_ENDS, np.ones(len(line), dtype=np.intp)
-        pieces = Panels(line, table.take(at), cuts.take(at), ones, ones)
+        pieces = Panels(line, table.take(at), cuts.take(at), ones, order * ones)
         if (is_whole := self.rooted(pieces).all(axis=0)).any():
             pieces = Panels.joined([pieces[~is_whole], pieces[is_whole].split(np.full(is_whole.sum(), 0.5))])
         roots = np.where(self.rooted(pieces), self._roots, 1)
         return replace(pieces, power=np.where(roots[1] > 1, -roots[1], roots[0]))
+
+    def _zeros(self, frame: Frame, reach: float) -> list[Floats]:
+        """For each function, a row for each line. The outermost functions swell, and their rounding would oscillate."""
+        with (arithmetic := Arb(128) if len(self.variables) == 1 else frame.arithmetic).scope():
+            lines = frame if arithmetic is frame.arithmetic else frame.take(np.arange(frame.size), arithmetic)
+            finder = Cuts(lines, self.variable, *self._axis.ends, reach=reach)
+            return [arithmetic.floats(finder.of((f,))) for f in self._functions]
 
     def _ends(self, frame: Frame, floors: Floats) -> list[Floats]:
         ends = [frame.values(end) for end in self._axis.ends]
@@ -76,7 +83,7 @@ class Range:
         end, rows, before, reach = start.copy(), np.arange(frame.size), np.zeros(frame.size), self.unit
         while len(rows) and reach < 1e100:
             end[rows] = start[rows] + way * reach
-            mass = reach * frame.child({self.variable: end[rows]}, rows, frame.nats[rows]).values(self.density)
+            mass = reach * mended(frame.child({self.variable: end[rows]}, rows, frame.nats[rows]), [self.density])[0]
             going = (mass > floors[rows]) | (mass > 0.8 * before)
             rows, before, reach = rows[going], mass[going], reach * _STRIDE
         return end
@@ -93,14 +100,14 @@ class Range:
 
     def rough_density(self, frame: Frame, nodes: Frame, panels: Panels, s: Floats) -> Floats:
         """A column for each panel. The frame of their `nodes` descends from that of the lines."""
-        density = nodes.values(self.density).reshape(len(s), -1)
+        density = mended(nodes, [self.density]).reshape(len(s), -1)
         for k, rooted in enumerate(self.rooted(panels)):
             if rooted.any():
-                distances = np.outer(np.abs(s - k) ** self._roots[k], panels.spans[rooted]).ravel()
-                rows, density = np.tile(panels.line[rooted], len(s)), density.copy()
+                distances = np.outer(np.abs(s - k).clip(1e-9) ** self._roots[k], panels.spans[rooted]).ravel()
+                rows = np.tile(panels.line[rooted], len(s))
                 near = frame.child({_DISTANCE: distances}, rows, frame.nats[rows])
-                density[:, rooted] = near.values(self._near[k]).reshape(len(s), -1)
-        return density if np.isfinite(density.sum()) else np.nan_to_num(density, posinf=0)
+                density[:, rooted] = mended(near, [self._near[k]]).reshape(len(s), -1)
+        return density
 
     def exact_ends(self, root: Frame, outer: Pairs, panels: Panels) -> Pairs:
         """`outer` has a column for each line. A kink that is out by a double's rounding would show."""

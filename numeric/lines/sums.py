@@ -18,6 +18,7 @@ from numeric.products import axis_frame
 BITS = 192
 _LINES = 3000
 _MOST_POWER = 32
+_NEGLIGIBLE = 1e-50
 
 
 @dataclass(frozen=True)
@@ -46,28 +47,38 @@ class Sums:
             frame = axis_frame(self.rough, dict(zip(own.variables, points.high, strict=True)))
             floors = allowed[line] / np.abs(volumes.high * panels.order[at])
             plan, factors = inner.planner.plan(frame, floors, self.nats, is_final=True), weights[line] * volumes
-            total = total + (Pairs.exactly(plan.sums[[0, -1]]) * factors).sums().balls()
+            total = total + (Pairs.exactly(plan.sums[[1, 0]]) * factors).sums().balls()
             if len(plan.heavy):
                 total = total + inner.over(plan.heavy, points, factors, plan.allowed)
         return total
 
     def _innermost(self, panels: Panels, outer: Pairs, weights: Pairs) -> Numbers:
         (own,), functions = self.planner.ranges, (self.planner.heights.mass, self.planner.heights.moment)
-        found = list(dict.fromkeys(leaf for f in (*functions, own.density) for leaf in leaves(f, (own.variable,))))
-        fixed, roots = in_pairs(self.exact, own.variables[:-1], found, outer), own.rooted(panels)
+        outside = list(dict.fromkeys(leaf for f in (*functions, own.density) for leaf in leaves(f, (own.variable,))))
+        fixed, roots = in_pairs(self.exact, own.variables[:-1], outside, outer), own.rooted(panels)
         total = self.exact.arithmetic.numbers(np.zeros(2))
         for at, x, distances, volumes in _nodes(panels, own.exact_ends(self.exact, outer, panels), CHUNK):
             line, rooted = panels.line[at], roots.take(at, axis=1)
-            given = {f: fixed[n][line[None, : len(at) if f.free_symbols else 1]] for n, f in enumerate(found)}
-            walk = Walk(self.exact, (own.variable,), {own.variable: x[None], **given})
+            given = {f: fixed[n][line[None, : len(at) if f.free_symbols else 1]] for n, f in enumerate(outside)}
+            walk = Walk(self.exact, (own.variable,), {own.variable: x[None], **given}, shape=(1, len(at)))
             if rooted.any():
                 prior = own.exact_density(self.exact, Pairs.joined([outer[:, line], x[None]], 0), distances, rooted)
             else:
                 prior = walk.value(own.density)
-            factors = weights[line] * volumes * prior
+            heights = Pairs.joined([walk.table(f) for f in functions], axis=0)
+            if len(lost := np.flatnonzero(~(heights.radius[0] < 1e-15 * heights.high[0] + _NEGLIGIBLE))):
+                found = self._in_arb(Pairs.joined([outer[:, line[lost]], x[None, lost]], axis=0))
+                heights.high[:, lost], heights.low[:, lost], heights.radius[:, lost] = *found.parts, found.radius
             self.exact.budget.spend(400 + 0.15 * len(at))
-            total = total + np.concatenate([(walk.value(f) * factors).sums().balls() for f in functions])
+            total = total + (heights * (weights[line] * volumes * prior)).sums().balls()
         return total
+
+    def _in_arb(self, points: Pairs) -> Pairs:
+        """The heights where a term of their formula has left the range of pairs."""
+        frame = axis_frame(self.exact, dict(zip(self.planner.ranges[0].variables, points.centres(), strict=True)))
+        return Pairs.around(
+            np.stack([frame.values(f) for f in (self.planner.heights.mass, self.planner.heights.moment)])
+        )
 
 
 def _nodes(panels: Panels, ends: Pairs, most: int) -> Iterator[tuple[Indices, Pairs, Pairs, Pairs]]:
