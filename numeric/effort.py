@@ -32,6 +32,10 @@ class Budget:
         if self.spent + work > self.allowed:
             raise OverBudget("it takes more work than is allowed")
 
+    def grant(self, work: float) -> None:
+        """Allow this much from now on."""
+        self.allowed = self.spent + work
+
     def spend(self, work: float) -> None:
         self.spent += work
         self.foresee(0)

@@ -1,4 +1,4 @@
-"""The ways to many digits where a valley runs across the axes: by cells, by merging a pair, and across the ridge.
+"""The ways to many digits where a valley runs across the axes: by cells, by lines, by merging, and across it.
 
 Which is the quickest cannot be told beforehand. So each is tried briefly, and later at length.
 """
@@ -15,6 +15,7 @@ from numeric.effort import Budget, OutOfReach, OverBudget, Unresolved
 from numeric.evaluate import Point
 from numeric.free_energy import FreeEnergy
 from numeric.levels import USUAL_DIGITS, across_ridge
+from numeric.lines.nest import Nest
 from numeric.merging import merged
 from numeric.problem import Problem
 from numeric.windows import windowed
@@ -24,6 +25,8 @@ _FIRST_TRY = 12.0
 _CHECK, _DIGITS_OF_CHECK = 5.0, 5
 _LEAP = 40.0
 _LONGEST = 60.0
+_LONGER_FOR_LINES = 3
+"""They know beforehand whether they are likely to end within it."""
 _USUAL_RARITY = 10.0
 
 Way = Callable[[int, float], FreeEnergy]
@@ -41,8 +44,9 @@ class Ridge:
     ) -> None:
         self._problem, self._m, self._constants, self._arithmetic = problem, m, constants, arithmetic
         self._rungs = [*(rung for rung in (20, 30, 50, 100) if rung < digits and digits > MOST_DIGITS), digits]
-        self._work, self._patience, self._budget = work, 3 * min(work, _LONGEST), Budget()
-        self._ways: list[Way] = [*[self._in_cells] * (arithmetic == "arb"), self._merged, self._across]
+        self._work, self._patience = work, 3 * min(work, _LONGEST)
+        self._in_pairs: dict[Way, Budget] = {self._in_cells: Budget(), self._in_lines: Budget()}
+        self._ways: list[Way] = [*(self._in_pairs if arithmetic == "arb" else ()), self._merged, self._across]
         self.nearest: FreeEnergy | None = None
 
     def at_once(self) -> Generator[FreeEnergy, None, bool]:
@@ -51,14 +55,18 @@ class Ridge:
         if (yield from self._climb([(self._in_cells, min(self._work, _GLANCE))], None)):
             return True
         turns = [(self._across, leap / 2)] * _is_plain_across(self._problem, self._constants)
-        if (yield from self._climb([*turns, (self._merged, leap), (self._in_cells, leap)], None)):
+        if (
+            yield from self._climb([*turns, (self._in_lines, leap), (self._merged, leap), (self._in_cells, leap)], None)
+        ):
             return True
         return self._in_cells not in self._ways and (yield from self._climb([(self._across, leap)], None))
 
     def at_length(self, known: FreeEnergy | None) -> Generator[FreeEnergy, None, bool]:
         """A result must bear out the few digits that are `known`."""
-        turns = [(way, self._patience) for way in (self._in_cells, self._merged, self._across)]
-        return (yield from self._climb([*turns, (self._in_cells, 3 * self._work - self._patience)], known))
+        turns: list[tuple[Way, float]] = [(self._in_lines, _LONGER_FOR_LINES * self._patience)]
+        turns += [(way, self._patience) for way in (self._in_cells, self._merged, self._across)]
+        turns += [(way, 3 * self._work - self._patience) for way in self._in_pairs]
+        return (yield from self._climb(turns, known))
 
     def _climb(self, turns: Sequence[tuple[Way, float]], known: FreeEnergy | None) -> Generator[FreeEnergy, None, bool]:
         for way, work in turns:
@@ -67,7 +75,7 @@ class Ridge:
             try:
                 found = way(self._rungs[0], work)
             except OutOfReach as failure:
-                if not isinstance(failure, OverBudget) or (way != self._in_cells and work >= self._patience):
+                if not isinstance(failure, OverBudget) or (way not in self._in_pairs and work >= self._patience):
                     self._ways.remove(way)
                 continue
             if (other := known or self._check) is not None and not found.bears_out(other):
@@ -77,7 +85,7 @@ class Ridge:
                 yield from self._higher(way)
                 return True
             else:
-                self.nearest = found
+                self.nearest = min(found, self.nearest or found, key=lambda energy: energy.error)
                 self._ways.remove(way)
         return False
 
@@ -90,9 +98,9 @@ class Ridge:
         return None
 
     def _higher(self, first: Way) -> Iterator[FreeEnergy]:
-        """Cells have no more digits to give."""
+        """Pairs have no more digits to give."""
         rungs = self._rungs[1:]
-        for way in [first] if first != self._in_cells else self._ways[1:]:
+        for way in [way for way in (self._ways if first in self._in_pairs else [first]) if way not in self._in_pairs]:
             with suppress(OutOfReach):
                 while rungs and (found := way(rungs[0], self._work)).reaches(rungs[0]):
                     yield found
@@ -101,12 +109,24 @@ class Ridge:
     @cached_property
     def _partition(self) -> Partition:
         problem = self._problem.at(self._constants)
-        return Partition(problem, self._m, log_of(self._m), nats_for(self._rungs[0]), self._budget)
+        return Partition(problem, self._m, log_of(self._m), nats_for(self._rungs[0]), self._in_pairs[self._in_cells])
 
     def _in_cells(self, _: int, work: float) -> FreeEnergy:
         """It goes on from where it was stopped."""
-        self._budget.allowed = self._budget.spent + 1e6 * work
+        self._in_pairs[self._in_cells].grant(1e6 * work)
         return self._partition.free_energy()
+
+    @cached_property
+    def _nest(self) -> Nest:
+        if not suits_cells(self._problem):
+            raise Unresolved("the integrand is not a closed form in three variables")
+        problem = self._problem.at(self._constants)
+        return Nest(problem, self._m, nats_for(self._rungs[0]), self._in_pairs[self._in_lines])
+
+    def _in_lines(self, _: int, work: float) -> FreeEnergy:
+        """So does this."""
+        self._in_pairs[self._in_lines].grant(1e6 * work)
+        return self._nest.free_energy()
 
     def _merged(self, digits: int, work: float) -> FreeEnergy:
         if (problem := merged(self._problem.at(self._constants))) is None:
@@ -156,7 +176,10 @@ def few_digits(
     def in_cells() -> FreeEnergy:
         return Partition(problem.at(constants), m, log_of(m), nats_for(digits), budget).free_energy()
 
-    for way, work in ((general, _FIRST_TRY), (across, _FIRST_TRY), (in_cells, _LEAP)):
+    def in_lines() -> FreeEnergy:
+        return Nest(problem.at(constants), m, nats_for(digits), budget).free_energy()
+
+    for way, work in ((general, _FIRST_TRY), (across, _FIRST_TRY), (in_lines, _LEAP), (in_cells, _LEAP)):
         budget.allowed, found = min(allowed, budget.spent + 1e6 * work), None
         with suppress(OutOfReach):
             found = way()

@@ -19,9 +19,11 @@ from numeric.problem import Problem
 from numeric.products import axis_frame
 from numeric.scatter import scattered, unit_of
 from numeric.stable import sigmoid, stabilised
+from numeric.switches import Switches
 
 _MOST_M_WITH_PLATEAU = 200
 _MOST_GUIDES = 4
+_BANK = 8
 _MOST_NOISE = 1e-5
 _THINNEST = 1e-11
 """Of a valley, beside the prior's width."""
@@ -59,17 +61,26 @@ class Heights:
         return mended(frame, (self.moment, self.mass, *self._guides))
 
     @cached_property
-    def _guides(self) -> list[sp.Expr]:
-        """Where an exponential dies out on a level ground, doubles lose it. Each guide is such a term by itself."""
-        guides, seen = [], list[Floats]()
+    def _exponents(self) -> dict[sp.Expr, bool]:
+        """One of each kind, and whether it is never positive."""
+        found, seen = {}, list[Floats]()
         for z in _exponents(self._shape, is_factor=True):
             values = np.nan_to_num(roughly(z, dict(zip(self._variables, self._points, strict=True))))
-            if not any(np.ptp(np.diff(values) / np.diff(other)) < 1e-6 for other in seen):
-                seen.append(values)
-                half = _times(sp.S.Half, z)
-                fade = sp.exp(half, evaluate=False) if values.max() <= 0 else 1 / sp.cosh(half, evaluate=False)
-                guides.append(_times(self.mass, fade))
-        return guides[:_MOST_GUIDES]
+            if len(seen) < _MOST_GUIDES and not any(np.ptp(np.diff(values) / np.diff(f)) < 1e-6 for f in seen):
+                found[z], seen = bool(values.max() <= 0), [*seen, values]
+        return found
+
+    @cached_property
+    def _guides(self) -> list[sp.Expr]:
+        """Where an exponential dies out on a level ground, doubles lose it. Each guide is such a term by itself."""
+        halves = ((_times(sp.S.Half, z), is_bump) for z, is_bump in self._exponents.items())
+        fades = (sp.exp(z, evaluate=False) if is_bump else 1 / sp.cosh(z, evaluate=False) for z, is_bump in halves)
+        return [_times(self.mass, fade) for fade in fades]
+
+    @property
+    def banks(self) -> Switches:
+        """They vanish where an exponential has come to dominate. If it is a law's width, there can be a peak."""
+        return tuple(z + way * _BANK for z, is_bump in self._exponents.items() if not is_bump for way in (1, -1))
 
     def _noise(self, units: Floats) -> float:
         """The rounding of E in doubles, near the origin. If they cannot resolve the valley, it raises `Unresolved`."""

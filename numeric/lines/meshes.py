@@ -53,9 +53,12 @@ def _trimmed(panels: Panels, sizes: Floats, is_blurred: Mask) -> tuple[Panels, M
     start, stop = (np.broadcast_to(shares, sizes.shape)[k, every] for k in (first, -1 - last))
     is_zoomed = (stop - start < 0.6) & (start < stop)
     ample = np.maximum(
-        np.searchsorted(_NATS_FOR_LOOKS, np.log(gaps.sum(axis=0))), np.argmax(LOOKS == order) + is_blurred
+        np.searchsorted(_NATS_FOR_LOOKS, np.log(gaps.sum(axis=0))),
+        np.searchsorted(LOOKS[1:], order, "right") + is_blurred,
     )
-    orders = np.where(is_zoomed & (first + last >= order - 1), LOOKS[0], LOOKS.take(ample, mode="clip"))
+    orders = np.where(
+        is_zoomed & (first + last >= order - 1), LOOKS[0], np.maximum(LOOKS.take(ample, mode="clip"), order)
+    )
     kept = panels.part(np.where(start < stop, start, 0), np.where(start < stop, stop, 1))
     return replace(kept, order=orders), is_zoomed
 

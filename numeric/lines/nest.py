@@ -28,9 +28,10 @@ _NATS_ON_TRIAL = 10.0
 _WORK_ON_TRIAL = (1e6, 4e6, 16e6)
 _NEARLY = 1.3
 _WORK_PER_TRIAL, _USUAL_NATS = 120, 48
-_MIDDLES = (0.47, 0.52, 0.44, 0.55, 0.49)
-"""For each run, so that no two have a node in common."""
+_RUNS = ((0.47, 8), (0.52, 10), (0.44, 9), (0.55, 11), (0.49, 10))
+"""Their middles and their glances, so that each has other nodes than the last."""
 _GROWTH = 1.1
+_LARGEST_M = 1e15
 _SMALLEST = 1e-140
 
 
@@ -42,6 +43,8 @@ class Nest:
 
     def __init__(self, problem: Problem, m: sp.Expr, nats: float, budget: Budget) -> None:
         self._problem, self._nats, self._budget, self._arithmetic = problem, nats, budget, Arb(BITS)
+        if m > _LARGEST_M:
+            raise Unresolved("the valley is too narrow for doubles")
         self._runs: dict[int, list[Numbers]] = {}
         with self._arithmetic.scope(), np.errstate(all="ignore"):
             self._heights, self._size = Heights(problem, m), 1.0
@@ -61,7 +64,9 @@ class Nest:
                 self._budget.foresee(0)
                 trial = Budget(_NEARLY * found[0][0] if found else most)
                 try:
-                    self._weigh(planner := Planner(ranges_of(problem), self._heights, _MIDDLES[0]), trial)
+                    self._weigh(
+                        planner := Planner(ranges_of(problem, self._heights.banks), self._heights, *_RUNS[0]), trial
+                    )
                     found = sorted([*found, (trial.spent, planner)], key=lambda pair: pair[0])
                 except OutOfReach as failure:
                     orders = [other for other in orders if other is not problem or isinstance(failure, OverBudget)]
@@ -91,18 +96,18 @@ class Nest:
         """Of the outermost range. A singularity that a few digits do not feel can spoil one order and not the next."""
         nats = self._nats + SAFETY + 1
         floors = np.array([self._size * math.exp(-nats)])
-        while True:
-            work, planner = self._candidates[0]
-            left = self._budget.allowed - self._budget.spent
-            trial = Budget(min(left, _WORK_PER_TRIAL * work / 2) if len(self._candidates) > 1 else left)
-            try:
-                return planner, planner.plan(frame_at(Double(), [{}], 20, 60, trial), floors, nats, is_final=True)
-            except OutOfReach:
-                if len(self._candidates) == 1 or trial.spent > left:
-                    raise
-                del self._candidates[0]
-            finally:
-                self._budget.spent += trial.spent
+        for patience in (0.5, 1.5, math.inf):
+            for work, planner in self._candidates:
+                left = self._budget.allowed - self._budget.spent
+                trial = Budget(min(left, patience * _WORK_PER_TRIAL * work) if len(self._candidates) > 1 else left)
+                try:
+                    return planner, planner.plan(frame_at(Double(), [{}], 20, 60, trial), floors, nats, is_final=True)
+                except OutOfReach:
+                    if len(self._candidates) == 1 or trial.spent > left:
+                        raise
+                finally:
+                    self._budget.spent += trial.spent
+        raise Unresolved("the lines do not converge")
 
     @property
     def _plan(self) -> Plan:
@@ -111,13 +116,14 @@ class Nest:
     def free_energy(self) -> FreeEnergy:
         """Where rounding or the last run leaves it short, its error says so."""
         with self._arithmetic.scope(), np.errstate(all="ignore"):
+            self._budget.foresee(self.likely_work / 2 * (not self._runs))
             for k in range(len(self._plan.heavy)):
                 while len(self._runs.setdefault(k, [])) < 2:
                     self._run(k)
             while self._runs:
                 gaps = {k: self._gap(runs) for k, runs in self._runs.items()}
                 worst = max(gaps, key=gaps.__getitem__)
-                if sum(gaps.values()) < math.exp(-self._nats) / 2 or len(self._runs[worst]) == len(_MIDDLES):
+                if sum(gaps.values()) < math.exp(-self._nats) / 2 or len(self._runs[worst]) == len(_RUNS):
                     break
                 self._run(worst)
             mass, moment = total = self._total
@@ -143,7 +149,10 @@ class Nest:
 
     def _run(self, k: int) -> None:
         turn, plan = len(self._runs[k]), self._plan
-        planner, nats = replace(self._planned[0], middle=_MIDDLES[turn]), self._nats + SAFETY + 1 + 2 * turn
+        planner, nats = (
+            Planner(self._planned[0].ranges, self._heights, *_RUNS[turn]),
+            self._nats + SAFETY + 1 + 2 * turn,
+        )
         sums, outer = Sums(planner, self._exact, self._rough, nats, _GROWTH**turn), Pairs.exactly(np.empty((0, 1)))
         found = sums.over(plan.heavy[np.array([k])], outer, ONE[0], plan.allowed * math.exp(-2 * turn))
         if not self._arithmetic.finite(found).all():

@@ -46,11 +46,12 @@ class Plan:
 
 @dataclass(frozen=True)
 class Planner:
-    """For the first of these nested ranges. A panel is halved at this `middle` share."""
+    """For the first of these nested ranges. The first look has the order `glance`, and halves meet at `middle`."""
 
     ranges: Sequence[Range]
     heights: Heights
     middle: float
+    glance: int
 
     @property
     def inner(self) -> "Planner":
@@ -62,7 +63,7 @@ class Planner:
         Only a final plan has heavy panels. Any other is as good as the noise of doubles allows.
         """
         own, is_outer = self.ranges[0], len(self.ranges) > 1
-        pending = own.pieces(frame, floors / 4, LOOKS[0])
+        pending = own.pieces(frame, floors / 4, self.glance)
         sums, errors, settled, seen = np.zeros((4, self.heights.count + len(self.ranges) - 1, frame.size))
         heavy, faces, allowed = [pending[pending.line < 0]], np.zeros(frame.size), floors / 4 + seen[1:]
         for turn in range(_MOST_ROUNDS):

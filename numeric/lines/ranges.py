@@ -17,7 +17,7 @@ from numeric.pairs import Pairs, chosen
 from numeric.problem import Axis, Problem
 from numeric.scatter import unit_of
 from numeric.stable import stabilised
-from numeric.switches import Switches, derivative, factored, landmarks, projected, switches
+from numeric.switches import Switches, derivative, factored, landmarks, projected, solutions, switches
 
 _HIGHEST_ROOT = 10
 _STRIDE = 1.4
@@ -137,12 +137,14 @@ class Range:
         return density
 
 
-def ranges_of(problem: Problem) -> list[Range]:
+def ranges_of(problem: Problem, banks: Switches) -> list[Range]:
     """Outermost first. Where a valley meets another or an end, the next range has a mark but no kink."""
     ranges, kinks = list[Range](), switches(problem.potential)
     for j, axis in reversed(list(enumerate(problem.axes))):
         kinks = tuple(dict.fromkeys(kinks + switches(axis.density)))
-        ranges.insert(0, Range(axis, problem.axes[:j], kinks, sum(problem.switches[j], ())))
+        marks = sum(problem.switches[j], tuple(f for f in banks if solutions(f, axis.variable)))
+        ranges.insert(0, Range(axis, problem.axes[:j], kinks, marks))
+        banks = tuple(f for f in banks if not f.has(axis.variable))
         kinks = projected(kinks, axis.variable, axis.ends, near=False) if j else ()
     return ranges
 
