@@ -50,9 +50,10 @@ class Look:
             prior, rates = prior * np.where(is_rooted, rates, 1), np.where(is_rooted, 1, rates)
             prior[[0, -1]] = np.where(rooted, np.abs(rule.to_ends @ prior), prior[[0, -1]])
         values, errors = inner(nodes, prior)
-        weights = _FAINTNESS * own.is_kink(panels.cuts) * np.where(panels.cuts < 2, 1, own.unit * density[[0, -1]])
+        odds = own.unit * density[[0, -1]]
+        weights = _FAINTNESS * own.is_kink(panels.cuts) * np.where(panels.cuts < 2, 1, odds / (1 + odds))
         faces = (values[:, [0, -1]] * weights).sum(axis=1)
-        values *= prior
+        _weigh(values, prior, rule)
         sums, largest = rule.weights @ (values if rates.size == 1 else values * rates), np.abs(values).max(axis=1)
         _mend_cusps(values, rule, panels, (np.abs(panels.power) > 1) & ~is_rooted, largest * np.sqrt(blur / spans))
         # Where two faces meet, they count as one.
@@ -71,6 +72,16 @@ class Look:
     @classmethod
     def joined(cls, parts: "list[Look]") -> "Look":
         return cls(*(np.concatenate(field, -1) for field in zip(*(vars(p).values() for p in parts), strict=True)))
+
+
+def _weigh(values: Floats, prior: Floats, rule: Rule) -> None:
+    """Where the prior vanishes at an end, it would hide a peak there. What is amiss gets the first node's prior."""
+    lacking = np.where(prior[[0, -1]] < prior[[1, -2]] / 2, prior[[1, -2]], 0)
+    heights = values[..., at := np.flatnonzero(lacking.any(axis=0))]
+    values *= prior
+    for k, amiss in zip((0, -1), np.moveaxis(heights[:, [0, -1]] - rule.to_ends @ heights, 1, 0), strict=True):
+        is_peak = heights[:, k] > heights[:, 1 + 3 * k]
+        values[:, k, at] += np.where(is_peak, amiss.clip(0, heights[:, k]), 0) * lacking[k, at]
 
 
 def _mend_cusps(values: Floats, rule: Rule, panels: Panels, is_crowded: Mask, rises: Floats) -> None:

@@ -61,6 +61,10 @@ class Spectra:
         sizes = (envelope.take(at + degree * values.shape[2]) for degree in (0, self._last // 2, self._last))
         top, middle, self._bottom = (np.log(np.maximum(size, floor)) for size in sizes)
         self._rate = np.maximum((middle - self._bottom) / (self._last - self._last // 2).clip(1), 1e-3)
+        if doubted:
+            late, lengths = envelope.take(at + 3 * self._last // 4 * values.shape[2]), self._last - 3 * self._last // 4
+            lately = (np.log(np.maximum(late, floor)) - self._bottom) / lengths.clip(1)
+            self._rate = np.where(lengths > 3, np.clip(lately, 0.7 * self._rate, self._rate), self._rate)
         self._is_slowing = (self._last > 7) & (self._rate * (self._last // 2) < 0.6 * (top - middle))
         self.wanted, self._seen = top - np.log(allowed), top - self._bottom
 
