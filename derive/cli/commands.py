@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
+from derive.cli.version import with_version
 from derive.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ app = typer.Typer(
     help="Derive the dimension d of a statistical model, for which I_m ~ d ln m, and confirm it at high precision."
     "\n\nStart with:  derive run bernoulli",
     epilog="Exit status: 0 done, 1 contradicted, 2 bad input, 3 short of a full answer.",
+    callback=with_version,
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,

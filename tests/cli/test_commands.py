@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -125,6 +126,12 @@ def test_help_loads_no_mathematics():
     done = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True)
     assert "dimension" in done.stdout
     assert not re.search("sympy|numpy|flint", done.stderr)
+
+
+def test_the_version_is_that_of_the_project():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    done = subprocess.run([*COMMAND, "--version"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, f"derive {project['version']}\n")
 
 
 def test_models_lists_and_prints():
