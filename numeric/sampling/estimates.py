@@ -35,7 +35,7 @@ _LEAST_EFFICIENCY = 0.04
 _MOST_CORRECTION = 0.3
 _NEAR_CEILING = 0.6
 _PLAIN = 4.0
-"""Up to this m, no part of the prior that the particles miss can outweigh the plateau."""
+"""Up to this energy of a plateau, no part of the prior that the particles miss can outweigh it."""
 
 
 @dataclass
@@ -47,16 +47,6 @@ class _Found:
     z: Floats
     is_lost: bool = False
     missed: Floats | float = 0.0
-
-
-@dataclass(frozen=True)
-class _Pooled:
-    """The particles of both populations with their weights at m, and the least variance of the F that they give."""
-
-    z: Floats
-    energy: Floats
-    weights: Floats
-    variance: Floats
 
 
 class Sampler:
@@ -92,32 +82,31 @@ class Sampler:
             return self._found(m, np.random.default_rng([*self._seed, 0, 1]))[0].z
 
     def _cloud(self, m: float, rng: Generator) -> Cloud:
-        if m > _PLAIN and self._twin:
-            # Where Δ rounds to 1 and its logarithm has no closed form, the twin may have no particle to start from.
+        if (ceiling := self.target.ceiling) and m * ceiling > _PLAIN and self._uncapped:
+            # Where Δ rounds to c and the logarithm has no closed form, there may be no particle to start from.
             with suppress(TooFewParticles):
-                return poisson_mixture(self._twin, m, rng)
+                return poisson_mixture(self._uncapped, m * ceiling, rng)
         return climbed(self._climb, m)
 
     @cached_property
-    def _twin(self) -> Climb | None:
-        """None unless most of the prior is near the ceiling of Δ. Elsewhere the twin has the same plateaus."""
-        twin, draws = self.target.twin, self._climb.below(1e-300).z[:, 0, :16]
-        if twin is None or np.median(self.target.energy(draws, 1.0)) < _NEAR_CEILING:
+    def _uncapped(self) -> Climb | None:
+        """None unless most of the prior is near the ceiling of Δ. Elsewhere this climb would meet the same plateaus."""
+        ceiling, draws = self.target.ceiling, self._climb.start.z[:, 0, :16]
+        if ceiling is None or np.median(self.target.energy(draws, 1.0)) < _NEAR_CEILING * ceiling:
             return None
-        return Climb(twin, self._particles, self._seed)
+        return Climb(self.target.uncapped(), self._particles, self._seed)
 
     def _found(self, m: float, rng: Generator) -> tuple[_Found, bool]:
-        cloud = self._cloud(m, rng)
-        z, variance = cloud.z.reshape(len(cloud.z), -1, cloud.z.shape[-1]), cloud.variance.mean(axis=1)
-        weights = (cloud.weights * weighed(cloud.log_mass)[1][..., None]).reshape(z.shape[:2])
-        found = _Found(*_jackknifed(cloud.log_mass, cloud.slope), self._kept(z, weights, rng))
-        before, energy = found.values[0].copy(), cloud.energy.reshape(weights.shape)
-        self._fit(found, _Pooled(z, energy, weights, variance / 2), m, rng)
-        if basins := missed_basins(self.target, m, energy, weights, rng):
+        twins = self._cloud(m, rng)
+        cloud = twins.pooled()
+        found = _Found(*_jackknifed(twins.log_mass, twins.slope), self._kept(cloud.z, cloud.weights, rng))
+        before = found.values[0].copy()
+        self._fit(found, cloud, m, rng)
+        if basins := missed_basins(self.target, m, cloud.energy, cloud.weights, rng):
             self._join(found, basins, m, rng)
-        return found, bool(np.mean(before - found.values[0] > 0.5 + 6 * variance**0.5) > 0.1)
+        return found, bool(np.mean(before - found.values[0] > 0.5 + 6 * (2 * cloud.variance) ** 0.5) > 0.1)
 
-    def _fit(self, found: _Found, cloud: _Pooled, m: float, rng: Generator) -> None:
+    def _fit(self, found: _Found, cloud: Cloud, m: float, rng: Generator) -> None:
         """Replace the climb's values by those from a mixture, wherever that does better."""
         mixtures = [mixture_of(own) for own in cloud.z]
         rows = np.flatnonzero([len(mixture) for mixture in mixtures])

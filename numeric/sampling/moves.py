@@ -5,6 +5,7 @@ the free energy, so each is fitted to the twin. Arrays have the shape (integrals
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -13,6 +14,7 @@ from numeric.arithmetic import Floats, Mask
 from numeric.sampling.target import Target
 
 _BOLD_SHARE = 0.15
+_BINS = 16
 
 
 def root_of_covariance(centred: Floats) -> Floats:
@@ -54,7 +56,8 @@ class Walk:
 
     def mix(self, most: int | None = None) -> None:
         """Until the energies have forgotten where they began. The moves that change them most are tried most."""
-        moves, start, dimension = (self._shaped, self._differential, self._single), self.energy.copy(), self.z.shape[-1]
+        moves = self._shaped, self._differential, self._single, self._redrawn
+        start, dimension = self.energy.copy(), self.z.shape[-1]
         gains = np.zeros(len(moves))
         for sweep in range(most or 10 + 2 * dimension):
             chances = (gains / max(gains.max(), 1e-300)) ** 2 + 0.05
@@ -113,6 +116,27 @@ class Walk:
         excess = np.where(bold, 0, self.tried(z).ravel() - 0.4)
         rate = np.bincount(cell, excess, scales.size) / (np.bincount(cell, None, scales.size) + 2)
         self.scales.single = np.minimum(scales + 4 * rate.reshape(scales.shape), 2)
+
+    def _redrawn(self) -> None:
+        """One coordinate afresh, from the twin's histogram of it. A step would seldom hit a well beside a plateau."""
+        shape, z = self.prior.shape, self.z.copy()
+        which = self.rng.integers(z.shape[-1], size=shape)
+        cell = np.arange(len(z))[:, None, None], np.arange(2)[:, None], which
+        edges, old = self._edges[cell], np.take_along_axis(z, which[..., None], 3)
+        # Every bin has the same chance, so the proposal's density is inverse to the bin's width.
+        here, there = (old >= edges).sum(axis=3, keepdims=True) - 1, self.rng.integers(_BINS, size=old.shape)
+        widths = np.diff(edges, axis=3)
+        before, after = (np.take_along_axis(widths, np.clip(k, 0, _BINS - 1), 3) for k in (here, there))
+        new = np.take_along_axis(edges, there, 3) + after * self.rng.random(old.shape)
+        possible = (here >= 0) & (here < _BINS) & (after > 0)
+        np.put_along_axis(z, which[..., None], np.where(possible, new, old), 3)
+        self.tried(z, (np.log(np.where(possible, after, 1)) - np.log(np.where(possible, before, 1)))[..., 0])
+
+    @cached_property
+    def _edges(self) -> Floats:
+        """The twin's quantiles, of the shape (integrals, 2, coordinates, bins + 1)."""
+        places = np.linspace(0, self.z.shape[-2] - 1, _BINS + 1).round().astype(int)
+        return np.sort(np.swapaxes(self.z[:, ::-1], 2, 3), axis=3)[..., places]
 
 
 def _correlation(a: Floats, b: Floats) -> float:

@@ -42,8 +42,11 @@ class Target(Protocol):
     def is_final(self) -> bool: ...
 
     @property
-    def twin(self) -> "Target | None":
-        """For the energy mΔ with a Hellinger distance Δ ≤ 1: the same with -m ln(1 - Δ), which has no such ceiling."""
+    def ceiling(self) -> float | None:
+        """A c with Δ ≤ c, for an energy mΔ that may level off there."""
+
+    def uncapped(self) -> "Target":
+        """The same with the energy -m ln(1 - Δ/c), which has no such ceiling."""
 
     def only(self, rows: Indices) -> "Target":
         """Some of the integrals."""

@@ -50,6 +50,11 @@ class Climb:
         self._stages = [Stage(0, 0.0, first, z, nothing, nothing[..., 0], nothing[..., 0], Scales.initial(z))]
         self._failure: tuple[float, TooFewParticles | BeyondDoubles] | None = None
 
+    @property
+    def start(self) -> Stage:
+        """The draws from the prior."""
+        return self._stages[0]
+
     def below(self, m: float) -> Stage:
         """The last stage before m."""
         if self._failure and m > self._failure[0]:
@@ -89,7 +94,7 @@ class Climb:
         z, energy = np.take_along_axis(stage.z, chosen[..., None], 2), np.take_along_axis(energy, chosen, 2)
         step = math.log(m / stage.m) if stage.m else 1.0
         if (
-            m > 1e8 * self._stages[0].following
+            m > 1e8 * self.start.following
             and stage.number % 4 == 0
             and rounding(self.target, z[:, 0], m) > MOST_ROUNDING
         ):

@@ -86,8 +86,10 @@ def test_a_plateau_is_not_taken_for_the_whole_beside_a_thin_ridge():
     truth = poisson_sum(30, lambda k: math.log(stats.norm.pdf(b) @ (1 + k * spread * 1e16 / 4) ** -0.5 / 100))[0]
     assert_covers(sampled(asked, "lower", 30), truth, 3)
     bare = question(three("Normal(0, 1)"), distance="1 - exp(-1e16*(a*exp(b) + c)^2/8)")
+    assert_covers(sampled(bare, "lower", 30), truth, 3)
+    flat = question(three("Normal(0, 1)"), distance="min(1, 1e16*(a*exp(b) + c)^2/8)")
     with pytest.raises(OutOfReach, match="missed the neighbourhood"):
-        sampled(bare, "lower", 30)
+        sampled(flat, "lower", 30)
 
 
 def poisson_sum(m, log_overlap):

@@ -47,7 +47,7 @@ class General(Sampling):
         path: Distance | None = None,
         is_hellinger: bool = False,
     ) -> None:
-        self._is_hellinger = is_hellinger and model.potential is None
+        self._is_hellinger = is_hellinger
         self._model, self._truth, self._distance = model, truth, distance
         self._annealed, self._slack, self._path = annealed, slack, path or distance
         self._given = model.given if isinstance(model, Conditional) else ()
@@ -136,17 +136,39 @@ class General(Sampling):
         )
         rows = np.arange(size.integrals)
         target = Posterior(self._chart, truth, uniforms, rows, path, finals, self._slack, self._annealed)
-        if not self._is_hellinger:
+        if (ceiling := self._ceiling) is None or (self._annealed and ceiling != 1):
             return target
         logged = Potential(self._bhattacharyya, (), stars, truth, 1, rng) if exact and self._bhattacharyya else None
-        return replace(target, is_hellinger=True, bhattacharyya=logged)
+        if ceiling != 1 and logged is None:
+            return target
+        return replace(target, ceiling=None if self._annealed else float(ceiling), bhattacharyya=logged)
+
+    @cached_property
+    def _ceiling(self) -> sp.Expr | None:
+        """1 for a Hellinger distance, and c for a given potential that is c less something that is never negative."""
+        if not self._is_hellinger or self._model.potential is None:
+            return sp.S.One if self._is_hellinger else None
+        scale, core = self._scale_and_core
+        top: sp.Expr = scale * core.as_independent(*core.free_symbols, as_Add=True)[0]
+        return top if top.is_positive and self._model.pair_domain.nonnegative(self._overlap(top)) else None
+
+    def _overlap(self, ceiling: sp.Expr) -> sp.Expr:
+        """1 - Δ/c."""
+        scale, core = self._scale_and_core
+        return 1 - sp.Add(*(scale / ceiling * term for term in sp.Add.make_args(core)))
+
+    @cached_property
+    def _scale_and_core(self) -> tuple[sp.Expr, sp.Expr]:
+        scale, core = self._distance.formula.as_independent(*self._distance.formula.free_symbols, as_Add=False)
+        return scale, core
 
     @cached_property
     def _bhattacharyya(self) -> Distance | None:
-        """-ln(1 - Δ) as a sum over the factors of the overlap, if that is a product or a power."""
-        if self._distance.closed is None or (overlap := 1 - self._distance.closed).is_Add or overlap.has(sp.Piecewise):
+        """-ln(1 - Δ/c) as a sum over the factors of the overlap, if that is a product or a power."""
+        if self._distance.closed is None or self._ceiling is None:
             return None
-        return Distance.of(-logarithm(overlap, Domain()))
+        overlap = self._overlap(self._ceiling)
+        return None if overlap.is_Add or overlap.has(sp.Piecewise) else Distance.of(-logarithm(overlap, Domain()))
 
     def at_truth(self, slack: float) -> float:
         """The typical potential at w = w*, which is the price of this slack."""

@@ -30,8 +30,8 @@ class Posterior:
     """The particles climb under `path`. If there are `finals`, two estimates of the true potential, these replace it.
 
     `truth` holds each w*, which `uniforms` would draw, and `rows` are those in use.
-    `slack` gives Q its δ or r at each m. With `annealed`, the potential is -ln(1 - Δ). If the path
-    `is_hellinger`, `bhattacharyya` may give that in a form that still has a value where Δ rounds to 1.
+    `slack` gives Q its δ or r at each m. With `annealed`, the potential is -ln(1 - Δ). If the path has
+    a `ceiling` c, `bhattacharyya` may give -ln(1 - Δ/c) in a form that still has a value where Δ rounds to c.
     """
 
     chart: Chart
@@ -42,7 +42,7 @@ class Posterior:
     finals: tuple[Function, ...] = ()
     slack: Callable[[float], float] | None = None
     annealed: bool = False
-    is_hellinger: bool = False
+    ceiling: float | None = None
     bhattacharyya: Function | None = None
 
     @property
@@ -53,9 +53,8 @@ class Posterior:
     def is_final(self) -> bool:
         return not self.finals
 
-    @property
-    def twin(self) -> "Posterior | None":
-        return replace(self, annealed=True, finals=()) if self.is_hellinger and not self.annealed else None
+    def uncapped(self) -> "Posterior":
+        return replace(self, annealed=True, finals=(), ceiling=None)
 
     def only(self, rows: Indices) -> "Posterior":
         return replace(self, rows=self.rows[rows])
