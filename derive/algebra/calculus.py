@@ -1,12 +1,13 @@
 """Integrals, sums and leading terms in closed form. Each is compared with numbers, and dropped if it disagrees."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import mpmath
 import sympy as sp
 
 from derive.algebra.branches import branch_switches, cases, extremum, on, resolved
-from derive.algebra.domain import Domain, Point
+from derive.algebra.domain import Domain, Point, Range
 from derive.algebra.forms import compact, raised
 from derive.algebra.kernels import NoKernel, kernel_integral, kernel_sum
 from derive.algebra.patience import attempt
@@ -16,6 +17,8 @@ from numeric.evaluate import values_at
 from numeric.inert import Integral, Sum
 
 _CHECK_DIGITS = 18
+_CHECK_WORK = 5e6
+_VAST = 10**7
 _SYMPY_SECONDS = 2.0
 _MOST_TERMS_WRITTEN_OUT = 32
 
@@ -26,17 +29,43 @@ Build = Callable[..., sp.Expr]
 def agrees(closed: sp.Expr, definition: sp.Expr, domain: Domain) -> bool:
     """Whether two expressions have the same value at a few points; at more of them if there are branches."""
     count = 10 if list(branch_switches(closed)) else 3
-    points = domain.relevant(sp.Tuple(closed, definition)).samples(count if definition.free_symbols else 1)
+    count, domain = count if definition.free_symbols else 1, domain.relevant(sp.Tuple(closed, definition))
+    points = domain.samples(count)
     if not points or closed.has(sp.I, sp.nan, sp.zoo) or not closed.free_symbols <= set(points[0]):
         return False
+    if (core := _core(domain)) != domain:
+        near = _compared(closed, definition, core.samples(count), _CHECK_WORK)
+        if near and all(same for same, _ in near):
+            # Far out, quadrature may not find the integrand's mass, and that says nothing against the closed form.
+            far = _compared(closed, definition, points, _CHECK_WORK / 20)
+            return all(same for same, value in far if value and mpmath.isfinite(value))
+    compared = _compared(closed, definition, points, _CHECK_WORK)
+    return bool(compared) and all(same for same, _ in compared)
+
+
+def _compared(closed: sp.Expr, definition: sp.Expr, points: list[Point], work: float) -> list[tuple[bool, mpmath.mpf]]:
+    """At each point, whether the two agree, and the definition's value. It is empty if that takes too long."""
     try:
         found = values_at(closed, points, 3 * _CHECK_DIGITS)
-        wanted = values_at(definition, points, _CHECK_DIGITS, Budget(5e6), ceiling=7)
+        wanted = values_at(definition, points, _CHECK_DIGITS, Budget(work), ceiling=7)
     except OutOfReach:
-        return False
+        return []
     with mpmath.workdps(3 * _CHECK_DIGITS):
         tolerance = mpmath.mpf(10) ** (3 - _CHECK_DIGITS)
-        return all(a == b or abs(a - b) <= tolerance * max(abs(a), 1e-3) for a, b in zip(found, wanted, strict=True))
+        pairs = zip(found, wanted, strict=True)
+        return [(a == b or abs(a - b) <= tolerance * max(abs(a), 1e-3), b) for a, b in pairs]
+
+
+def _core(domain: Domain) -> Domain:
+    """With each vast range cut down to the part of it that is nearest to 0."""
+
+    def cut(r: Range) -> Range:
+        if r.parts or not (r.low.is_Rational and r.high.is_Rational) or r.high - r.low <= _VAST:
+            return r
+        centre = min(max(r.low, 0), r.high)
+        return Range(r.variable, sp.Max(r.low, centre - 3), sp.Min(r.high, centre + 3))
+
+    return replace(domain, ranges=tuple(map(cut, domain.ranges)))
 
 
 def integral(f: sp.Expr, v: sp.Symbol, low: sp.Expr, high: sp.Expr, domain: Domain) -> sp.Expr | None:

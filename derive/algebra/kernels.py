@@ -14,9 +14,11 @@ import sympy as sp
 
 from derive.algebra.domain import Domain
 from derive.algebra.forms import compact, raised, shortest
+from numeric.inert import gamma
 from numeric.switches import factored
 
 _MOST_TERMS = 200
+_MOST_TRIALS = 1000
 
 
 class NoKernel(Exception):
@@ -150,6 +152,8 @@ def _elementary(shape: _Shape, v: sp.Symbol, low: sp.Expr, high: sp.Expr, domain
     n = shape.powers.get(v, sp.S.Zero)
     if shape.logs or shape.rest != 1 or set(shape.powers) - {v} or not (n.is_Integer and n >= 0):
         raise NoKernel
+    if n > _MOST_TERMS and shape.exponent.has(v):
+        raise NoKernel
     a, b, c = _polynomial(shape.exponent, v, 2)
     if c == 0 and b == 0:
         if sp.oo in (high, -low):
@@ -225,7 +229,7 @@ def _from_origin(shape: _Shape, t: sp.Symbol, low: sp.Expr, high: sp.Expr, domai
 
 
 def _beta(a: sp.Expr, b: sp.Expr) -> sp.Expr:
-    return sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b)
+    return gamma(a) * gamma(b) / gamma(a + b)
 
 
 def _binomial_in(f: sp.Expr, t: sp.Symbol) -> tuple[sp.Expr, sp.Expr, sp.Expr]:
@@ -252,7 +256,7 @@ def _gamma(
     if ends == (0, sp.oo):
         _require(domain, order)
         free = sp.Dummy("s", positive=True)
-        value = (sp.gamma(free) * (-b) ** -free).diff(free, n).xreplace({free: order})
+        value = (gamma(free) * (-b) ** -free).diff(free, n).xreplace({free: order})
         return sp.exp(a) * value / (direction * k ** (n + 1))
     if n or not (order.is_Integer and order > 0):
         raise NoKernel
@@ -326,10 +330,14 @@ def _generating_function(
     """exp(constant) Σ weight(k) z^k from 0 to `last`, told apart by (k + 1) weight(k + 1)/weight(k) = a + b k."""
     if weight.has(sp.Piecewise):
         raise NoKernel
-    growth = sp.hypersimp(weight, k) if weight.has(k) else sp.S.One
+    # SymPy would multiply out the factorial of a large number of trials.
+    trials = {
+        n: sp.Dummy("n") for n, _ in (f.args for f in weight.atoms(sp.binomial)) if n.is_Integer and n > _MOST_TRIALS
+    }
+    growth = sp.hypersimp(weight.xreplace(trials), k) if weight.has(k) else sp.S.One
     if growth is None:
         raise NoKernel
-    a, b = _polynomial(sp.cancel(growth * (k + 1)), k, 1)
+    a, b = _polynomial(sp.cancel(growth.xreplace({name: n for n, name in trials.items()}) * (k + 1)), k, 1)
     first = weight.xreplace({k: sp.S.Zero})
     if last != sp.oo:
         if b == 0 or factored(a + b * last) != 0:

@@ -18,7 +18,7 @@ from derive.algebra.calculus import agrees, integral_of, summation
 from derive.algebra.domain import Domain, Point
 from derive.algebra.forms import compact, logarithm, raised, with_fewest_branches
 from derive.algebra.kernels import NoKernel, terms_of
-from derive.distance.locations import with_named_locations
+from derive.distance.locations import with_named_locations, with_named_positives
 from derive.distance.outcomes import Outcome, Scenario, scenarios, within
 from derive.model.scalars import Scalars
 from numeric.inert import Integral, Sum, nesting
@@ -88,14 +88,28 @@ def _hellinger(model: Scalars, truth: tuple[tuple[sp.Symbol, sp.Expr], ...] | No
     locals_ = []
     for scenario in scenarios(model):
         here = domain + scenario.domain
-        each = [
-            squared_hellinger(p, q, here) for p, q in zip(scenario.outcomes(star), scenario.outcomes(), strict=True)
-        ]
+        pairs = zip(scenario.outcomes(star), scenario.outcomes(), strict=True)
+        each = [_closing(squared_hellinger, p, q, scenario.positives(star), here) for p, q in pairs]
         closed = None
         if all(local.closed is not None for local in each):
             closed = compact(1 - sp.Mul(*(1 - local.closed for local in each)), here)  # type: ignore[operator]
         locals_.append((scenario, closed, _either([e.stable for e in each]), _either([e.definition for e in each])))
     return _averaged(locals_, domain)
+
+
+def _closing(
+    local: Callable[[Outcome, Outcome, Domain], _Local],
+    p: Outcome,
+    q: Outcome,
+    positives: list[sp.Expr],
+    domain: Domain,
+) -> _Local:
+    """The distance, closed also where only the proof that an argument is positive was lacking."""
+    found = local(p, q, domain)
+    if found.closed is not None:
+        return found
+    (near, far), names, wider = with_named_positives((p, q), positives, domain)
+    return replace(found, closed=local(near, far, wider).substituted(names).closed) if names else found
 
 
 def _either(distances: list[sp.Expr]) -> sp.Expr:
@@ -284,7 +298,7 @@ def relative_entropy(
     for scenario in scenarios(model):
         laws = scenario.outcomes(star), scenario.outcomes()
         each = [
-            _relative_entropy(p, q, domain + scenario.domain)
+            _closing(_relative_entropy, p, q, scenario.positives(star), domain + scenario.domain)
             for p, q in zip(*(repair(*laws) if repair else laws), strict=True)
         ]
         closed = None if any(e.closed is None for e in each) else sp.Add(*(e.closed for e in each))

@@ -95,6 +95,11 @@ class Scenario:
         """The outputs' laws at w, or with `truth` put for w."""
         return [_outcome(output, self, tuple((truth or {}).items())) for output in self.outputs]
 
+    def positives(self, truth: Point) -> list[sp.Expr]:
+        """What the outputs' laws require to be positive, at w and with `truth` put for w."""
+        margins = [need.margin for output in self.outputs for need in output.law.requirements if need.strict]
+        return [*margins, *(margin.xreplace(truth) for margin in margins)]
+
     def possible(self, points: list[Point]) -> list[Point]:
         """Those at which the inputs have a positive density."""
         for _, part in self.inputs:

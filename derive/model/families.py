@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import sympy as sp
-from sympy import Abs, S, exp, gamma, oo, pi, sqrt
+from sympy import Abs, S, exp, oo, pi, sqrt
 
 from derive.model.laws import VALUE, Atom, Continuous, Lattice, Law, Part, Requirement
+from numeric.inert import gamma
 
 y = VALUE
 

@@ -14,6 +14,7 @@ from derive.language.vectors import Array, component, spelled_out, starred, symb
 from derive.model.elaboration import Elaborated, Entry
 from derive.model.families import FAMILIES
 from derive.model.laws import VALUE, Atom, Continuous, Dirichlet, Independent, Lattice, Law, Part, Sphere
+from numeric.inert import gamma
 
 MOST_COMPONENTS = 64
 _MOST_ATOMS = 64
@@ -111,9 +112,8 @@ class Coordinates:
         for i, weight in enumerate(weights[:-1]):
             a, b = weight, sp.Add(*weights[i + 1 :])
             share = FAMILIES["beta"].law(a, b)
-            density = (
-                VALUE ** (a - 1) * (left - VALUE) ** (b - 1) * left ** (1 - a - b) / sp.beta(a, b).rewrite(sp.gamma)
-            )
+            scale = gamma(a + b) / (gamma(a) * gamma(b))
+            density = scale * VALUE ** (a - 1) * (left - VALUE) ** (b - 1) * left ** (1 - a - b)
             self.declare(component(whole, (i,)), Law((Continuous(density, sp.S.Zero, left),), share.requirements))
             left -= component(whole, (i,))
         self.solved[component(whole, (len(weights) - 1,))] = left

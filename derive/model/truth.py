@@ -15,10 +15,12 @@ from derive.language.printing import display
 from derive.language.syntax import parse
 from derive.language.vectors import Array, component, describe, elementwise, spelled_out
 from derive.model.elaboration import Elaborated, Entry, placed, real_number
-from derive.model.laws import VALUE, Atom, Continuous, Dirichlet, Independent, Law, Part, Sphere
+from derive.model.laws import VALUE, Atom, Continuous, Dirichlet, Independent, Lattice, Law, Part, Sphere
 from derive.model.scalars import Scalars, polar_angle
 from numeric.evaluate import values_at
 from numeric.switches import branching
+
+_LARGE_COUNT = 1000
 
 Truth = dict[str, Any]
 """For each entry of the prior, a number or an array."""
@@ -94,7 +96,14 @@ def _holds(part: Part, x: sp.Expr) -> bool:
         within = sign(x - part.low) != -1 and sign(part.high - x) != -1
         return within and any(values_at(part.weight, [{VALUE: t}], 30)[0] != 0 for t in near)
     k = (x - part.shift) / part.scale
-    return bool(k.is_integer and part.low <= k <= part.high and part.weight.xreplace({VALUE: k}) != 0)
+    return bool(k.is_integer and part.low <= k <= part.high and _has_mass(part, k))
+
+
+def _has_mass(part: Lattice, k: sp.Expr) -> bool:
+    """The exact mass of a large count would have millions of digits."""
+    if abs(k) < _LARGE_COUNT or part.weight.free_symbols - {VALUE}:
+        return bool(part.weight.xreplace({VALUE: k}) != 0)
+    return bool(values_at(part.weight, [{VALUE: k}], 30)[0] != 0)
 
 
 def coordinates(model: Elaborated, flat: Scalars, truth: Truth) -> Point:
