@@ -56,8 +56,9 @@ class Walk:
 
     def mix(self, most: int | None = None) -> None:
         """Until the energies have forgotten where they began. The moves that change them most are tried most."""
-        moves = self._shaped, self._differential, self._single, self._redrawn
         start, dimension = self.energy.copy(), self.z.shape[-1]
+        # In a plane, a move of the whole point finds a well about as often as a redrawn coordinate does.
+        moves = [self._shaped, self._differential, self._single] + [self._redrawn] * (dimension > 2)
         gains = np.zeros(len(moves))
         for sweep in range(most or 10 + 2 * dimension):
             chances = (gains / max(gains.max(), 1e-300)) ** 2 + 0.05
