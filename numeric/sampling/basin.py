@@ -16,6 +16,7 @@ from numeric.sampling.moves import Scales, Walk
 from numeric.sampling.target import Target, mean_of, weighed
 
 _MOST_ROUNDS, _SWEEPS = 24, 6
+_SCANNED, _SCAN_POINTS, _LOG_SLIGHT = 2, 8192, -6.0
 _LOG_SPREADING, _LOG_THIN = 0.3, -8.0
 
 
@@ -73,6 +74,23 @@ def missed_basins(target: Target, m: float, energy: Floats, weights: Floats, rng
     plateau, is_thin = (mean - np.sqrt(variance)) * is_level, (log_shrinks < _LOG_THIN) & is_level
     basins = _integrated(target.only(rows), m, rows, z, own, plateau[rows], rng)
     return replace(basins, log_thinness=np.where(is_thin, log_shrinks + 2, -np.inf)[rows])
+
+
+def has_rivals(target: Target, m: float, basins: Basins, among: Mask, rng: Generator) -> bool:
+    """Whether a line along an axis, through the foot of one of these basins, meets another one beyond a barrier."""
+    for k in np.flatnonzero(among[basins.rows])[:_SCANNED]:
+        one, top = target.only(basins.rows[k, None]), basins.tops[k]
+        foot = basins.z[k, np.argmin(np.where(basins.logs[k] > -np.inf, basins.energy[k], np.inf))][None, None]
+        # The mirror image is tried besides, since a well may be far narrower than the gaps between the draws.
+        places = np.concatenate([-foot, one.drawn(rng, _SCAN_POINTS)], axis=1)
+        for axis in np.eye(foot.shape[-1], dtype=bool):
+            line = np.where(axis, places, foot)
+            z = line[:, one.log_prior(line)[0] > one.log_prior(foot)[0] + _LOG_SLIGHT]
+            low = z[:, one.energy(z, m)[0] <= top] if z.size else z
+            # Not halfway, where a third well would lie if they are evenly spaced.
+            if low.size and (one.energy(foot + 0.382 * (low - foot), m) > top + 1).any():
+                return True
+    return False
 
 
 def _log_breadth(z: Floats) -> Floats:

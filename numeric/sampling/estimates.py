@@ -13,7 +13,8 @@ import numpy as np
 from numpy.random import Generator
 
 from numeric.arithmetic import Floats
-from numeric.sampling.basin import Basins, missed_basins
+from numeric.effort import OutOfReach
+from numeric.sampling.basin import Basins, has_rivals, missed_basins
 from numeric.sampling.clouds import Cloud, climbed, poisson_mixture
 from numeric.sampling.mixtures import log_density, mixture_of, refitted, tried
 from numeric.sampling.target import (
@@ -46,6 +47,7 @@ class _Found:
     bias: Floats
     z: Floats
     is_lost: bool = False
+    is_partial: bool = False
     missed: Floats | float = 0.0
 
 
@@ -63,6 +65,8 @@ class Sampler:
             found, guided = self._found(m, np.random.default_rng([*self._seed, int(np.float64(m).view(np.uint64)), 1]))
             if found.is_lost:
                 raise TooFewParticles("the particles have missed the neighbourhood of the true parameter")
+            if found.is_partial:
+                raise OutOfReach("Δ has several zeros in a plateau, and the particles cannot find them all")
             if np.abs(found.bias[0]).mean() > _MOST_CORRECTION or not np.isfinite(found.values).all():
                 raise TooFewParticles("independent populations disagree too much")
             if (noise := rounding(self.target, found.z, m)) > MOST_ROUNDING:
@@ -104,7 +108,10 @@ class Sampler:
         self._fit(found, cloud, m, rng)
         if basins := missed_basins(self.target, m, cloud.energy, cloud.weights, rng):
             self._join(found, basins, m, rng)
-        return found, bool(np.mean(before - found.values[0] > 0.5 + 6 * (2 * cloud.variance) ** 0.5) > 0.1)
+        led = before - found.values[0] > 0.5 + 6 * (2 * cloud.variance) ** 0.5
+        guided = bool(led.mean() > 0.1)
+        found.is_partial = guided and basins is not None and has_rivals(self.target, m, basins, led, rng)
+        return found, guided
 
     def _fit(self, found: _Found, cloud: Cloud, m: float, rng: Generator) -> None:
         """Replace the climb's values by those from a mixture, wherever that does better."""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from numeric.effort import OutOfReach
 from tests.support import bound, question
 
 pytestmark = pytest.mark.slow
@@ -32,3 +33,18 @@ def test_particles_leave_the_plateau_of_each_saturating_output(seed):
     asked = question("w = Uniform(-10, 10, size=8)", "y = Normal(tanh(w^2), 1)", at="w=1/2")
     number = bound(asked, "lower", 90, sample=True, seed=seed)
     assert abs(number.value - truth) <= number.error < 0.3
+
+
+@pytest.mark.parametrize("well", ["12*(w[i]^2 - w_star[i]^2)^2", "12*(w[i] - w_star[i])^2*(w[i] - 3)^2"])
+def test_one_well_in_a_flat_plateau_is_not_taken_for_all(well):
+    """There are 2^6 wells of like mass, so the one at w* alone would put F several nats too high."""
+    asked = question("w = Normal(0, 3, size=6)", at="w=1", distance=f"min(1, sum({well} for i in range(6)))")
+    with pytest.raises(OutOfReach, match="several zeros"):
+        bound(asked, "lower", 300, sample=True)
+
+
+def test_a_lone_well_in_a_flat_plateau():
+    """The plateau weighs exp(-300), so the integral is a Gaussian one."""
+    asked = question("w = Normal(0, 3, size=6)", distance="min(1, 50*dot(w, w))")
+    number = bound(asked, "lower", 300, sample=True)
+    assert abs(number.value - 3 * np.log(1 + 2 * 9 * 50 * 300)) <= number.error < 0.1
