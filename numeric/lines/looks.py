@@ -11,10 +11,8 @@ from numeric.lines.panels import Panels
 from numeric.lines.ranges import Range
 from numeric.lines.spectra import Rule, rule_of
 
-_FAINTNESS = 1e-11
-"""A layer that is stronger than this shows in the mass itself."""
-
 _HIDDEN = 60
+"""A layer so many times the noise shows in the mass itself."""
 _FEW_NODES = 12
 _STEEP = 6.0
 
@@ -51,7 +49,7 @@ class Look:
             prior[[0, -1]] = np.where(rooted, np.abs(rule.to_ends @ prior), prior[[0, -1]])
         values, errors = inner(nodes, prior)
         odds = own.unit * density[[0, -1]]
-        weights = _FAINTNESS * own.is_kink(panels.cuts) * np.where(panels.cuts < 2, 1, odds / (1 + odds))
+        weights = own.is_kink(panels.cuts) * np.where(panels.cuts < 2, 1, odds / (1 + odds))
         faces = (values[:, [0, -1]] * weights).sum(axis=1)
         _weigh(values, prior, rule)
         sums, largest = rule.weights @ (values if rates.size == 1 else values * rates), np.abs(values).max(axis=1)
