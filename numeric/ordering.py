@@ -13,6 +13,9 @@ from numeric.problem import Problem
 from numeric.substitution import needs
 from numeric.switches import derivative, irreducible, solutions, switches
 
+SEARCH = 10
+"""The hardness of zeros that have no formula. Others count one each."""
+
 
 @lru_cache(maxsize=64)
 def in_best_order(problem: Problem) -> Problem:
@@ -36,4 +39,4 @@ def _hardness(function: sp.Expr, variable: sp.Symbol) -> int:
     if not derivative(function, variable).has(variable):
         return 0
     roots = solutions(function, variable)
-    return 10 if roots is None else len(roots)
+    return SEARCH if roots is None else len(roots)

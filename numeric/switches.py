@@ -13,6 +13,7 @@ from numeric.stable import divergence, root_gap, sigmoid
 
 Switches = tuple[sp.Expr, ...]
 _MOST_BRANCHES = 64
+_MOST_CONSTANTS = 2
 
 
 def derivative(expression: sp.Expr, variable: sp.Symbol) -> sp.Expr:
@@ -362,7 +363,10 @@ def _resultant(first: sp.Expr, second: sp.Expr, variable: sp.Symbol) -> sp.Expr 
     if not all(f.is_polynomial() and is_small(f, 200) for f in (first, second)):
         return None
     degrees = sp.degree(first, variable), sp.degree(second, variable)
-    return sp.resultant(first, second, variable) if min(degrees) > 1 and math.prod(degrees) <= 16 else None
+    # With many irrational coefficients, SymPy would simplify for hours.
+    constants = [f for f in sp.Tuple(first, second).atoms(sp.Function, sp.Pow) if f.is_number]
+    is_modest = min(degrees) > 1 and math.prod(degrees) <= 16 and len(constants) <= _MOST_CONSTANTS
+    return sp.resultant(first, second, variable) if is_modest else None
 
 
 def _without_root(function: sp.Expr) -> Switches:

@@ -18,7 +18,7 @@ from numeric.lines.heights import Heights
 from numeric.lines.plans import Plan, Planner
 from numeric.lines.ranges import ranges_of
 from numeric.lines.sums import BITS, Sums
-from numeric.ordering import hardness
+from numeric.ordering import SEARCH, hardness
 from numeric.pairs import ONE, Pairs
 from numeric.plateau import prior_mass
 from numeric.problem import Problem
@@ -161,7 +161,13 @@ class Nest:
 
 
 def _orders(problem: Problem) -> Iterator[Problem]:
-    """Those in which each prior comes after what it depends on. The plainest innermost variables are first."""
-    for axes in sorted(permutations(problem.axes), key=lambda axes: hardness(problem, axes[-1].variable)):
-        if not any(later.variable in needs(axis) for j, axis in enumerate(axes) for later in axes[j:]):
+    """Those in which each prior comes after what it depends on, and the innermost cuts need the fewest searches."""
+    allowed = [
+        (hardness(problem, axes[-1].variable), axes)
+        for axes in permutations(problem.axes)
+        if not any(later.variable in needs(axis) for j, axis in enumerate(axes) for later in axes[j:])
+    ]
+    least = min(own for own, _ in allowed)
+    for own, axes in sorted(allowed, key=lambda pair: pair[0]):
+        if own < least + SEARCH / 2:
             yield replace(problem, axes=axes)

@@ -64,8 +64,12 @@ class Planner:
         """
         own, is_outer = self.ranges[0], len(self.ranges) > 1
         pending = own.pieces(frame, floors / 4, self.glance)
-        sums, errors, settled, seen = np.zeros((4, self.heights.count + len(self.ranges) - 1, frame.size))
-        heavy, faces, allowed = [pending[pending.line < 0]], np.zeros(frame.size), floors / 4 + seen[1:]
+        sums, errors, settled, seen = np.zeros((4, self.heights.count + 2 ** (len(self.ranges) - 1) - 1, frame.size))
+        heavy, faces, allowed = (
+            [pending[pending.line < 0]],
+            np.zeros((2 ** (len(self.ranges) - 1), frame.size)),
+            floors / 4 + seen[1:],
+        )
         for turn in range(_MOST_ROUNDS):
             if not len(pending):
                 break
@@ -74,7 +78,7 @@ class Planner:
             by_line, sharpness = partial(_by_line, panels.line, frame.size), min(nats, _NATS_IN_DOUBLES)
             look = self._look(frame, panels, allowed[0], min(sharpness, _NATS_PER_NODE * order))
             if not turn:
-                (faces,) = by_line(look.faces[[1, *range(self.heights.count, len(sums))]].sum(axis=0)[None])
+                faces += by_line(look.faces[[1, *range(self.heights.count, len(sums))]])
             if is_final:
                 look.dim_faces(self.heights.count)
             seen = np.maximum(seen, settled + by_line(np.abs(look.sums)))
@@ -96,7 +100,9 @@ class Planner:
         else:
             raise Unresolved("a line does not converge")
         errors = np.maximum(errors, _LEAST_ERROR * math.exp(-nats) * np.abs(sums))
-        blur = math.exp(-min(nats, _NATS_PER_NODE * LOOKS[0])) * is_outer + self.heights.noise
+        # The mass on a face is an integral from the first look, and any other face a formula.
+        blur = np.full((len(faces), 1), self.heights.noise)
+        blur[0] += math.exp(-min(nats, _NATS_PER_NODE * self.glance)) * is_outer
         found = guarded(Panels.joined(heavy)) if is_outer else Panels.joined(heavy)
         return Plan(np.vstack([sums, faces]), np.vstack([errors, blur * faces]), found, allowed[0])
 

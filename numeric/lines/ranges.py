@@ -9,6 +9,7 @@ import sympy as sp
 
 from numeric.arithmetic import Arb, Floats, Indices, Mask
 from numeric.cuts import Cuts
+from numeric.effort import Unresolved
 from numeric.frames import Frame
 from numeric.lines.overflow import mended
 from numeric.lines.panels import NO_CUT, OWN_ENDS, Panels
@@ -17,9 +18,21 @@ from numeric.pairs import Pairs, chosen
 from numeric.problem import Axis, Problem
 from numeric.scatter import unit_of
 from numeric.stable import stabilised
-from numeric.switches import Switches, derivative, factored, landmarks, projected, solutions, switches
+from numeric.switches import (
+    Switches,
+    derivative,
+    factored,
+    irreducible,
+    landmarks,
+    projected,
+    solutions,
+    spikes,
+    switches,
+)
 
 _HIGHEST_ROOT = 10
+_MOST_ALGEBRA = 6000
+"""The functions of a range times their operations. Each pair of them must be solved."""
 _STRIDE = 1.4
 _DISTANCE = sp.Dummy("d", positive=True)
 
@@ -139,13 +152,18 @@ class Range:
 
 def ranges_of(problem: Problem, banks: Switches) -> list[Range]:
     """Outermost first. Where a valley meets another or an end, the next range has a mark but no kink."""
-    ranges, kinks = list[Range](), switches(problem.potential)
+    ranges, kinks, marks = list[Range](), switches(problem.potential), irreducible(problem.marks)
     for j, axis in reversed(list(enumerate(problem.axes))):
-        kinks = tuple(dict.fromkeys(kinks + switches(axis.density)))
-        marks = sum(problem.switches[j], tuple(f for f in banks if solutions(f, axis.variable)))
-        ranges.insert(0, Range(axis, problem.axes[:j], kinks, marks))
-        banks = tuple(f for f in banks if not f.has(axis.variable))
-        kinks = projected(kinks, axis.variable, axis.ends, near=False) if j else ()
+        x, kinks = axis.variable, tuple(dict.fromkeys(kinks + switches(axis.density)))
+        marks = tuple(dict.fromkeys(kinks + spikes(axis.density) + marks))
+        own = (*marks, *landmarks(axis.density), *(f for f in banks if solutions(f, x)))
+        ranges.insert(0, Range(axis, problem.axes[:j], kinks, own))
+        if not j:
+            break
+        if sum(f.has(x) for f in marks) * sp.count_ops([f for f in marks if f.has(x)]) > _MOST_ALGEBRA:
+            raise Unresolved("the cuts are too many to be followed")
+        kinks, marks = projected(kinks, x, axis.ends, near=False), projected(marks, x, axis.ends)
+        banks = tuple(f for f in banks if not f.has(x))
     return ranges
 
 
