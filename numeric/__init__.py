@@ -16,7 +16,7 @@ Nothing here knows of models or derivations. From the ground up:
 - `narrowness`, `tails`, `plateau`, `ordering`: how deep and how far it looks, what it takes off, and what it nests.
 - `landscape`, `knees`, `program`, `monomials`, `laplace`: the same in one dimension, from a map made once for every m.
 - `rulers`, `zeros`, `terrain`, `mapping`, `products`, `sides`, `cubature`: and in several, by product rules.
-- `cells`, `merging`, `levels`, `ridges`: and along a ridge, cell by cell or in coordinates that it leaves constant.
+- `cells`, `lines`, `merging`, `levels`, `ridges`: and along a ridge, in pieces or in coordinates that it leaves fixed.
 - `substitution`, `gaussians`, `scatter`, `windows`, `mixtures`: the changes of variable, range and prior behind those.
 - `exchangeable`: and in several that can change places, by one rule for all of them.
 - `attempts`, `precision`: which of these to try, and with how many digits.

@@ -11,6 +11,7 @@ from numeric.free_energy import Attempt, FreeEnergy
 from numeric.narrowness import extra_depth
 from numeric.ordering import in_best_order
 from numeric.problem import Problem
+from numeric.scatter import is_lost_to_doubles
 
 MOST_DIGITS_IN_DOUBLES = 8
 _DEEPEST_IN_DOUBLES = 640.0
@@ -68,7 +69,8 @@ def solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants:
 
 
 def suits_doubles(problem: Problem, m: sp.Expr, arithmetic: str) -> bool:
-    return arithmetic == "arb" and problem.dimension > 1 and log_of(m) < 240
+    fits = arithmetic == "arb" and problem.dimension > 1 and log_of(m) < 240
+    return fits and not any(map(is_lost_to_doubles, problem.average))
 
 
 def _in_doubles(

@@ -5,6 +5,9 @@ from functools import lru_cache
 import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
 
+_MOST_BITS_OF_FACTOR = 400
+_HIGHEST_PLAIN_POWER = 20
+
 
 class sigmoid(sp.Function):  # type: ignore[misc]
     """1/(1 + exp(-z))."""
@@ -67,6 +70,26 @@ def stabilised(expression: sp.Expr) -> sp.Expr:
         if k == -other and type(first) is type(second) and isinstance(first, sigmoid | sp.erf):
             return k * _difference(first, second)
     return expression
+
+
+def tamed(density: sp.Expr) -> sp.Expr:
+    """To 60 digits, with its high powers in one exponential, if they and its constant would overflow doubles."""
+    constant, rest = density.as_coeff_Mul()
+    if not constant.is_Rational or abs(constant.p.bit_length() - constant.q.bit_length()) < _MOST_BITS_OF_FACTOR:
+        return density
+    level, exponent, others = sp.log(abs(constant), evaluate=False), sp.S.Zero, sp.sign(constant)
+    for factor in sp.Mul.make_args(rest):
+        base, n = factor.as_base_exp()
+        if base == sp.E:
+            exponent += n
+        elif n.is_Rational and abs(n) > _HIGHEST_PLAIN_POWER:
+            # SymPy would turn a plain logarithm back into the power.
+            unit = base.xreplace(dict.fromkeys(base.free_symbols, sp.S.Zero)) or sp.S.One
+            level, exponent = level + n * sp.log(abs(unit), evaluate=False), exponent + n * log1p(base / unit - 1)
+            others *= sp.sign(unit) ** n
+        else:
+            others *= factor
+    return others * sp.exp(exponent + sp.Rational(level.evalf(70)))
 
 
 def without_unit(expression: sp.Expr) -> sp.Expr:

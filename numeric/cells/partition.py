@@ -27,6 +27,7 @@ from numeric.gauss import SAFETY
 from numeric.inert import nesting
 from numeric.plateau import plateau_share
 from numeric.problem import Problem
+from numeric.scatter import is_lost_to_doubles
 
 MOST_DIGITS = 23
 """Pairs of doubles have no more to give."""
@@ -52,6 +53,8 @@ class Partition:
     def __init__(self, problem: Problem, m: sp.Expr, log_m: float, nats: float, budget: Budget) -> None:
         if not suits_cells(problem):
             raise Unresolved("the integrand is not a closed form in three variables")
+        if any(map(is_lost_to_doubles, problem.axes)):
+            raise Unresolved("doubles lose the prior")
         self._nats, self._budget, cutoff = nats + math.log(2), budget, nats + 13
         self._queue: list[tuple[float, int, Cell]] = []
         with (arithmetic := Arb(BITS)).scope():

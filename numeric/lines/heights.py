@@ -17,14 +17,13 @@ from numeric.paired import is_paired
 from numeric.plateau import plateau_share
 from numeric.problem import Problem
 from numeric.products import axis_frame
-from numeric.scatter import scattered, unit_of
+from numeric.scatter import MOST_NOISE, scattered, unit_of
 from numeric.stable import sigmoid, stabilised
 from numeric.switches import Switches
 
 _MOST_M_WITH_PLATEAU = 200
 _MOST_GUIDES = 4
 _BANK = 8
-_MOST_NOISE = 1e-5
 _THINNEST = 1e-11
 """Of a valley, beside the prior's width."""
 
@@ -94,7 +93,7 @@ class Heights:
                 energies.append(arithmetic.floats(frame.values(self._energy)))
         rough, true = energies
         noise = float(np.nanmax(np.abs(rough - true)[true < 10], initial=0))
-        if (true[:4] > min(1, float(self._m)) / 10).any() or not noise < _MOST_NOISE:
+        if (true[:4] > min(1, float(self._m)) / 10).any() or not noise < MOST_NOISE:
             raise Unresolved("the valley is too narrow for doubles")
         return noise + math.ulp(4)
 

@@ -42,7 +42,7 @@ class Panels:
         return spans
 
     def shares(self, s: Floats) -> tuple[Floats, Floats]:
-        """Of each span, at these values of the rule's variable, and their rates of change. Both may have to broadcast."""
+        """Of each span, at these values of the rule's variable, and their rates of change. Both broadcast."""
         if (self.power == 1).all():
             return s[:, None], np.ones((1, 1))
         power = np.arange(-(most := np.abs(self.power).max()), most + 1)

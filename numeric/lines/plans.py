@@ -119,10 +119,10 @@ class Planner:
 
     def _look(self, frame: Frame, panels: Panels, allowed: Floats, nats: float) -> Look:
         count = len(panels) * (panels.order[0] + 2) // (_LINES if len(self.ranges) > 1 else _POINTS) + 1
-        parts = []
+        parts, noise = [], self.heights.noise + self.ranges[0].noise
         for at in np.array_split(np.arange(len(panels)), count):
             inner = partial(self._inner, _INNER_SHARE * allowed[panels.line[at]], nats)
-            parts.append(Look.at(frame, self.ranges[0], panels[at], inner, self.heights.noise, self.heights.count))
+            parts.append(Look.at(frame, self.ranges[0], panels[at], inner, noise, self.heights.count))
         look = Look.joined(parts)
         frame.budget.spend(600 + 0.004 * look.values.size + 0.12 * look.sums.size)
         return look

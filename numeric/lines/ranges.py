@@ -16,8 +16,8 @@ from numeric.lines.panels import NO_CUT, OWN_ENDS, Panels
 from numeric.paired import in_pairs
 from numeric.pairs import Pairs, chosen
 from numeric.problem import Axis, Problem
-from numeric.scatter import unit_of
-from numeric.stable import stabilised
+from numeric.scatter import MOST_NOISE, rounding_of, unit_of
+from numeric.stable import stabilised, tamed
 from numeric.switches import (
     Switches,
     derivative,
@@ -43,13 +43,16 @@ class Range:
     def __init__(self, axis: Axis, outer: Sequence[Axis], kinks: Switches, marks: Switches) -> None:
         x = self.variable = axis.variable
         self.variables = (*(other.variable for other in outer), x)
-        self._axis, self.unit, self.density = axis, unit_of(axis), stabilised(axis.density)
+        self._axis, self.unit, self.density = axis, unit_of(axis), tamed(stabilised(axis.density))
+        self.noise = rounding_of(axis, self.density)
+        if self.noise > MOST_NOISE:
+            raise Unresolved("doubles lose the prior")
         self._kinks = [f for f in kinks if f.has(x)]
         self._functions = list(dict.fromkeys([*self._kinks, *(f for f in marks if f.has(x))]))
         self._roots = np.array([[_root_at(axis.density, x, end)] for end in axis.ends])
         # Beside a root of the prior, x itself cannot hold the distance.
         self._near = [
-            stabilised(axis.density.xreplace({x: end + way * _DISTANCE})) if root > 1 else sp.S.Zero
+            tamed(stabilised(axis.density.xreplace({x: end + way * _DISTANCE}))) if root > 1 else sp.S.Zero
             for end, way, root in zip(axis.ends, (1, -1), self._roots[:, 0], strict=True)
         ]
 
@@ -68,7 +71,7 @@ class Range:
         line, k = np.nonzero(np.isfinite(table[:, 1:]) & (high > low)[:, None])
         at, ones = line * len(names) + k + OWN_ENDS, np.ones(len(line), dtype=np.intp)
         pieces = Panels(line, table.take(at), cuts.take(at), ones, order * ones)
-        if (is_whole := self.rooted(pieces).all(axis=0)).any():
+        if (is_whole := np.logical_and(*self.rooted(pieces))).any():
             pieces = Panels.joined([pieces[~is_whole], pieces[is_whole].split(np.full(is_whole.sum(), 0.5))])
         roots = np.where(self.rooted(pieces), self._roots, 1)
         return replace(pieces, power=np.where(roots[1] > 1, -roots[1], roots[0]))
@@ -77,7 +80,7 @@ class Range:
         """For each function, a row for each line. The outermost functions swell, and their rounding would oscillate."""
         with (arithmetic := Arb(128) if len(self.variables) == 1 else frame.arithmetic).scope():
             lines = frame if arithmetic is frame.arithmetic else frame.take(np.arange(frame.size), arithmetic)
-            finder = Cuts(lines, self.variable, *self._axis.ends, reach=reach)
+            finder = Cuts(lines, self.variable, self._axis.low, self._axis.high, reach)
             return [arithmetic.floats(finder.of((f,))) for f in self._functions]
 
     def _ends(self, frame: Frame, floors: Floats) -> list[Floats]:

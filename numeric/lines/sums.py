@@ -1,4 +1,4 @@
-"""The heavy panels of a plan, summed in pairs. Each node opens a line of the next variable, which is planned in turn."""
+"""The heavy panels of a plan, summed in pairs. Each node opens a line of the next variable, with its own plan."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
