@@ -54,10 +54,9 @@ class Ridge:
         leap = min(self._work, _LEAP) if suits_doubles(self._problem, self._m, self._arithmetic) else self._patience
         if (yield from self._climb([(self._in_cells, min(self._work, _GLANCE))], None)):
             return True
-        turns = [(self._across, leap / 2)] * _is_plain_across(self._problem, self._constants)
-        if (
-            yield from self._climb([*turns, (self._in_lines, leap), (self._merged, leap), (self._in_cells, leap)], None)
-        ):
+        turns: list[tuple[Way, float]] = [(self._across, leap / 2)] * _is_plain_across(self._problem, self._constants)
+        turns += [(self._in_lines, leap / 2), (self._merged, leap), (self._in_cells, leap / 2)]
+        if (yield from self._climb([*turns, (self._in_lines, 2.5 * leap), (self._in_cells, leap / 2)], None)):
             return True
         return self._in_cells not in self._ways and (yield from self._climb([(self._across, leap)], None))
 
