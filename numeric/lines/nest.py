@@ -25,12 +25,15 @@ from numeric.problem import Problem
 from numeric.substitution import needs
 
 _NATS_ON_TRIAL = 10.0
-_WORK_ON_TRIAL = (1e6, 4e6, 16e6)
+_WORK_ON_TRIAL = (1e6, 5e6)
 _NEARLY = 1.3
 _WORK_PER_TRIAL, _USUAL_NATS = 120, 48
+"""So many nats usually take so many times the work of the trial."""
 _RUNS = ((0.47, 8), (0.52, 10), (0.44, 9), (0.55, 11), (0.49, 10))
 """Their middles and their glances, so that each has other nodes than the last."""
 _GROWTH = 1.1
+"""Of every order, from one run to the next."""
+_MARGIN = SAFETY + 1
 _LARGEST_M = 1e15
 _SMALLEST = 1e-140
 
@@ -64,9 +67,8 @@ class Nest:
                 self._budget.foresee(0)
                 trial = Budget(_NEARLY * found[0][0] if found else most)
                 try:
-                    self._weigh(
-                        planner := Planner(ranges_of(problem, self._heights.banks), self._heights, *_RUNS[0]), trial
-                    )
+                    planner = Planner(ranges_of(problem, self._heights.banks), self._heights, *_RUNS[0])
+                    self._weigh(planner, trial)
                     found = sorted([*found, (trial.spent, planner)], key=lambda pair: pair[0])
                 except OutOfReach as failure:
                     orders = [other for other in orders if other is not problem or isinstance(failure, OverBudget)]
@@ -74,11 +76,6 @@ class Nest:
             if found:
                 return [(work, planner) for work, planner in found if work < _NEARLY * found[0][0]]
         raise Unresolved("the lines do not converge")
-
-    @property
-    def likely_work(self) -> float:
-        with np.errstate(all="ignore"):
-            return _WORK_PER_TRIAL * self._candidates[0][0] * (self._nats / _USUAL_NATS) ** 2
 
     def _weigh(self, planner: Planner, budget: Budget) -> None:
         """Finds the size of the integral, to which all errors are in proportion. Only the last try counts as work."""
@@ -94,7 +91,7 @@ class Nest:
     @cached_property
     def _planned(self) -> tuple[Planner, Plan]:
         """Of the outermost range. A singularity that a few digits do not feel can spoil one order and not the next."""
-        nats = self._nats + SAFETY + 1
+        nats = self._nats + _MARGIN
         floors = np.array([self._size * math.exp(-nats)])
         for patience in (0.5, 1.5, math.inf):
             for work, planner in self._candidates:
@@ -116,7 +113,8 @@ class Nest:
     def free_energy(self) -> FreeEnergy:
         """Where rounding or the last run leaves it short, its error says so."""
         with self._arithmetic.scope(), np.errstate(all="ignore"):
-            self._budget.foresee(self.likely_work / 2 * (not self._runs))
+            if not self._runs:
+                self._budget.foresee(_WORK_PER_TRIAL * self._candidates[0][0] * (self._nats / _USUAL_NATS) ** 2 / 2)
             for k in range(len(self._plan.heavy)):
                 while len(self._runs.setdefault(k, [])) < 2:
                     self._run(k)
@@ -149,12 +147,10 @@ class Nest:
 
     def _run(self, k: int) -> None:
         turn, plan = len(self._runs[k]), self._plan
-        planner, nats = (
-            Planner(self._planned[0].ranges, self._heights, *_RUNS[turn]),
-            self._nats + SAFETY + 1 + 2 * turn,
-        )
-        sums, outer = Sums(planner, self._exact, self._rough, nats, _GROWTH**turn), Pairs.exactly(np.empty((0, 1)))
-        found = sums.over(plan.heavy[np.array([k])], outer, ONE[0], plan.allowed * math.exp(-2 * turn))
+        planner = Planner(self._planned[0].ranges, self._heights, *_RUNS[turn])
+        sums = Sums(planner, self._exact, self._rough, self._nats + _MARGIN + 2 * turn, _GROWTH**turn)
+        outer, allowed = Pairs.exactly(np.empty((0, 1))), plan.allowed * math.exp(-2 * turn)
+        found = sums.over(plan.heavy[np.array([k])], outer, ONE[0], allowed)
         if not self._arithmetic.finite(found).all():
             raise Unresolved("the integrand is not defined on a line")
         self._runs[k].append(found)

@@ -64,12 +64,10 @@ class Planner:
         """
         own, is_outer = self.ranges[0], len(self.ranges) > 1
         pending = own.pieces(frame, floors / 4, self.glance)
-        sums, errors, settled, seen = np.zeros((4, self.heights.count + 2 ** (len(self.ranges) - 1) - 1, frame.size))
-        heavy, faces, allowed = (
-            [pending[pending.line < 0]],
-            np.zeros((2 ** (len(self.ranges) - 1), frame.size)),
-            floors / 4 + seen[1:],
-        )
+        # The mass and each inner face have faces of their own.
+        plain, faces = self.heights.count, np.zeros((2 ** (len(self.ranges) - 1), frame.size))
+        sums, errors, settled, seen = np.zeros((4, plain + len(faces) - 1, frame.size))
+        heavy, allowed = [pending[pending.line < 0]], np.tile(floors / 4, (len(sums) - 1, 1))
         for turn in range(_MOST_ROUNDS):
             if not len(pending):
                 break
@@ -78,13 +76,11 @@ class Planner:
             by_line, sharpness = partial(_by_line, panels.line, frame.size), min(nats, _NATS_IN_DOUBLES)
             look = self._look(frame, panels, allowed[0], min(sharpness, _NATS_PER_NODE * order))
             if not turn:
-                faces += by_line(look.faces[[1, *range(self.heights.count, len(sums))]])
+                faces += by_line(look.faces[[1, *range(plain, len(sums))]])
             if is_final:
-                look.dim_faces(self.heights.count)
+                look.dim_faces(plain)
             seen = np.maximum(seen, settled + by_line(np.abs(look.sums)))
-            allowed = np.maximum(
-                allowed, math.exp(-nats) / 4 * (seen[1] if is_final else _shares_of(seen, self.heights.count))
-            )
+            allowed = np.maximum(allowed, math.exp(-nats) / 4 * (seen[1] if is_final else _shares_of(seen, plain)))
             limits = allowed.take(panels.line, axis=1)
             spectra = Spectra(look.values[1:], look.noise[1:], limits, is_outer)
             is_sharp = not is_outer or _NATS_PER_NODE * order >= sharpness
@@ -113,9 +109,8 @@ class Planner:
             return is_light, np.zeros(len(is_light), dtype=bool)
         # Only what is heavy in the outermost range is summed twice.
         is_light = spectra.suffices.all(axis=0) & ((spectra.wanted[0] < 3) | (len(self.ranges[0].variables) > 1))
-        return is_light, ~is_light & (
-            spectra.ample <= (MOST_NODES if spectra.order == LOOKS[-1] else 1.5 * spectra.order)
-        )
+        most = MOST_NODES if spectra.order == LOOKS[-1] else 1.5 * spectra.order
+        return is_light, ~is_light & (spectra.ample <= most)
 
     def _look(self, frame: Frame, panels: Panels, allowed: Floats, nats: float) -> Look:
         count = len(panels) * (panels.order[0] + 2) // (_LINES if len(self.ranges) > 1 else _POINTS) + 1
