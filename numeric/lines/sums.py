@@ -7,9 +7,10 @@ from functools import cache
 import numpy as np
 
 from numeric.arithmetic import Arb, Floats, Indices, Numbers
+from numeric.effort import Unresolved
 from numeric.frames import Frame
 from numeric.gauss import legendre
-from numeric.lines.panels import Panels
+from numeric.lines.panels import NO_CUT, Panels
 from numeric.lines.plans import Planner
 from numeric.paired import Walk, in_pairs, leaves
 from numeric.pairs import CHUNK, Pairs, chosen
@@ -18,6 +19,7 @@ from numeric.products import axis_frame
 BITS = 192
 _LINES = 3000
 _MOST_POWER = 32
+_NARROWEST = 3e-14
 _NEGLIGIBLE = 1e-50
 
 
@@ -38,6 +40,10 @@ class Sums:
         """The mass and the moment. Each line has a column of `outer` variables, a weight, and an `allowed` error."""
         panels = replace(panels, order=np.ceil(self.factor * panels.order).astype(np.intp))
         own, inner = self.planner.ranges[0], replace(self, planner=self.planner.inner)
+        # Where a peak has narrowed to this, other lines may have lost it altogether.
+        is_narrow = panels.spans < _NARROWEST * (np.abs(panels.ends[0]) + own.unit)
+        if (is_narrow & (panels.cuts == NO_CUT).any(axis=0)).any():
+            raise Unresolved("the valley grows too narrow for doubles")
         if not inner.planner.ranges:
             return self._innermost(panels, outer, weights)
         total = self.exact.arithmetic.numbers(np.zeros(2))

@@ -205,6 +205,13 @@ def test_a_valley_too_thin_for_doubles_is_declined():
         in_lines(problem, 1)
 
 
+def test_so_is_one_that_grows_too_thin_far_from_the_truth():
+    """Beyond b = 36 no double lies in it, and that part still weighs 5e-18."""
+    priors = "a = Normal(0, 1); b = Uniform(0, 50); c = Normal(0, 1)"
+    with pytest.raises(Unresolved, match="too narrow"):
+        in_lines(lower(priors, "y = Normal(a*exp(b) + c, 1)", "a=1/2, b=1, c=0"), 1)
+
+
 def test_cuts_with_many_irrational_coefficients_still_meet():
     """Two parabolas meet where they are equal. SymPy's resultant over such coefficients can take hours."""
     constants = sp.sin(sp.Rational(1, 8)), sp.atan(sp.Rational(27, 8)), sp.sqrt(65)
