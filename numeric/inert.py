@@ -1,4 +1,4 @@
-"""Integrals, sums and huge factorials that stay as they are written.
+"""Integrals, sums, products and huge factorials that stay as they are written.
 
 SymPy's own constructors fold every `Piecewise` of the integrand into one, at a cost exponential in their number. They
 also multiply out Γ(1000000), and then spend hours on fractions with millions of digits.
@@ -40,6 +40,10 @@ class gamma(sp.gamma):  # type: ignore[misc]
     @classmethod
     def eval(cls, argument: sp.Expr) -> sp.Expr | None:
         return None if _is_huge(argument) and not argument.is_nonpositive else sp.gamma(argument)
+
+
+def times(first: sp.Expr, second: sp.Expr) -> sp.Expr:
+    return sp.Mul(first, second, evaluate=False)
 
 
 def nesting(expression: sp.Basic) -> int:

@@ -21,6 +21,7 @@ from numeric.effort import Budget
 from numeric.evaluate import frame_at
 from numeric.frames import Frame
 from numeric.gauss import ORDERS, legendre, order_from
+from numeric.inert import times
 from numeric.paired import Walk, leaves
 from numeric.pairs import CHUNK, Pairs
 from numeric.products import axis_frame
@@ -39,11 +40,11 @@ class Product:
 
     def __init__(self, block: Block, weight: Weight, budget: Budget) -> None:
         self.block, self._variables, self._budget = block, block.variables, budget
-        density, energy = block.cell.patch.density, _times(weight.m, block.cell.patch.potential)
-        self._size = _times(density, sp.exp(_times(-1, energy), evaluate=False))
+        density, energy = block.cell.patch.density, times(weight.m, block.cell.patch.potential)
+        self._size = times(density, sp.exp(times(-1, energy), evaluate=False))
         self._weight, self._moment = (
-            sp.Add(f, _times(-plateau, density), evaluate=False) if weight.taken_off else f
-            for f, plateau in zip((self._size, _times(energy, self._size)), weight.plateau, strict=True)
+            sp.Add(f, times(-plateau, density), evaluate=False) if weight.taken_off else f
+            for f, plateau in zip((self._size, times(energy, self._size)), weight.plateau, strict=True)
         )
         self._log_m, self._nats_in_doubles = weight.log_m, min(28.0, 32 - weight.log_m)
 
@@ -179,7 +180,3 @@ class Product:
 def _rule(n: int) -> tuple[Pairs, Pairs]:
     rule = legendre(n, Arb(BITS))
     return Pairs.of(rule.nodes), Pairs.of(rule.weights)
-
-
-def _times(first: sp.Expr, second: sp.Expr) -> sp.Expr:
-    return sp.Mul(first, second, evaluate=False)

@@ -12,6 +12,7 @@ from numeric.arithmetic import Arb, Double, Floats
 from numeric.effort import Budget, Unresolved
 from numeric.evaluate import frame_at, roughly
 from numeric.frames import Frame
+from numeric.inert import times
 from numeric.lines.overflow import mended
 from numeric.paired import is_paired
 from numeric.plateau import plateau_share
@@ -35,16 +36,16 @@ class Heights:
         self._variables, self._points = tuple(a.variable for a in problem.axes), scattered(problem.axes, 400)
         affinity = _complement(problem.potential)
         self.is_taken_off = bool(affinity is not None and m < _MOST_M_WITH_PLATEAU and plateau_share(problem) > 0.01)
-        self._m, self._energy = m, _times(m, stabilised(problem.potential))
+        self._m, self._energy = m, times(m, stabilised(problem.potential))
         self._shape = stabilised(problem.potential if affinity is None else affinity)
         if self.is_taken_off:
             # In terms of 1 - U, so that the tails keep their digits.
-            plateau, rise = sp.exp(-m), _times(m, self._shape)
-            self.mass = _times(plateau, expm1(rise, evaluate=False))
-            self.moment = _plus(_times(_plus(m, _times(-1, rise)), self.mass), _times(-plateau, rise))
+            plateau, rise = sp.exp(-m), times(m, self._shape)
+            self.mass = times(plateau, expm1(rise, evaluate=False))
+            self.moment = _plus(times(_plus(m, times(-1, rise)), self.mass), times(-plateau, rise))
         else:
-            self.mass = sp.exp(_times(-1, self._energy), evaluate=False)
-            self.moment = _times(self._energy, self.mass)
+            self.mass = sp.exp(times(-1, self._energy), evaluate=False)
+            self.moment = times(self._energy, self.mass)
         if not all(
             is_paired(f, self._variables) for f in (self.moment, *(stabilised(a.density) for a in problem.axes))
         ):
@@ -72,9 +73,9 @@ class Heights:
     @cached_property
     def _guides(self) -> list[sp.Expr]:
         """Where an exponential dies out on a level ground, doubles lose it. Each guide is such a term by itself."""
-        halves = ((_times(sp.S.Half, z), is_bump) for z, is_bump in self._exponents.items())
+        halves = ((times(sp.S.Half, z), is_bump) for z, is_bump in self._exponents.items())
         fades = (sp.exp(z, evaluate=False) if is_bump else 1 / sp.cosh(z, evaluate=False) for z, is_bump in halves)
-        return [_times(self.mass, fade) for fade in fades]
+        return [times(self.mass, fade) for fade in fades]
 
     @property
     def banks(self) -> Switches:
@@ -116,10 +117,6 @@ def _exponents(node: sp.Basic, is_factor: bool) -> Iterator[sp.Expr]:
         yield node.args[0] * (2 if isinstance(node, sp.tanh) else 1)
     for arg in node.args:
         yield from _exponents(arg, is_factor and isinstance(node, sp.Mul | sp.Piecewise | sp.Tuple))
-
-
-def _times(first: sp.Expr, second: sp.Expr) -> sp.Expr:
-    return sp.Mul(first, second, evaluate=False)
 
 
 def _plus(first: sp.Expr, second: sp.Expr) -> sp.Expr:
