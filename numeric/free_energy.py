@@ -96,6 +96,7 @@ class Attempt:
     def run(self, constants: Point, nats: float) -> FreeEnergy:
         arithmetic = self.arithmetic
         self.potential.lookup = self.problem.lookup(constants, arithmetic, nats)
+        self.potential.surface = self.problem.surface(constants, arithmetic)
         with arithmetic.scope():
             root = frame_at(arithmetic, [constants], nats, self.depth, self.budget)
             if not self.outer and any(has_tail(self.problem, axis) for axis in self.axes):

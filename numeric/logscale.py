@@ -41,3 +41,25 @@ def _joined(hump: sp.Expr, s: sp.Symbol) -> sp.Expr:
     steep = [f for f in factors if isinstance(f, sp.exp) and f.has(s)]
     exponent = sp.collect(sp.Add(*(f.exp for f in steep)), s, evaluate=True)
     return sp.Mul(*(f for f in factors if f not in steep)) * sp.exp(exponent)
+
+
+@lru_cache(maxsize=256)
+def in_exponents(term: sp.Basic, k: sp.Symbol) -> sp.Basic:
+    """With the powers and factorials of each product in one exponential, since in doubles they overflow one by one."""
+    if not (term.has(k) and term.args):
+        return term
+    factors = sp.Mul.make_args(term.rewrite(sp.gamma) if term.is_Mul and term.has(sp.binomial) else term)
+    logs = {f: log for f in factors if term.is_Mul and (log := _steep_logarithm(f, k)) is not None}
+    if len(logs) < 2:
+        return term.func(*(in_exponents(arg, k) for arg in term.args))
+    others = (in_exponents(f, k) for f in factors if f not in logs)
+    return sp.Mul(*others) * sp.exp(sp.Add(*logs.values()), evaluate=False)
+
+
+def _steep_logarithm(factor: sp.Expr, k: sp.Symbol) -> sp.Expr | None:
+    base, power = factor.as_base_exp()
+    if isinstance(base, sp.gamma | sp.factorial):
+        return power * sp.loggamma(base.args[0] + int(isinstance(base, sp.factorial)), evaluate=False)
+    if base == sp.E:
+        return power
+    return power * sp.log(base, evaluate=False) if power.has(k) else None

@@ -29,7 +29,7 @@ Verdicts = tuple[Mask, Mask]
 class Walk:
     """`known` holds the leaves, and the variables, as columns or as tables.
 
-    With `common`, row i here is row rows[i] of another walk, which computes whatever it has the values for.
+    For each walk in `common`, row i here is its row rows[i]. It computes whatever it has the values for.
     """
 
     def __init__(
@@ -37,7 +37,7 @@ class Walk:
         frame: "Frame",
         variables: Variables,
         known: dict[sp.Basic, Pairs],
-        common: tuple["Walk", Indices] | None = None,
+        common: Sequence[tuple["Walk", Indices]] = (),
         shape: tuple[int, int] = (1, 1),
     ) -> None:
         self.frame, self._variables, self._known, self._common = frame, variables, known, common
@@ -51,9 +51,11 @@ class Walk:
     def value(self, node: sp.Basic) -> Any:
         if (found := self._known.get(node)) is not None:
             return found
-        if self._common and _inputs(node, self._variables) <= self._common[0]._given and isinstance(node, sp.Expr):
-            found = self._common[0].value(node)
-            found = found if len(found.high) == 1 else found[self._common[1]]
+        for walk, rows in self._common if isinstance(node, sp.Expr) else ():
+            if _inputs(node, self._variables) <= walk._given:
+                found = walk.value(node)
+                found = found if len(found.high) == 1 else found[rows]
+                break
         else:
             operands = [self.value(operand) for operand in _operands(node, self._variables)]
             found = _rule(type(node).__mro__)(self, node, *operands)

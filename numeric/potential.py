@@ -23,6 +23,7 @@ from numeric.inert import nesting
 from numeric.overlap import with_overlap
 from numeric.series import Series
 from numeric.stable import cancelling
+from numeric.surface.table import Surface
 from numeric.survey import heights
 
 _ROUNDING = 5e-15
@@ -42,13 +43,14 @@ class Potential:
     room: sp.Expr
     taylor: tuple[sp.Expr, ...] = ()
     lookup: Callable[[Frame], Numbers] | None = None
+    surface: Surface | None = None
     _series: Series | None = None
     _trials_left: int = 6
     _doubles_fail: bool = False
 
     def prepare(self, truths: Frame, cuts: Numbers) -> None:
         """Energies are about to be asked for around each of these w*. Each has a row of `cuts`, as offsets."""
-        costly = self.lookup is None and nesting(self.formula) and not isinstance(truths.arithmetic, Double)
+        costly = self.lookup is None and not self.surface and nesting(self.formula) and not isinstance(truths.arithmetic, Double)
         if costly and truths.levels and len(self.offsets) == 1:
             self._series = self._series or Series(self.formula, self.offsets[0], self.taylor)
             self._series.fit(truths, cuts, float(truths.arithmetic.log_abs(truths.value(self.m))[0]))
@@ -58,12 +60,12 @@ class Potential:
         frame.ceiling = float(frame.arithmetic.log_abs(m)[0])
         if isinstance(frame.arithmetic, Double):
             return m * self._in_doubles(frame)
-        if (lookup := self._series.values if self._series else self.lookup) is None:
+        if (lookup := self.surface.values if self.surface else self._series.values if self._series else self.lookup) is None:
             return m * self._sparingly(frame)
         values = lookup(frame)
         if len(rest := np.flatnonzero(np.isnan(frame.arithmetic.floats(values)))):
             part = frame.take(rest)
-            part.levels = frame.levels if self._series else 0
+            part.levels = frame.levels if self._series or self.surface else 0
             values[rest] = self._sparingly(part)
         return m * values
 

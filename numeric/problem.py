@@ -1,19 +1,20 @@
 """A potential U, the prior that it is integrated under, and the cuts that follow from them on each axis."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import sympy as sp
 
-from numeric.arithmetic import Arithmetic, Numbers
+from numeric.arithmetic import Arb, Arithmetic, Numbers
 from numeric.evaluate import Point, vanishing
 from numeric.frames import Frame
 from numeric.inert import nesting
 from numeric.interpolation import Table
 from numeric.mirror import is_even
 from numeric.offset import Curve, as_curve
+from numeric.surface.table import Surface
 from numeric.switches import Switches, irreducible, landmarks, projected, spikes, switches
 
 
@@ -63,6 +64,8 @@ class Problem:
     centred: bool = False
     mass: sp.Expr | None = None
     reduced: Curve | None = None
+    is_symmetric: bool = False
+    surfaces: dict[Hashable, Surface] = field(default_factory=dict, compare=False, repr=False)
     tables: dict[tuple[Curve, type], Table] = field(default_factory=dict, compare=False, repr=False)
 
     @property
@@ -95,6 +98,17 @@ class Problem:
             self.tables[key] = Table(curve, arithmetic)
         # Each level of the integral asks the next for a little more.
         return partial(self.tables[key].values, usual=nats + 3 + math.log(nats))
+
+    def surface(self, constants: Point, arithmetic: Arithmetic) -> Surface | None:
+        """A table in both w and w*, for a costly U that has no curve."""
+        if not (isinstance(arithmetic, Arb) and len(self.axes) == len(self.average) == 1 and nesting(self.potential)):
+            return None
+        potential, h, truth = self.potential.xreplace(constants), self.axes[0].variable, self.average[0]
+        if self.curve(constants) or potential.free_symbols != {h, truth.variable} or truth.low == truth.high:
+            return None
+        if potential not in self.surfaces:
+            self.surfaces[potential] = Surface(potential, h, truth.variable, truth.ends, self.marks, self.is_symmetric)
+        return self.surfaces[potential]
 
     @cached_property
     def switches(self) -> list[tuple[Switches, Switches]]:

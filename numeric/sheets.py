@@ -256,7 +256,7 @@ class _InPairs(Sheet):
             given = {leaf: _rows(values, rows) for leaf, values in own.items()}
             if self.variable not in known:
                 given[self.variable] = _rows(origin, rows) + _rows(span, rows) * nodes
-            yield Walk(self.frame, (self.variable,), given, (common, run[rows]), (len(rows), len(places)))
+            yield Walk(self.frame, (self.variable,), given, [(common, run[rows])], (len(rows), len(places)))
 
     def sums(self, which: Indices, places: Numbers, weights: Numbers) -> Sums:
         factors, parts = Pairs.of(weights[None, :]), []

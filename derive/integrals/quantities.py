@@ -89,7 +89,8 @@ class Quantities:
 
     @cached_property
     def lower(self) -> Problem:
-        return self._integrals.problem(hellinger(*self._setting).formula, sp.Rational(1, 8))
+        problem = self._integrals.problem(hellinger(*self._setting).formula, sp.Rational(1, 8))
+        return replace(problem, is_symmetric=not self.is_potential)
 
     @cached_property
     def _may_exceed_one(self) -> bool:

@@ -9,7 +9,7 @@ from numeric.arithmetic import Floats, Mask
 from numeric.frames import Frame
 from numeric.lines.panels import Panels
 from numeric.lines.ranges import Range
-from numeric.lines.spectra import Rule, rule_of
+from numeric.spectra import Rule, rule_of
 
 _HIDDEN = 60
 """A layer so many times the noise shows in the mass itself."""

@@ -8,7 +8,7 @@ import numpy as np
 from numeric.arithmetic import Floats, Indices, Mask
 from numeric.lines.panels import Panels
 from numeric.lines.ranges import Range
-from numeric.lines.spectra import Spectra, rule_of
+from numeric.spectra import Spectra, rule_of
 
 LOOKS = np.array([8, 16, 28])
 """The orders of a look."""

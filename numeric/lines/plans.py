@@ -19,7 +19,7 @@ from numeric.lines.looks import Look
 from numeric.lines.meshes import LOOKS, MOST_NODES, guarded, refined
 from numeric.lines.panels import Panels
 from numeric.lines.ranges import Range
-from numeric.lines.spectra import Spectra
+from numeric.spectra import Spectra
 
 _NATS_IN_DOUBLES = 25.0
 _NATS_PER_NODE = 1.6
