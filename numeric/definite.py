@@ -15,6 +15,7 @@ from numeric.inert import Integral, Sum, nesting
 from numeric.logscale import in_logarithm
 from numeric.panels import Panels
 from numeric.quadrature import Integrand, integrate
+from numeric.reaches import has_waves, search_reach
 from numeric.stable import divergence, root_gap
 from numeric.survey import Grain
 from numeric.switches import landmarks, spikes, switches
@@ -41,10 +42,11 @@ def _either_way(
     frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, high: sp.Expr, doublings: int = 2
 ) -> Numbers:
     """On one grid, or else by a survey. That has its depth and precision doubled where a hump is out of its reach."""
-    reach = math.exp(min(max(frame.depth, 70), 690)) if humps(function, variable) else 1e30
+    reach = search_reach(frame, function, variable, low, high)
     cuts, hard = Cuts(frame, variable, low, high, reach), switches(function)
     result, rest = np.tile(frame.arithmetic.constant(math.nan), frame.size), np.arange(frame.size)
     many = frame.size >= 16 or frame.levels + nesting(function) * bool(frame.levels) > 1
+    many |= sp.oo in (-low, high) and has_waves(function, variable)
     tops, mixed = modes(function, variable), is_mixture(function, variable)
     # Components that are narrow or far apart need a grid that is cut at each.
     for apart in (False, True)[: 1 + mixed] if many and not _has_moving_support(function) else ():

@@ -5,8 +5,8 @@ that many guard digits. Doubles cannot, so each point takes the cheapest of thre
 formula itself, its second-order Taylor polynomial, or Arb. Either way, sample points are computed again from the plain
 formula at a higher precision, and any disagreement ends the attempt.
 
-A potential that holds integrals but depends on a single number is read from a table, wherever that has it. Any
-other is read from a series about each w* of an average, where one holds.
+A potential that holds integrals but depends on a single number is read from a table, wherever that has it. In an
+average, any other is read from a surface in w and w*, or else from a series about each w*, where one holds.
 """
 
 import math
@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 import sympy as sp
 
-from numeric.arithmetic import Arb, Double, Floats, Indices, Numbers
+from numeric.arithmetic import Arb, Double, Floats, Indices, Mask, Numbers
 from numeric.effort import Noisy
 from numeric.frames import Frame
 from numeric.inert import nesting
@@ -27,7 +27,8 @@ from numeric.surface.table import Surface
 from numeric.survey import heights
 
 _ROUNDING = 5e-15
-_LOG_MODEST_M = 140.0
+_LOG_SMALL_M, _LOG_MODEST_M = 6.0, 140.0
+_IN_PEAK = np.linspace(-0.9, 0.9, 8)
 
 
 @dataclass
@@ -50,24 +51,45 @@ class Potential:
 
     def prepare(self, truths: Frame, cuts: Numbers) -> None:
         """Energies are about to be asked for around each of these w*. Each has a row of `cuts`, as offsets."""
-        costly = self.lookup is None and not self.surface and nesting(self.formula) and not isinstance(truths.arithmetic, Double)
+        costly = self.lookup is None and nesting(self.formula) and not isinstance(truths.arithmetic, Double)
         if costly and truths.levels and len(self.offsets) == 1:
+            log_m = float(truths.arithmetic.log_abs(truths.value(self.m))[0])
             self._series = self._series or Series(self.formula, self.offsets[0], self.taylor)
-            self._series.fit(truths, cuts, float(truths.arithmetic.log_abs(truths.value(self.m))[0]))
+            self._series.fit(truths, cuts, log_m, self._off_surface(truths, cuts, log_m))
+
+    def _off_surface(self, truths: Frame, cuts: Numbers, log_m: float) -> Mask:
+        """The w* whose peaks it does not have."""
+        if self.surface is None or log_m < _LOG_SMALL_M:
+            return np.full(truths.size, self.surface is None)
+        arithmetic, rows = truths.arithmetic, np.repeat(np.arange(truths.size), len(_IN_PEAK))
+        room = arithmetic.log_abs(cuts.ravel()).reshape(cuts.shape).min(axis=1, initial=-log_m / 2, where=cuts != 0)
+        h = np.outer(arithmetic.apply("exp", arithmetic.numbers(room)), arithmetic.numbers(_IN_PEAK))
+        peaks = truths.child({self.offsets[0]: arithmetic.centres(h.ravel())}, rows, truths.nats[rows] + 3)
+        peaks.ceiling = log_m
+        lacking: Mask = ~arithmetic.finite(self.surface.values(peaks)).reshape(h.shape).all(axis=1)
+        return lacking
 
     def energy(self, frame: Frame) -> Numbers:
         m = frame.value(self.m)
         frame.ceiling = float(frame.arithmetic.log_abs(m)[0])
         if isinstance(frame.arithmetic, Double):
             return m * self._in_doubles(frame)
-        if (lookup := self.surface.values if self.surface else self._series.values if self._series else self.lookup) is None:
+        if not (self._series or self.lookup or self.surface):
             return m * self._sparingly(frame)
-        values = lookup(frame)
+        values = self._looked_up(frame)
         if len(rest := np.flatnonzero(np.isnan(frame.arithmetic.floats(values)))):
             part = frame.take(rest)
-            part.levels = frame.levels if self._series or self.surface else 0
+            part.levels = 0 if self.lookup else frame.levels
             values[rest] = self._sparingly(part)
         return m * values
+
+    def _looked_up(self, frame: Frame) -> Numbers:
+        first, *others = filter(None, (self.lookup, *(own and own.values for own in (self.surface, self._series))))
+        values = first(frame)
+        for table in others:
+            if len(rest := np.flatnonzero(~frame.arithmetic.finite(values))):
+                values[rest] = table(frame.child({}, rest, frame.nats[rest]))
+        return values
 
     def _sparingly(self, frame: Frame) -> Numbers:
         """U, without the guard digits of a huge m at points that a survey only has to find far above the peak."""
@@ -164,8 +186,9 @@ class Potential:
     def audit(self, frame: Frame, excess: Floats) -> None:
         """Compare with a higher precision, at points whose height exceeds their integral's lowest by `excess`."""
         if self._series:
-            # A series has had its own check.
-            if not len(rest := np.flatnonzero(np.isnan(frame.arithmetic.floats(self._series.values(frame))))):
+            # A surface or a series has had its own check.
+            frame.ceiling = float(frame.arithmetic.log_abs(frame.value(self.m))[0])
+            if not len(rest := np.flatnonzero(np.isnan(frame.arithmetic.floats(self._looked_up(frame))))):
                 return
             frame, excess = frame.take(rest), excess[rest]
         energy = self.energy(frame)

@@ -68,8 +68,8 @@ class Series:
         self._formula, self._offset, self._taylor = formula, offset, taylor
         self._credit: dict[tuple[_Plan, int], int] = {}
 
-    def fit(self, frame: Frame, cuts: Numbers, log_m: float) -> None:
-        """`cuts` has a row for each w*: the offsets of the prior's ends, of U's kinks and of its valleys."""
+    def fit(self, frame: Frame, cuts: Numbers, log_m: float, lacking: Mask) -> None:
+        """For the w* that are `lacking`. `cuts` has a row for each: the offsets of the prior's ends, and of U's kinks and valleys."""
         self._frame, self._log_m, self._nats = frame, log_m, frame.nats + _MARGIN
         self._fits: list[tuple[_Fits, Floats, Arithmetic]] = []
         self._place = np.full((2, frame.size, 2), -1)
@@ -79,7 +79,7 @@ class Series:
         for plan in _PLANS:
             room = sizes.min(axis=1, initial=0, where=(cuts != 0) & ~(is_end & plan.past_ends))
             reach = room - plan.halvings * math.log(2)
-            wanted = (self._place[..., 0] < 0) & (log_m + reach > 2 * _LEAST_ENERGY) & (reach > -600)
+            wanted = lacking & (self._place[..., 0] < 0) & (log_m + reach > 2 * _LEAST_ENERGY) & (reach > -600)
             side, rows = np.nonzero(wanted.all(axis=0)[None, :] if plan.both_sides else wanted)
             unit = np.exp(reach[rows]) * (1 if plan.both_sides else 2 * side - 1)
             for zone in (-1, 0, 1):

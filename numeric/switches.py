@@ -207,6 +207,8 @@ def _never_zero(function: sp.Expr) -> bool:
     factor, step = rest.as_coeff_Mul()
     if isinstance(step, sp.erf | sp.tanh):
         return bool(abs(constant) >= abs(factor))
+    if isinstance(step, sp.sin | sp.cos):
+        return bool(abs(constant) > abs(factor))
     if function.is_Add:
         return all(term.as_coeff_Mul()[0] > 0 and _positive_part(term.as_coeff_Mul()[1]) for term in function.args)
     return isinstance(function, sp.exp | sp.gamma | sp.factorial | sp.cosh | sp.erfc | sigmoid)

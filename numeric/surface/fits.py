@@ -52,13 +52,18 @@ class Fit:
     def nats(self) -> float:
         """To how many it can be trusted."""
         pairs = zip(self._envelopes, self._rates, strict=True)
-        tails = [envelope[1 - _LAST] + 2 * max(-math.log(rate), 0) * (last > len(envelope) - _LAST) for envelope, (last, rate) in pairs]
+        tails = [
+            envelope[1 - _LAST] + 2 * max(-math.log(rate), 0) * (last > len(envelope) - _LAST)
+            for envelope, (last, rate) in pairs
+        ]
         return float(min(-np.logaddexp(*tails), self.sharpness - 2))
 
     def needs(self, nats: float) -> tuple[float, float]:
         """The points along each coordinate that would give so many."""
         pairs = zip(self._envelopes, self._rates, strict=True)
-        first, second = (last + (envelope[last] + nats + 1) / (_CAUTION * rate) + _LAST - 1 for envelope, (last, rate) in pairs)
+        first, second = (
+            last + (envelope[last] + nats + 1) / (_CAUTION * rate) + _LAST - 1 for envelope, (last, rate) in pairs
+        )
         return first, second
 
     @cached_property

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import sympy as sp
 
-from numeric.arithmetic import Arb, Floats, Indices, Numbers
+from numeric.arithmetic import Arb, Arithmetic, Floats, Indices, Numbers
 from numeric.effort import Budget, OutOfReach, Unresolved
 from numeric.frames import Frame
 from numeric.inert import nesting
@@ -28,6 +28,7 @@ _USUAL_DEPTH = 70
 _MARGIN = 1.0
 _MOST_NATS = 66
 _WORK_PER_NODE, _WORK_PER_PROBE = 1e4, 5e5
+_USUAL_WORK = 8e3
 WHY = []
 
 
@@ -36,9 +37,10 @@ class Nodes:
         self._function, self._outline = stabilised(function), outline
         self._names = {node: sp.Dummy(real=True) for node in sp.ordered(self._function.atoms(sp.Integral, sp.Sum))}
         self._outer = self._function.xreplace(self._names)
+        self.is_dear_apart = False
 
-    def on_grid(self, tile: Tile, counts: list[int], nats: float, budget: Budget) -> tuple[Pairs, Pairs]:
-        """ln U and ln |w - w*| at so many of Chebyshev's points along each coordinate."""
+    def on_grid(self, tile: Tile, counts: list[int], nats: float, budget: Budget) -> tuple[Pairs, Pairs, bool]:
+        """ln U and ln |w - w*| at so many of Chebyshev's points along each coordinate, and whether one rule did."""
         root = _root([tile], nats, 0, _WORK_PER_NODE * (count := math.prod(counts)))
         with (arithmetic := root.arithmetic).scope():
             x, y = (chebyshev_points(arithmetic, n) for n in counts)
@@ -59,27 +61,43 @@ class Nodes:
                 values[rest] = self._apart(frame.take(rest))
             budget.spend(root.budget.spent + 2000 + 12 * count)
             logs, log_h = (arithmetic.apply("log", f) for f in (values.reshape(counts), np.abs(w - star)))
-            return Pairs.of(arithmetic.centres(logs)), Pairs.of(log_h)
+            return Pairs.of(arithmetic.centres(logs)), Pairs.of(log_h), not len(rest)
 
     def agreement(self, fits: dict[Tile, Fit], depth: float, budget: Budget) -> Floats:
-        """The nats to which each fit is borne out at its probes, for attempts that look so deep."""
+        """A row of the nats to which the fits are borne out at their probes, and one of the largest ln U there."""
         nearness = max(depth - _USUAL_DEPTH, 6) / 2
         deepest = max(depth if t.second.touches_cut else nearness * t.is_triangle for t in fits)
-        root = _root(list(fits), max(fit.nats for fit in fits.values()), deepest, _WORK_PER_PROBE * len(fits))
+        root = _root(list(fits), max(1, *(fit.nats for fit in fits.values())), deepest, _WORK_PER_PROBE * len(fits))
         with (arithmetic := root.arithmetic).scope():
             probes = [tile.probes(arithmetic, depth, nearness) for tile in fits]
-            found = (self._outline.parameters(root, tile, *own) for tile, own in zip(fits, probes, strict=True))
-            star, w = map(np.concatenate, zip(*found, strict=True))
+            places = (self._outline.parameters(root, tile, *own) for tile, own in zip(fits, probes, strict=True))
+            star, w = map(np.concatenate, zip(*places, strict=True))
             x, y = (Pairs.of(np.concatenate(own)) for own in zip(*probes, strict=True))
             which = np.repeat(np.arange(len(fits)), [len(own) for own, _ in probes])
-            nats, powers = np.array([(fit.nats + 2, fit.power) for fit in fits.values()]).T[:, which]
+            nats, powers = np.array([(max(fit.nats, 1) + 2, fit.power) for fit in fits.values()]).T[:, which]
             frame = root.child({self._outline.star: star, self._outline.w: w}, 0 * which, nats)
-            ratios = self._apart(frame) / np.abs(w - star) ** powers.astype(int).astype(object)
-            gaps = arithmetic.apply("log", ratios) - in_pairs(list(fits.values()), which, x, y).centres()
-            errors, worst = arithmetic.log_abs(arithmetic.centres(gaps)), np.full(len(fits), -np.inf)
+            logs, log_h = (arithmetic.apply("log", f) for f in (self._probed(frame, which), np.abs(w - star)))
+            gaps = logs - log_h * arithmetic.numbers(powers) - in_pairs(list(fits.values()), which, x, y).centres()
+            found = np.stack([arithmetic.log_abs(arithmetic.centres(gaps)), arithmetic.floats(logs)])
         budget.spend(root.budget.spent + 3000)
-        np.maximum.at(worst, which, np.nan_to_num(errors, nan=np.inf))
-        return -worst
+        errors, tops = np.maximum.reduceat(np.nan_to_num(found, nan=np.inf), np.unique(which, True)[1], axis=1)
+        return np.stack([-errors, tops])
+
+    def _probed(self, frame: Frame, which: Indices) -> Numbers:
+        """Each by itself, unless that has proved slow. Then those of one tile share a rule, with their own cuts."""
+        values, allowed = np.tile(frame.arithmetic.constant(math.nan), frame.size), frame.budget.allowed
+        if not self.is_dear_apart:
+            frame.budget.allowed = min(allowed, _USUAL_WORK * (frame.size + 8) * _slowness(frame.arithmetic))
+            values = self._apart(frame)
+            self.is_dear_apart = frame.budget.spent > frame.budget.allowed or not frame.arithmetic.finite(values).all()
+            frame.budget.allowed = allowed
+        for k in np.unique(which[~frame.arithmetic.finite(values)]):
+            part = frame.take(rows := np.flatnonzero(which == k))
+            with suppress(OutOfReach):
+                values[rows] = self._together(part, {}, None)
+        if len(rest := np.flatnonzero(~frame.arithmetic.finite(values))):
+            values[rest] = self._apart(frame.take(rest))
+        return values
 
     def _apart(self, frame: Frame) -> Numbers:
         frame.levels = 2
@@ -87,7 +105,7 @@ class Nodes:
             return frame.arithmetic.centres(with_overlap(frame, self._function, (self._outline.w,)))
         return np.tile(frame.arithmetic.constant(math.nan), frame.size)
 
-    def _together(self, frame: Frame, groups: dict[sp.Symbol, Indices], sample: Indices) -> Numbers:
+    def _together(self, frame: Frame, groups: dict[sp.Symbol, Indices], sample: Indices | None) -> Numbers:
         """NaN where rounding is in the way. A U that magnifies the errors of its integrals asks more of them."""
         arithmetic, nats, every = frame.arithmetic, float(frame.nats[0]), np.arange(frame.size)
         if nesting(self._function) > 1:
@@ -114,11 +132,15 @@ def _root(tiles: list[Tile], nats: float, nearness: float, work: float) -> Frame
     ends = (abs(end) for tile in tiles for span in tile.spans for end in (span.low, span.high) if end > -math.inf)
     depth = 2 * (max(ends) + nearness) + 1.5 * nats + _CANCELLED
     arithmetic = Arb(math.ceil((depth + 20) / math.log(2)))
-    return Frame(arithmetic, {}, np.array([nats]), depth, Budget(work * arithmetic.cost / Arb(256).cost))
+    return Frame(arithmetic, {}, np.array([nats]), depth, Budget(work * _slowness(arithmetic)))
+
+
+def _slowness(arithmetic: Arithmetic) -> float:
+    return arithmetic.cost / Arb(256).cost
 
 
 def _summed(
-    frame: Frame, node: sp.Integral | sp.Sum, groups: dict[sp.Symbol, Indices], sample: Indices, nats: float
+    frame: Frame, node: sp.Integral | sp.Sum, groups: dict[sp.Symbol, Indices], sample: Indices | None, nats: float
 ) -> Pairs:
     function, (x, low, high), is_sum = node.function, node.limits[0], isinstance(node, sp.Sum)
     if is_sum:
@@ -128,5 +150,5 @@ def _summed(
     if not is_paired(function, (x,)):
         raise Unresolved("the integrand cannot be computed in pairs")
     pairing = Pairing.of(frame, function, x, groups)
-    rule = terms(pairing[sample], low, high, nats) if is_sum else Line(pairing, sample, low, high).rule(nats)
+    rule = terms(pairing if sample is None else pairing[sample], low, high, nats) if is_sum else Line(pairing, sample, low, high).rule(nats)
     return pairing.sums(*rule, nats)

@@ -21,17 +21,17 @@ class Outline:
 
     def __init__(self, function: sp.Expr, star: sp.Symbol, w: sp.Symbol, ends: Switches, marks: Switches) -> None:
         self.star, self.w = star, w
-        places, kinks = [*ends, sp.S.Zero], switches(function)
+        places, kinks = {sp.S.Zero: False} | dict.fromkeys(ends, True), switches(function)
         self._kinks, self._marks = list[sp.Expr](), [w - star]
         for f in dict.fromkeys(kinks + irreducible(marks)):
             if len(f.free_symbols) == 1 and (roots := solutions(f.xreplace({w: star}), star)) is not None:
-                places += roots
+                places |= {root: places.get(root, False) or f in kinks for root in roots}
             elif f not in (w - star, star - w):
                 (self._kinks if f in kinks else self._marks).append(f)
         low, high = (values_at(end, [{}], 30)[0] for end in ends)
-        found = {values_at(place, [{}], 30)[0]: place for place in reversed(places)}
-        inside = sorted(x for x in found if abs(x) < math.inf and low <= x <= high)
-        self.branches = Branches([found[x] for x in inside], *ends)
+        found = {values_at(place, [{}], 30)[0]: place for place in sorted(places, key=places.__getitem__)}
+        cuts = [found[x] for x in sorted(x for x in found if abs(x) < math.inf and low <= x <= high)]
+        self.branches = Branches(cuts, [places[cut] for cut in cuts], *ends)
 
     def parameters(self, root: Frame, tile: Tile, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
         """w* and w at these coordinates, which broadcast. Call it inside the root's scope."""

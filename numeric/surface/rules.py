@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import sympy as sp
@@ -13,7 +14,8 @@ from numeric.cuts import Cuts
 from numeric.effort import Unresolved
 from numeric.gauss import legendre
 from numeric.humps import modes
-from numeric.pairs import ONE, Pairs, chosen
+from numeric.pairs import ONE, TINY, Pairs, chosen
+from numeric.reaches import search_reach
 from numeric.spectra import Spectra, rule_of
 from numeric.surface.pairings import Pairing, of_rows
 from numeric.surface.spans import Span
@@ -26,37 +28,32 @@ _LOOK = 24
 _MOST_NODES = 44
 _MOST_ROUNDS, _MOST_PANELS = 24, 300
 _FARTHEST = 512
+_NEAR, _FAR = (-math.inf, 0.0), (-math.inf, 0.0, 1.0, 2.0, 3.0, math.inf)
+"""The edges of the first spans of a finite branch, and of an endless one."""
 _MOST_TERMS = 1 << 14
 
 
 class Line:
-    """The range of an integral, as branches on each side of its kinks and of the tops of its humps."""
+    """The range of an integral, as branches on each side of its kinks and of the tops of its humps.
 
-    def __init__(self, pairing: Pairing, sample: Indices, low: sp.Expr, high: sp.Expr) -> None:
-        frame, f, x = pairing.frame, pairing.function, pairing.variable
-        self._sample, centres = pairing[sample], frame.arithmetic.centres
-        hard = Cuts(frame, x, low, high).of(switches(f))
-        # Humps move little within a tile, so those of one pair mark them for all.
-        soft = Cuts(frame.take(sample[len(sample) // 2, None]), x, low, high).of(landmarks(f) + modes(f, x), anchor=True)
-        hard = hard[:1] if (hard == hard[:1]).all() else hard
-        soft = np.minimum(np.maximum(soft[:, 1:-1], hard[:, :1]), hard[:, -1:])
-        cuts = np.sort(np.hstack([hard, soft]), axis=1)
-        anchors, units, self.spans = list[Numbers](), list[Numbers](), list[Span]()
-        for start, stop in zip(cuts.T, cuts.T[1:], strict=False):
-            is_finite = [frame.arithmetic.finite(end).all() for end in (start, stop)]
-            unit = centres(stop - start) / 2 if all(is_finite) else frame.arithmetic.numbers(np.ones(len(cuts)))
-            for end, way in zip((start, stop), (1, -1), strict=True) if (start < stop).any() else ():
-                if frame.arithmetic.finite(end).all():
-                    edges = (-math.inf, 0.0) if all(is_finite) else (-math.inf, 0.0, 1.0, 2.0, 3.0, math.inf)
-                    self.spans += [Span(len(units), *ends) for ends in zip(edges, edges[1:], strict=False)]
-                    anchors, units = [*anchors, end], [*units, way * unit]
-            if not any(is_finite) and (start < stop).any():
-                raise Unresolved("the range has no cut")
+    Within a tile humps move little, so those of one pair mark them for all. Without a `sample`, each has its own.
+    """
+
+    def __init__(self, pairing: Pairing, sample: Indices | None, low: sp.Expr, high: sp.Expr) -> None:
+        frame, self._sample = pairing.frame, pairing if sample is None else pairing[sample]
+        cuts, arithmetic = _cuts(pairing, sample, low, high), frame.arithmetic
+        anchors, units, self._spans = list[Numbers](), list[Numbers](), list[Span]()
+        for start, stop in pairwise(cuts.T):
+            ends = [(end, way) for end, way in ((start, 1), (stop, -1)) if arithmetic.finite(end).all()]
+            unit, edges = (arithmetic.centres(stop - start) / 2, _NEAR) if len(ends) == 2 else (0 * ends[0][0] + 1, _FAR)
+            for end, way in ends if (start < stop).any() else ():
+                self._spans += [Span(len(units), *own) for own in pairwise(edges)]
+                anchors, units = [*anchors, end], [*units, way * unit]
         if not units:
             raise Unresolved("the range is empty")
         self._anchors, self._units = (Pairs.of(np.stack(columns, axis=1)) for columns in (anchors, units))
-        sizes = np.abs(self._anchors.high[:, :] / (self._units.high + 1e-300)).max(axis=0)
-        self._insides = 1e-24 * sizes + math.exp(-min(frame.depth, 250))
+        sizes = np.abs(self._anchors.high) / (np.abs(self._units.high).max(axis=0) + TINY)
+        self._insides = 1e-24 * sizes.max(axis=0) + math.exp(-min(frame.depth, 250))
 
     def rule(self, nats: float) -> Rule:
         """A panel is kept once a higher order agrees with its own. One with a faint singularity has to be split."""
@@ -80,7 +77,7 @@ class Line:
 
     def _planned(self, nats: float) -> tuple[dict[Span, int], Floats]:
         """The panels that matter, the nodes that each seems to need, and the error that each pair allows on one."""
-        pending = self.spans
+        pending = self._spans
         orders, settled = dict[Span, int](), np.zeros(len(self._sample.rows))
         for _ in range(_MOST_ROUNDS):
             looked = [span for span in pending if not span.is_endless]
@@ -89,7 +86,9 @@ class Line:
             shares = np.clip(rule_of(_LOOK).nodes, np.array(insides)[:, None], 1)
             x, rates = self._at(looked, np.full(len(looked), _LOOK + 2), Pairs.exactly(shares.ravel()))
             table = self._sample.table(x) * of_rows(rates, self._sample.rows)
-            values, radii = (f.reshape(len(settled), len(looked), -1).swapaxes(1, 2) for f in (table.high, table.radius))
+            values, radii = (
+                f.reshape(len(settled), len(looked), -1).swapaxes(1, 2) for f in (table.high, table.radius)
+            )
             if not np.isfinite(values + radii).all():
                 raise Unresolved("the integrand has no value")
             sizes, tops = rule_of(_LOOK).weights @ np.abs(values), np.abs(values).max(axis=1)
@@ -97,7 +96,9 @@ class Line:
             noise = radii[:, 1:-1].max(axis=1) + 2e-14 * tops
             needs = Spectra(values, noise, np.broadcast_to(allowed, tops.shape), False).ample
             is_slight = (tops < allowed / 3 + noise * (noise < 1e-90)).all(axis=0)
-            is_dying = (np.abs(values[:, -1]) <= np.minimum(np.abs(values[:, -4]), allowed / 30) + radii[:, -1]).all(axis=0)
+            is_dying = (np.abs(values[:, -1]) <= np.minimum(np.abs(values[:, -4]), allowed / 30) + radii[:, -1]).all(
+                axis=0
+            )
             tails = {(span.branch, span.low): span for span in pending if span.is_endless}
             pending = []
             for k, span in enumerate(looked):
@@ -109,13 +110,18 @@ class Line:
                     pending += span.halves()
             if not pending and orders:
                 return orders, allowed
-            if not 0 < len(pending) < _MOST_PANELS - len(orders) or max(abs(s.low if s.is_endless else s.high) for s in pending) > _FARTHEST:
+            if (
+                not 0 < len(pending) < _MOST_PANELS - len(orders)
+                or max(abs(s.low if s.is_endless else s.high) for s in pending) > _FARTHEST
+            ):
                 break
         raise Unresolved("the panels do not converge")
 
     def _at(self, spans: Sequence[Span], counts: Indices, shares: Pairs) -> Rule:
         """The points at these shares, of which each span has its count, and their rates of change."""
-        branch, low, high = (np.repeat(column, counts) for column in zip(*((s.branch, s.low, s.high) for s in spans), strict=True))
+        branch, low, high = (
+            np.repeat(column, counts) for column in zip(*((s.branch, s.low, s.high) for s in spans), strict=True)
+        )
         is_linear = low == -np.inf
         length = np.where(is_linear, 0, high - low)
         far = elementary.exp(Pairs.exactly(high) + (shares - ONE) * Pairs.exactly(length))
@@ -134,6 +140,22 @@ class Line:
         at = (np.cumsum(orders) - orders)[:, None] + np.minimum(steps, orders[:, None] - 1)
         padded = terms[:, at].scaled(1.0 * (steps < orders[:, None]))
         return padded.reshaped((-1, len(steps))).sums().reshaped((-1, len(spans)))
+
+
+def _cuts(pairing: Pairing, sample: Indices | None, low: sp.Expr, high: sp.Expr) -> Numbers:
+    """A sorted row for each pair, or one for all. All but the ends are finite."""
+    frame, f, x = pairing.frame, pairing.function, pairing.variable
+    reach = search_reach(frame, f, x, low, high)
+    hard = Cuts(frame, x, low, high, reach).of(switches(f))
+    # Waves have too many tops to mark, and a grid finds them by itself.
+    tops = tuple(mark for mark in landmarks(f) + modes(f, x) if not mark.has(sp.sin, sp.cos, sp.tan))
+    marked = frame if sample is None else frame.take(sample[len(sample) // 2, None])
+    soft = Cuts(marked, x, low, high, reach).of(tops, anchor=True)[:, 1:-1]
+    hard = hard[:1] if len(soft) == 1 and (hard == hard[:1]).all() else hard
+    cuts = np.sort(np.hstack([hard, np.minimum(np.maximum(soft, hard[:, :1]), hard[:, -1:])]), axis=1)
+    for k in reversed(range(1, cuts.shape[1] - 2)):
+        cuts[:, k] = np.where(frame.arithmetic.finite(cuts[:, k]), cuts[:, k], cuts[:, k + 1])
+    return cuts
 
 
 @cache
@@ -157,7 +179,12 @@ def terms(sample: Pairing, low: sp.Expr, high: sp.Expr, nats: float) -> Rule:
             break
         matters = (sizes > sizes.sum(axis=1, keepdims=True) * math.exp(-nats - 2) / len(k)).any(axis=0)
         last = frame.arithmetic.numbers(np.full(len(sample.rows), k[-1]))
-        if matters.any() and (len(k) < count or not (matters[-count // 4 :].any() or ahead(frame, sample.function, sample.variable, sample.rows, last).any())):
+        if matters.any() and (
+            len(k) < count
+            or not (
+                matters[-count // 4 :].any() or ahead(frame, sample.function, sample.variable, sample.rows, last).any()
+            )
+        ):
             return Pairs.exactly(k[matters]), ONE
         count *= 2
     raise Unresolved("the sum has too many terms")

@@ -12,7 +12,7 @@ from numeric.arithmetic import Arithmetic, Floats, Indices, Mask, Numbers
 from numeric.evaluate import values_at
 from numeric.frames import Frame
 
-_NARROWEST = 2.0**-20
+_NARROWEST, _FARTHEST = 2.0**-20, 128
 
 
 @dataclass(frozen=True, order=True)
@@ -36,7 +36,7 @@ class Span:
 
     @property
     def is_divisible(self) -> bool:
-        return self.high - self.low > _NARROWEST
+        return self.high - self.low > _NARROWEST and self.low < _FARTHEST and self.high > -_FARTHEST
 
     def halves(self) -> tuple["Span", "Span"]:
         """Towards the cut and towards infinity, spans double in length."""
@@ -67,8 +67,9 @@ class Places:
 class Branches:
     """A branch ends half way to the next cut, at a distance of 1. Numbers rise with the parameter."""
 
-    def __init__(self, cuts: Sequence[sp.Expr], low: sp.Expr, high: sp.Expr) -> None:
-        """The cuts are in order, and include the finite ends."""
+    def __init__(self, cuts: Sequence[sp.Expr], is_kink: Sequence[bool], low: sp.Expr, high: sp.Expr) -> None:
+        """The cuts are in order, and include the finite ends. A point on a kink belongs to neither side."""
+        self._is_kink = np.repeat(is_kink, 2)
         halves = [(b - a) / 2 for a, b in pairwise(cuts)]
         self._cuts = [cut for cut in cuts for _ in range(2)]
         self._units = [-sp.S.One, *(way * half for half in halves for way in (1, -1)), sp.S.One]
@@ -89,7 +90,8 @@ class Branches:
         offset = values - np.concatenate([frame.value(cut) for cut in self._cuts])[below]
         branch = below + (arithmetic.centres(offset) > 0)
         distance = offset * np.concatenate([frame.value(1 / unit) for unit in self._units])[branch]
-        return Places(branch, distance, arithmetic.log_abs(distance))
+        logs = arithmetic.log_abs(distance)
+        return Places(branch, distance, np.where((logs == -np.inf) & self._is_kink[branch], np.nan, logs))
 
     def values(self, root: Frame, span: Span, x: Numbers) -> Numbers:
         """The parameter at these coordinates."""

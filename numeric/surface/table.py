@@ -34,7 +34,7 @@ class Surface:
         h = frame.exact(self._h)
         first, second, roots = self._located(frame, np.broadcast_to(h, frame.size))
         nearer = np.where(first.branch == second.branch, np.fmin(first.log, second.log), second.log)
-        logs = np.stack([first.log, nearer, np.broadcast_to(frame.arithmetic.log_abs(h), frame.size)])
+        logs = np.stack([first.log, nearer])
         found, fine = self._tiling.serve(frame, roots, logs), list[Served]()
         frame.budget.spend(400 + 150 * len(found) + 12 * frame.arithmetic.cost * frame.size)
         with (modest := Arb(128)).scope():
@@ -42,7 +42,7 @@ class Surface:
             for tile, fit, rows in found:
                 powers[rows], asked = fit.power, frame.nats[rows] + fit.gain + tile.blur(logs[0, rows])
                 if len(at := rows[asked < _NATS_IN_DOUBLES]):
-                    result[at] = modest.numbers(fit.roughly(*tile.rough_coordinates(logs[:2, at])))
+                    result[at] = modest.numbers(fit.roughly(*tile.rough_coordinates(logs[:, at])))
                 if len(at := rows[(asked >= _NATS_IN_DOUBLES) & (asked < _NATS_IN_PAIRS)]):
                     fine.append((tile, fit, at))
             if fine:
@@ -58,7 +58,7 @@ class Surface:
         star, w = (self._branches.places(frame, f) for f in (self._star, self._star + self._h))
         is_flipped = np.where(star.branch == w.branch, (h > 0) == (w.branch % 2 == 1), w.branch > star.branch)
         first, second = w.where(is_flipped, star), star.where(is_flipped, w)
-        usable = np.isfinite(first.log + second.log) & (h != 0) & (frame.nats <= MOST_NATS)
+        usable = (first.log + second.log < np.inf) & (h != 0) & (frame.nats <= MOST_NATS)
         kinds = np.stack([first.branch, second.branch, is_flipped & (not self._is_symmetric)])
         numbers, roots = np.ravel_multi_index(tuple(kinds), tuple(kinds.max(axis=1) + 1)), {}
         for number in np.unique(numbers[usable]):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from numeric.arithmetic import Floats, Indices
+from numeric.arithmetic import Floats, Indices, Mask
 from numeric.frames import Frame
 from numeric.surface.fits import Fit
 from numeric.surface.nodes import Nodes
@@ -23,8 +23,11 @@ _GLANCE, _NATS_OF_GLANCE = 8, 16
 _MOST_POINTS = 40
 _SPARE, _USUAL_NATS = 8, 54
 """Later points often ask for so many more than the first, but seldom for more than the usual."""
-_FORESIGHT = 40
-"""So many nodes of a grid cost no more than one lone point and those that will follow it."""
+_FORESIGHT = 4
+"""Each point that has come stands for so many in all."""
+_NEGLIGIBLE = 8
+_SHARING = 10
+"""So many nodes that share a rule cost as much as a lone point."""
 
 Served = tuple[Tile, Fit, Indices]
 
@@ -40,6 +43,17 @@ class _State:
     parts: list[Tile] | None = None
     is_final: bool = False
     is_gentle: bool = False
+    shares_rule: bool = True
+    top: float = math.inf
+    """ln of the largest U that has been seen on it."""
+
+    def needed(self, frame: Frame, rows: Indices) -> Floats:
+        """Where the energy is far below 1, few of its digits count."""
+        return frame.nats[rows] + min(self.top + frame.ceiling + 0.5, 0)
+
+    def serves(self, frame: Frame, rows: Indices) -> Mask:
+        needed = self.needed(frame, rows)
+        return (needed.clip(1) <= self.nats) | (needed < -_NEGLIGIBLE)
 
 
 class Tiling:
@@ -48,7 +62,7 @@ class Tiling:
         self._states: dict[Tile, _State] = {}
 
     def serve(self, frame: Frame, roots: dict[Tile, Indices], logs: Floats) -> list[Served]:
-        """The fits that are good enough for points of the frame. `logs` has rows for their two distances and |h|."""
+        """The fits that are good enough for points of the frame. `logs` has a row for each of their two distances."""
         while True:
             found = [own for tile, rows in roots.items() for own in self._descend(tile, rows, logs, frame)]
             if self._check([tile for tile, _, _ in found if self._states[tile].depth < frame.depth], frame):
@@ -58,22 +72,17 @@ class Tiling:
         state = self._states.setdefault(tile, _State())
         if state.fit is None and not state.is_final:
             state.demand += len(rows)
-            if state.demand * _FORESIGHT >= _GLANCE**2:
+            if self._pays(state, _GLANCE**2):
                 self._glance(tile, state, frame)
-        asked = frame.nats[rows]
-        if state.fit and not state.is_final and (asked > state.nats).any():
-            if state.nats > 1:
-                # Where the energy is far below 1, few of its digits count.
-                sizes = state.fit.roughly(*tile.rough_coordinates(logs[:2, rows])) + state.fit.power * logs[2, rows]
-                asked = np.fmax(asked + np.fmin(sizes + frame.ceiling + 0.5, 0), 1)
-            state.demand += int((asked > state.nats).sum())
-            self._improve(tile, state, float(asked.max()), frame)
+        if state.fit and not state.is_final and (lacking := rows[~state.serves(frame, rows)]).size:
+            state.demand += len(lacking)
+            self._improve(tile, state, max(float(state.needed(frame, lacking).max()), 1), frame)
         if state.parts is not None:
             numbers = tile.numbers_of(state.parts, logs[:, rows])
             for k, part in enumerate(state.parts):
                 if len(own := rows[numbers == k]):
                     yield from self._descend(part, own, logs, frame)
-        elif state.fit and len(rows := rows[asked <= state.nats]):
+        elif state.fit and len(rows := rows[state.serves(frame, rows)]):
             yield tile, state.fit, rows
 
     def _improve(self, tile: Tile, state: _State, nats: float, frame: Frame) -> None:
@@ -86,12 +95,17 @@ class Tiling:
             if max(needs := state.fit.needs(aim)) > _MOST_POINTS:
                 return self._split(tile, state, (needs[0] > _MOST_POINTS, needs[1] > _MOST_POINTS))
             counts = [max(math.ceil(n), 5) for n in needs]
-            if state.demand * _FORESIGHT < math.prod(counts):
+            if not self._pays(state, math.prod(counts)):
                 break
             self._make(tile, state, counts, aim + 2, frame)
             if not state.is_final and state.fit.nats < min(before + 1, nats):
                 self._split(tile, state, (True, True))
         return None
+
+    def _pays(self, state: _State, nodes: int) -> bool:
+        if not state.shares_rule:
+            return state.demand * _FORESIGHT >= nodes
+        return self._nodes.is_dear_apart or state.demand * _FORESIGHT * _SHARING >= nodes
 
     def _glance(self, tile: Tile, state: _State, frame: Frame) -> None:
         if state.is_final:
@@ -122,10 +136,12 @@ class Tiling:
     def _split(self, tile: Tile, state: _State, which: tuple[bool, bool]) -> None:
         if all(span.is_divisible for span in tile.spans):
             state.parts = tile.parts(which)
+            for part in state.parts:
+                self._states.setdefault(part, _State(shares_rule=state.shares_rule))
         state.is_final = True
 
     def _make(self, tile: Tile, state: _State, counts: list[int], sharpness: float, frame: Frame) -> None:
-        logs, log_h = self._nodes.on_grid(tile, counts, sharpness, frame.budget)
+        logs, log_h, state.shares_rule = self._nodes.on_grid(tile, counts, sharpness, frame.budget)
         if not (known := np.isfinite(logs.high)).any():
             state.is_final = True
         elif not known.all():
@@ -134,8 +150,8 @@ class Tiling:
             powers = [state.fit.power] if state.fit else [2, 1, 0]
             fits = (Fit.through(logs - log_h.scaled(power), power, sharpness) for power in powers)
             state.fit = min(fits, key=lambda fit: sum(fit.needs(_USUAL_NATS)))
-            state.nats = state.fit.nats
-            state.depth = math.inf if sharpness == _NATS_OF_GLANCE and not tile.has_edges else 0
+            state.nats, state.top = state.fit.nats, float(logs.high.max())
+            state.depth = math.inf if sharpness == _NATS_OF_GLANCE and state.shares_rule and not tile.has_edges else 0
 
     def _check(self, tiles: list[Tile], frame: Frame) -> bool:
         """Whether all of them are as good as they seemed."""
@@ -143,7 +159,7 @@ class Tiling:
             return True
         states, depth, holds = [self._states[tile] for tile in tiles], 1.2 * frame.depth, True
         fits = {tile: state.fit for tile, state in zip(tiles, states, strict=True) if state.fit}
-        for state, nats in zip(states, self._nodes.agreement(fits, depth, frame.budget), strict=True):
-            holds &= nats >= state.nats
-            state.nats, state.depth = min(state.nats, nats), depth
+        for state, nats, top in zip(states, *self._nodes.agreement(fits, depth, frame.budget), strict=True):
+            holds &= nats >= state.nats and top <= state.top + 0.5
+            state.nats, state.top, state.depth = min(state.nats, nats), max(state.top, top), depth
         return holds
