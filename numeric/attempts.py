@@ -15,6 +15,7 @@ from numeric.scatter import is_lost_to_doubles
 
 MOST_DIGITS_IN_DOUBLES = 8
 _DEEPEST_IN_DOUBLES = 640.0
+_WORK_IN_DOUBLES = 6e6
 _MOST_RETRIES = 5
 
 
@@ -40,7 +41,9 @@ def solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants:
     extra = extra_depth(problem.at(constants))
     depth, guard, best = depth_for(m, nats) + 0.7 * nats * singular + extra, 20 + 2 * nats * marginal, None
     if digits <= MOST_DIGITS_IN_DOUBLES and suits_doubles(problem, m, arithmetic) and not marginal and extra < 15:
-        best = _in_doubles(problem, m, depth + nats, nats, constants, budget)
+        # Integrals that are this slow one by one are quicker from a surface.
+        with budget.briefly(_WORK_IN_DOUBLES if problem.surface(constants) else math.inf):
+            best = _in_doubles(problem, m, depth + nats, nats, constants, budget)
         if best is not None and best.reaches(digits - (problem.dimension > 2)):
             return best
     for retry in range(_MOST_RETRIES + 1):

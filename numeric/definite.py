@@ -15,7 +15,7 @@ from numeric.inert import Integral, Sum, nesting
 from numeric.logscale import in_logarithm
 from numeric.panels import Panels
 from numeric.quadrature import Integrand, integrate
-from numeric.reaches import has_waves, search_reach
+from numeric.reaches import evenly, has_waves, search_reach
 from numeric.stable import divergence, root_gap
 from numeric.survey import Grain
 from numeric.switches import landmarks, spikes, switches
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from numeric.frames import Frame
 
 _MOST_TERMS = 1 << 21
+_EVEN_PIECES = (12, 60, 300)
 
 
 @lru_cache(maxsize=1024)
@@ -46,11 +47,13 @@ def _either_way(
     cuts, hard = Cuts(frame, variable, low, high, reach), switches(function)
     result, rest = np.tile(frame.arithmetic.constant(math.nan), frame.size), np.arange(frame.size)
     many = frame.size >= 16 or frame.levels + nesting(function) * bool(frame.levels) > 1
-    many |= sp.oo in (-low, high) and has_waves(function, variable)
+    is_wavy = sp.oo in (-low, high) and reach < 1e6 and has_waves(function, variable)
     tops, mixed = modes(function, variable), is_mixture(function, variable)
-    # Components that are narrow or far apart need a grid that is cut at each.
-    for apart in (False, True)[: 1 + mixed] if many and not _has_moving_support(function) else ():
-        result[rest] = dense_integral(frame, function, variable, cuts.of(hard + tops * apart)[rest], apart)
+    # Components that are narrow or far apart need a grid that is cut at each, and waves one that is cut evenly.
+    grids = [(False, 0)] * (not is_wavy) + [(True, 0)] * mixed + [(mixed, n) for n in _EVEN_PIECES if is_wavy]
+    for apart, pieces in grids if (many or is_wavy) and not _has_moving_support(function) else ():
+        points = evenly(frame, cuts.of(hard + tops * apart)[rest], reach, pieces)
+        result[rest] = dense_integral(frame, function, variable, points, apart)
         if not len(left := np.flatnonzero(~frame.arithmetic.finite(result[rest]))):
             return result
         frame, rest = frame.child({}, left, frame.nats[left]), rest[left]

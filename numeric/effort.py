@@ -1,6 +1,8 @@
 """How hard one attempt at an integral tries, and the ways in which it can fall short."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -35,6 +37,18 @@ class Budget:
     def grant(self, work: float) -> None:
         """Allow this much from now on."""
         self.allowed = self.spent + work
+
+    @contextmanager
+    def briefly(self, work: float) -> Iterator[None]:
+        """What takes more than this is dropped, and the rest of the budget stays."""
+        allowed, self.allowed = self.allowed, min(self.allowed, self.spent + work)
+        try:
+            yield
+        except OverBudget:
+            if self.allowed == allowed:
+                raise
+        finally:
+            self.allowed = allowed
 
     def spend(self, work: float) -> None:
         self.spent += work

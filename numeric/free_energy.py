@@ -15,7 +15,7 @@ import sympy as sp
 from mpmath import mpf
 
 from numeric.approximation import Approximation, exponential
-from numeric.arithmetic import Arithmetic, Double, Floats, Indices, Numbers
+from numeric.arithmetic import Arb, Arithmetic, Double, Floats, Indices, Numbers
 from numeric.cuts import Cuts
 from numeric.effort import Budget, OutOfReach, Unresolved
 from numeric.evaluate import Point, frame_at
@@ -96,7 +96,7 @@ class Attempt:
     def run(self, constants: Point, nats: float) -> FreeEnergy:
         arithmetic = self.arithmetic
         self.potential.lookup = self.problem.lookup(constants, arithmetic, nats)
-        self.potential.surface = self.problem.surface(constants, arithmetic)
+        self.potential.surface = self.problem.surface(constants) if isinstance(arithmetic, Arb) else None
         with arithmetic.scope():
             root = frame_at(arithmetic, [constants], nats, self.depth, self.budget)
             if not self.outer and any(has_tail(self.problem, axis) for axis in self.axes):

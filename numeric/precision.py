@@ -80,6 +80,9 @@ def improving(
         return
     if deep and (yield from ridge.at_once()):
         return
+    if policy.arithmetic == "arb" and policy.digits > 12 and problem.dimension == 3 and problem.surface(constants or {}):
+        yield from _on_surface(problem, m, policy, constants or {}, budget)
+        return
     # An average in three dimensions can have twenty digits, and is given the time for them.
     work = policy.work * (3 if problem.average and problem.dimension == 3 and policy.digits > 12 else 1)
     for digits in _ladder(problem, policy, m):
@@ -112,6 +115,25 @@ def improving(
         started = True
         if budget.spent + (budget.spent - before) * problem.dimension > 1e6 * work:
             return
+
+
+def _on_surface(problem: Problem, m: sp.Expr, policy: Policy, constants: Point, budget: Budget) -> Iterator[FreeEnergy]:
+    """A rung on the way to twenty digits would have every tile made twice. If those fail, their tiles serve twelve."""
+
+    def rung(digits: int, work: float) -> FreeEnergy:
+        budget.grant(1e6 * work)
+        return solve(problem, m, digits, policy.arithmetic, constants, budget)
+
+    yield (best := rung(6, max(4 * policy.work, _LEAST_PATIENCE)))
+    with suppress(OutOfReach):
+        for digits in [digits for digits in _ladder(problem, policy, m) if digits > 12]:
+            if (found := rung(digits, policy.work * (6 if digits <= 20 else 3))).error < best.error:
+                yield (best := found)
+            if not found.reaches(digits):
+                break
+    with suppress(OutOfReach):
+        if not best.reaches(12) and (found := rung(12, policy.work)).error < best.error:
+            yield found
 
 
 def _in_parts(parts: list[Problem], m: sp.Expr, policy: Policy, constants: Point) -> FreeEnergy | None:

@@ -1,13 +1,13 @@
 """A potential U, the prior that it is integrated under, and the cuts that follow from them on each axis."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import sympy as sp
 
-from numeric.arithmetic import Arb, Arithmetic, Numbers
+from numeric.arithmetic import Arithmetic, Numbers
 from numeric.evaluate import Point, vanishing
 from numeric.frames import Frame
 from numeric.inert import nesting
@@ -54,6 +54,7 @@ class Problem:
     U may have a valley wherever one of `marks` vanishes. It is `centred` if it is known to be small at the origin of
     the axes, and `taylor()` then lists the terms of its Taylor polynomial there, if it has one. If U is known to be a
     function of one combination of w and w*, `reduced` is that function. A marginal density may come with its `mass`.
+    A U that `is_symmetric` is the same with w and w* exchanged.
     """
 
     potential: sp.Expr
@@ -65,8 +66,8 @@ class Problem:
     mass: sp.Expr | None = None
     reduced: Curve | None = None
     is_symmetric: bool = False
-    surfaces: dict[Hashable, Surface] = field(default_factory=dict, compare=False, repr=False)
     tables: dict[tuple[Curve, type], Table] = field(default_factory=dict, compare=False, repr=False)
+    surfaces: dict[sp.Expr, Surface] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def has_atoms(self) -> bool:
@@ -99,15 +100,15 @@ class Problem:
         # Each level of the integral asks the next for a little more.
         return partial(self.tables[key].values, usual=nats + 3 + math.log(nats))
 
-    def surface(self, constants: Point, arithmetic: Arithmetic) -> Surface | None:
-        """A table in both w and w*, for a costly U that has no curve."""
-        if not (isinstance(arithmetic, Arb) and len(self.axes) == len(self.average) == 1 and nesting(self.potential)):
+    def surface(self, constants: Point) -> Surface | None:
+        """A table in both w and w*, for a costly U that has no curve. It needs Arb."""
+        if not (len(self.axes) == len(self.average) == 1 and nesting(self.potential)) or self.curve(constants):
             return None
-        potential, h, truth = self.potential.xreplace(constants), self.axes[0].variable, self.average[0]
-        if self.curve(constants) or potential.free_symbols != {h, truth.variable} or truth.low == truth.high:
+        given, h, truth = self.at(constants), self.axes[0].variable, self.average[0]
+        if given.potential.free_symbols != {h, truth.variable} or truth.low == truth.high:
             return None
-        if potential not in self.surfaces:
-            self.surfaces[potential] = Surface(potential, h, truth.variable, truth.ends, self.marks, self.is_symmetric)
+        if (potential := given.potential) not in self.surfaces:
+            self.surfaces[potential] = Surface(potential, h, truth.variable, truth.ends, given.marks, self.is_symmetric)
         return self.surfaces[potential]
 
     @cached_property

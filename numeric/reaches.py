@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sympy as sp
 
+from numeric.arithmetic import Numbers
 from numeric.humps import humps
 
 if TYPE_CHECKING:
@@ -35,3 +36,9 @@ def search_reach(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp
     matters = np.abs(x)[masses > np.nanmax(masses, initial=-np.inf) - frame.nats.max() - _SPARE]
     finite = (abs(float(end)) for end in (low, high) if end.is_number and end.is_finite)
     return float(max([1.5 * matters.max(), *finite])) if len(matters) else 1e30
+
+
+def evenly(frame: "Frame", cuts: Numbers, reach: float, pieces: int) -> Numbers:
+    """These rows of cuts, with more that divide the range out to the reach into so many pieces."""
+    more = frame.arithmetic.numbers(np.linspace(-reach, reach, pieces + 1) if pieces else np.zeros(0))
+    return np.sort(np.hstack([cuts, np.minimum(np.maximum(more, cuts[:, :1]), cuts[:, -1:])]), axis=1)
