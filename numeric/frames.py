@@ -17,7 +17,7 @@ import sympy as sp
 from numeric.arithmetic import Arithmetic, Floats, Indices, Numbers
 from numeric.definite import definite_integral, definite_sum
 from numeric.effort import Budget, OutOfReach
-from numeric.stable import cancelling, divergence, precisely, root_gap, surprisal
+from numeric.stable import cancelling, divergence, precisely, root_gap, softplus, softplus_parts, surprisal
 
 _BATCH = 512
 """Integrals done at once: enough to hide Python's overhead, and few enough to stay in the cache."""
@@ -281,6 +281,7 @@ _RULES: dict[str, Rule] = {name: _function(name) for name in FUNCTIONS} | {
     "binomial": _binomial,
     precisely.__name__: _precisely,
     surprisal.__name__: _surprisal,
+    softplus.__name__: _same_as(softplus_parts),
     cancelling.__name__: _cancelling,
     divergence.__name__: _divergence,
     root_gap.__name__: _root_gap,

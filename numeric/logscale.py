@@ -8,6 +8,7 @@ from functools import lru_cache
 import sympy as sp
 
 from numeric.humps import humps
+from numeric.stable import softplus
 
 
 @lru_cache(maxsize=256)
@@ -16,10 +17,12 @@ def in_logarithm(function: sp.Expr, y: sp.Symbol, low: sp.Expr, high: sp.Expr) -
     laws = humps(function, y)
     moves = any(power.base.has(y) and power.exp.free_symbols for power in function.atoms(sp.Pow))
     moves |= any(log.has(y) for log in function.atoms(sp.log))
-    if not (laws and moves and low == 0 and high == sp.oo) or function.has(sp.Piecewise):
+    is_even = low == -sp.oo and function.xreplace({y: -y}) == function
+    if not (laws and moves and (low == 0 or is_even) and high == sp.oo) or function.has(sp.Piecewise):
         return function, y, low, high
-    s = sp.Dummy("s", real=True)
-    densities = (sp.Add(*(_joined(_substituted(hump, y, s) * sp.exp(s), s) for hump in own)) for own in laws)
+    s, sides = sp.Dummy("s", real=True), 1 + is_even
+    humps_in_s = ([_substituted(hump.xreplace({abs(y): y}), y, s) * sides * sp.exp(s) for hump in own] for own in laws)
+    densities = (sp.Add(*(_joined(hump, s) for hump in own)) for own in humps_in_s)
     return function.func(*densities), s, -sp.oo, sp.oo
 
 
@@ -32,6 +35,10 @@ def _substituted(f: sp.Expr, y: sp.Symbol, s: sp.Symbol) -> sp.Expr:
         if rest == y:
             log = s + sp.log(factor)
             return log if isinstance(f, sp.log) else sp.exp(log * _substituted(f.as_base_exp()[1], y, s))
+    if f.is_Pow and f.exp.free_symbols and (unit := f.base.as_coeff_Add()[0]) == 1:
+        factor, rest = (f.base - unit).as_independent(y, as_Add=False)
+        if rest.as_base_exp()[0] == y:
+            return sp.exp(f.exp * softplus(rest.as_base_exp()[1] * s + sp.log(factor)))
     return f.func(*(_substituted(arg, y, s) for arg in f.args))
 
 

@@ -11,7 +11,7 @@ import sympy as sp
 from numeric.arithmetic import Indices, Mask
 from numeric.elementary import FUNCTIONS, LARGEST_FOR_GAMMA, exp, gamma, log, log1p
 from numeric.pairs import CHUNK, ONE, TINY, ZERO, Pairs, chosen
-from numeric.stable import cancelling, divergence, precisely, root_gap, sigmoid, surprisal
+from numeric.stable import cancelling, divergence, precisely, root_gap, sigmoid, softplus, surprisal
 
 if TYPE_CHECKING:
     from numeric.frames import Frame
@@ -260,6 +260,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "gamma": _gamma,
     "factorial": _function(lambda x: x),
     sigmoid.__name__: lambda _, __, z, small, large: chosen(z.high > 0, large, small * large),
+    softplus.__name__: _function(lambda z: (z + abs(z)).scaled(0.5) + log1p(exp(-abs(z)))),
     surprisal.__name__: _function(lambda delta: -log1p(-delta)),
     precisely.__name__: _function(lambda x: x),
     cancelling.__name__: _function(abs),

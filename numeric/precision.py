@@ -80,7 +80,12 @@ def improving(
         return
     if deep and (yield from ridge.at_once()):
         return
-    if policy.arithmetic == "arb" and policy.digits > 12 and problem.dimension == 3 and problem.surface(constants or {}):
+    if (
+        policy.arithmetic == "arb"
+        and policy.digits > 12
+        and problem.dimension == 3
+        and problem.surface(constants or {})
+    ):
         yield from _on_surface(problem, m, policy, constants or {}, budget)
         return
     # An average in three dimensions can have twenty digits, and is given the time for them.

@@ -69,7 +69,7 @@ class Series:
         self._credit: dict[tuple[_Plan, int], int] = {}
 
     def fit(self, frame: Frame, cuts: Numbers, log_m: float, lacking: Mask) -> None:
-        """For the w* that are `lacking`. `cuts` has a row for each: the offsets of the prior's ends, and of U's kinks and valleys."""
+        """For the w* that are `lacking`. A row of `cuts` has the offsets of the prior's ends, kinks and valleys."""
         self._frame, self._log_m, self._nats = frame, log_m, frame.nats + _MARGIN
         self._fits: list[tuple[_Fits, Floats, Arithmetic]] = []
         self._place = np.full((2, frame.size, 2), -1)

@@ -16,6 +16,19 @@ class sigmoid(sp.Function):  # type: ignore[misc]
         return self * sigmoid(-self.args[0])
 
 
+class softplus(sp.Function):  # type: ignore[misc]
+    """ln(1 + exp(z))."""
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return sigmoid(self.args[0])
+
+
+def softplus_parts(z: sp.Expr) -> sp.Expr:
+    """In terms that do not overflow."""
+    size = sp.Abs(z, evaluate=False)
+    return sp.Add((z + size) / 2, log1p(sp.exp(-size, evaluate=False), evaluate=False), evaluate=False)
+
+
 class surprisal(sp.Function):  # type: ignore[misc]
     """-ln(1 - Δ), and +∞ from Δ = 1 on."""
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
@@ -91,7 +92,7 @@ def in_pairs(fits: Sequence[Fit], which: Indices, x: Pairs, y: Pairs) -> Pairs:
         most = np.max([fits[k].coefficients.high.shape for k in own[ends[:-1]]], axis=0)
         across, down = Sliced.of(_polynomials(x[at], most[0])), _polynomials(y[at], most[1])
         high, low = np.zeros((2, most[1], len(own)))
-        for first, last in zip(ends, ends[1:], strict=False):
+        for first, last in pairwise(ends):
             table = fits[own[first]].sliced
             rows, columns = table.shape
             high[:columns, first:last], low[:columns, first:last] = (table.T @ across[:rows, first:last]).parts

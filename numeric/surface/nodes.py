@@ -23,8 +23,6 @@ from numeric.surface.tiles import Tile, chebyshev_points
 
 _CANCELLED = 30
 """Nats that are lost between the nearest points of a grid."""
-_USUAL_DEPTH = 70
-"""What an attempt's depth has beyond ln m."""
 _MARGIN = 1.0
 _MOST_NATS = 66
 _WORK_PER_NODE, _WORK_PER_PROBE = 1e4, 5e5
@@ -50,7 +48,6 @@ class Nodes:
             points = {s: f.ravel()[groups[s]] for s, f in given.items()}
             frame = root.child(points, np.zeros(count, np.intp), np.full(count, nats))
             values = np.tile(arithmetic.constant(math.nan), count)
-            # A triangle's corners are nearly the same point.
             rows, columns = (np.array([0, n // 2, n - 1]) for n in counts)
             try:
                 values = self._together(frame, groups, np.add.outer(rows * counts[1], columns).ravel())
@@ -63,13 +60,12 @@ class Nodes:
             logs, log_h = (arithmetic.apply("log", f) for f in (values.reshape(counts), np.abs(w - star)))
             return Pairs.of(arithmetic.centres(logs)), Pairs.of(log_h), not len(rest)
 
-    def agreement(self, fits: dict[Tile, Fit], depth: float, budget: Budget) -> Floats:
+    def agreement(self, fits: dict[Tile, Fit], depth: float, log_m: float, budget: Budget) -> Floats:
         """A row of the nats to which the fits are borne out at their probes, and one of the largest ln U there."""
-        nearness = max(depth - _USUAL_DEPTH, 6) / 2
-        deepest = max(depth if t.second.touches_cut else nearness * t.is_triangle for t in fits)
+        deepest = max(depth if tile.second.touches_cut else log_m * tile.is_triangle for tile in fits)
         root = _root(list(fits), max(1, *(fit.nats for fit in fits.values())), deepest, _WORK_PER_PROBE * len(fits))
         with (arithmetic := root.arithmetic).scope():
-            probes = [tile.probes(arithmetic, depth, nearness) for tile in fits]
+            probes = [tile.probes(arithmetic, depth, log_m / max(fit.power, 1)) for tile, fit in fits.items()]
             places = (self._outline.parameters(root, tile, *own) for tile, own in zip(fits, probes, strict=True))
             star, w = map(np.concatenate, zip(*places, strict=True))
             x, y = (Pairs.of(np.concatenate(own)) for own in zip(*probes, strict=True))
@@ -150,5 +146,9 @@ def _summed(
     if not is_paired(function, (x,)):
         raise Unresolved("the integrand cannot be computed in pairs")
     pairing = Pairing.of(frame, function, x, groups)
-    rule = terms(pairing if sample is None else pairing[sample], low, high, nats) if is_sum else Line(pairing, sample, low, high).rule(nats)
+    rule = (
+        terms(pairing if sample is None else pairing[sample], low, high, nats)
+        if is_sum
+        else Line(pairing, sample, low, high).rule(nats)
+    )
     return pairing.sums(*rule, nats)

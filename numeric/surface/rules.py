@@ -45,7 +45,9 @@ class Line:
         anchors, units, self._spans = list[Numbers](), list[Numbers](), list[Span]()
         for start, stop in pairwise(cuts.T):
             ends = [(end, way) for end, way in ((start, 1), (stop, -1)) if arithmetic.finite(end).all()]
-            unit, edges = (arithmetic.centres(stop - start) / 2, _NEAR) if len(ends) == 2 else (0 * ends[0][0] + 1, _FAR)
+            unit, edges = (
+                (arithmetic.centres(stop - start) / 2, _NEAR) if len(ends) == 2 else (0 * ends[0][0] + 1, _FAR)
+            )
             for end, way in ends if (start < stop).any() else ():
                 self._spans += [Span(len(units), *own) for own in pairwise(edges)]
                 anchors, units = [*anchors, end], [*units, way * unit]
@@ -95,7 +97,7 @@ class Line:
             allowed = (settled + sizes.sum(axis=1))[:, None] * math.exp(-nats) / 10 + 1e-300
             noise = radii[:, 1:-1].max(axis=1) + 2e-14 * tops
             needs = Spectra(values, noise, np.broadcast_to(allowed, tops.shape), False).ample
-            is_slight = (tops < allowed / 3 + noise * (noise < 1e-90)).all(axis=0)
+            is_slight = (tops < allowed / 3).all(axis=0)
             is_dying = (np.abs(values[:, -1]) <= np.minimum(np.abs(values[:, -4]), allowed / 30) + radii[:, -1]).all(
                 axis=0
             )

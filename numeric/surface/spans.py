@@ -38,6 +38,11 @@ class Span:
     def is_divisible(self) -> bool:
         return self.high - self.low > _NARROWEST and self.low < _FARTHEST and self.high > -_FARTHEST
 
+    @property
+    def is_slim(self) -> bool:
+        """Whether it has been halved four times or more since it was one of those that double."""
+        return self.high - self.low <= max(-self.low, self.high, 2) / 32 < math.inf
+
     def halves(self) -> tuple["Span", "Span"]:
         """Towards the cut and towards infinity, spans double in length."""
         if self.is_endless:
@@ -54,7 +59,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Places:
-    """Points by their branches and their distances along those."""
+    """Points by their branches and their distances along those. `log` is NaN for any that no span holds."""
 
     branch: Indices
     distance: Numbers
@@ -77,6 +82,7 @@ class Branches:
         self.roots = {k: Span(k, -math.inf, 0.0) for k in range(1, len(self._cuts) - 1)}
         outermost = (0, low), (len(self._cuts) - 1, high)
         self.roots |= {k: Span(k, -math.inf, math.inf) for k, end in outermost if end.is_infinite}
+        self._tops = np.array([self.roots[k].high if k in self.roots else np.nan for k in range(len(self._cuts))])
 
     def around(self, span: Span) -> Iterator[Span]:
         """The spans that hold it, from its whole branch down to itself."""
@@ -91,7 +97,8 @@ class Branches:
         branch = below + (arithmetic.centres(offset) > 0)
         distance = offset * np.concatenate([frame.value(1 / unit) for unit in self._units])[branch]
         logs = arithmetic.log_abs(distance)
-        return Places(branch, distance, np.where((logs == -np.inf) & self._is_kink[branch], np.nan, logs))
+        is_astray = ~(logs <= self._tops[branch] + 1e-6) | ((logs == -np.inf) & self._is_kink[branch])
+        return Places(branch, distance, np.where(is_astray, np.nan, logs))
 
     def values(self, root: Frame, span: Span, x: Numbers) -> Numbers:
         """The parameter at these coordinates."""

@@ -64,6 +64,5 @@ class Surface:
         for number in np.unique(numbers[usable]):
             rows = np.flatnonzero(usable & (numbers == number))
             a, b, flip = kinds[:, rows[0]].tolist()
-            if a in self._branches.roots and b in self._branches.roots:
-                roots[Tile(self._branches.roots[a], self._branches.roots[b], bool(flip))] = rows
+            roots[Tile(self._branches.roots[a], self._branches.roots[b], bool(flip))] = rows
         return first, second, roots

@@ -66,10 +66,8 @@ class Tile:
     def blur(self, first: Floats) -> Floats:
         """ln of how much the coordinates magnify the rounding of a logarithm. It is ∞ where that could misplace it."""
         sizes = (max(abs(s.high), 1) / min(s.high - s.low, 1) for s in self.spans)
-        is_doubtful = (first - self.first.low < 1e-9) | (first < -400)
-        blur: Floats = np.where(
-            is_doubtful & self.is_triangle & (not self.first.touches_cut), np.inf, np.log(max(sizes))
-        )
+        is_in_corner = self.is_triangle & (first - self.first.low < 1e-9)
+        blur: Floats = np.where(is_in_corner, np.inf, np.log(max(sizes)))
         return blur
 
     def probes(self, arithmetic: Arithmetic, depth: float, nearness: float) -> tuple[Numbers, Numbers]:
