@@ -17,6 +17,7 @@ import sympy as sp
 from sympy.codegen.cfunctions import expm1
 
 from numeric.arithmetic import Arb, Double, Floats, Indices, Mask, Numbers
+from numeric.fades import argument_of, fades, is_hidden
 from numeric.humps import hump_factors
 from numeric.inert import nesting
 from numeric.paired import Walk, is_paired, leaves
@@ -112,6 +113,13 @@ class Sheet(ABC):
             left, middle, right = np.take_along_axis(table, top[:, None] + np.arange(-1, 2), axis=1).T
             bend = np.where(middle < np.maximum(left, right), 0, 2 * middle - left - right)
             worst = np.maximum(worst, np.sqrt(np.nan_to_num(bend, nan=6, posinf=6).clip(0) / 6))
+        for three, at in zip(_ENDS, ends, strict=False):
+            # The trapezoid rule has nodes at all distances from an end.
+            if (gap := abs(at[1] - at[0])) > 1e-7:
+                for fade in fades(self.function, self.variable):
+                    first, second = argument_of(fade, floats)[:, three[:2]].T
+                    at_end = first + (first - second) * min(at[0], 1 - at[0]) / gap
+                    worst = np.maximum(worst, 2 * is_hidden(fade, at_end, second))
         for table in map(floats, steps):
             rises = np.abs(np.diff(table, axis=1)).max(axis=1, where=table[:, 1:] * table[:, :-1] < 0, initial=0)
             worst = np.maximum(worst, rises / 12)

@@ -65,7 +65,7 @@ class divergence(sp.Function):  # type: ignore[misc]
 
 @lru_cache(maxsize=1024)
 def stabilised(expression: sp.Expr) -> sp.Expr:
-    """The same function, with 1 - exp, 1 ± erf, 1 ± tanh, 1 - sigmoid and differences of steps kept from cancelling."""
+    """The same function, with 1 - exp, 1 ± erf, 1 ± tanh, 1 - sigmoid, squares and gaps of steps kept from cancelling."""
     if not expression.args:
         return expression
     args = [stabilised(arg) for arg in expression.args]
@@ -82,6 +82,8 @@ def stabilised(expression: sp.Expr) -> sp.Expr:
         (k, first), (other, second) = (term.as_coeff_Mul() for term in expression.args)
         if k == -other and type(first) is type(second) and isinstance(first, sigmoid | sp.erf):
             return k * _difference(first, second)
+    if expression.is_Add and len(expression.args) == 3:
+        return _as_square(expression)
     return expression
 
 
@@ -136,6 +138,18 @@ def _difference(first: sp.Expr, second: sp.Expr) -> sp.Expr:
     right, left = (s * (sp.erfc(s * b, evaluate=False) - sp.erfc(s * a, evaluate=False)) for s in (1, -1))
     tails = (right, sp.Gt(a + b, 4, evaluate=False)), (left, sp.Lt(a + b, -4, evaluate=False))
     return sp.Piecewise(*tails, (first - second, True), evaluate=False)
+
+
+def _as_square(terms: sp.Expr) -> sp.Expr:
+    """exp(2a) + exp(2b) - 2 exp(a + b), as two Poisson laws with a log link give. Any other sum is left as it is."""
+    (k, first), (other, second), (mixed, third) = sorted(
+        (t.as_coeff_Mul() for t in terms.args), key=lambda t: abs(t[0])
+    )
+    if not (k == other == -mixed / 2 and all(isinstance(f, sp.exp) for f in (first, second, third))):
+        return terms
+    if sp.expand_mul(first.exp + second.exp - 2 * third.exp) != 0:
+        return terms
+    return k * (sp.exp(first.exp / 2) - sp.exp(second.exp / 2)) ** 2
 
 
 def _one_plus(sign: sp.Expr, function: sp.Expr) -> sp.Expr:

@@ -67,6 +67,12 @@ class Fit:
         )
         return first, second
 
+    @property
+    def is_rough_at_top(self) -> bool:
+        """Whether its roughest place in the second coordinate is nearer to 1 than to -1. Then no signs alternate."""
+        late = self.coefficients.high[:, self.coefficients.high.shape[1] // 2 :]
+        return bool((late[:, 1:] * late[:, :-1]).sum() > 0)
+
     @cached_property
     def gain(self) -> float:
         """ln of a bound on its slopes, by which rounding is magnified."""

@@ -35,8 +35,8 @@ class Outline:
 
     def parameters(self, root: Frame, tile: Tile, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
         """w* and w at these coordinates, which broadcast. Call it inside the root's scope."""
-        pairs = zip(tile.spans, tile.in_spans(x, y), strict=True)
-        first, second = (self.branches.values(root, span, own) for span, own in pairs)
+        pairs = zip(tile.spans, tile.distances(root.arithmetic, x, y), strict=True)
+        first, second = (self.branches.values(root, span.branch, own) for span, own in pairs)
         return (second, first) if tile.is_flipped else (first, second)
 
     def crossings(self, tile: Tile) -> tuple[bool, bool]:

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
 import sympy as sp
 
 from numeric import elementary
-from numeric.arithmetic import Arb, Floats, Indices, Numbers
+from numeric.arithmetic import Arb, Floats, Indices, Mask, Numbers
 from numeric.cuts import Cuts
 from numeric.effort import Unresolved
+from numeric.evaluate import roughly
+from numeric.fades import argument_of, fades, is_hidden
 from numeric.gauss import legendre
 from numeric.humps import modes
 from numeric.pairs import ONE, TINY, Pairs, chosen
@@ -30,6 +32,7 @@ _MOST_ROUNDS, _MOST_PANELS = 24, 300
 _FARTHEST = 512
 _NEAR, _FAR = (-math.inf, 0.0), (-math.inf, 0.0, 1.0, 2.0, 3.0, math.inf)
 """The edges of the first spans of a finite branch, and of an endless one."""
+_LEVELS = (0.0, *(-(2.0**k) for k in range(8)))
 _MOST_TERMS = 1 << 14
 
 
@@ -56,6 +59,29 @@ class Line:
         self._anchors, self._units = (Pairs.of(np.stack(columns, axis=1)) for columns in (anchors, units))
         sizes = np.abs(self._anchors.high) / (np.abs(self._units.high).max(axis=0) + TINY)
         self._insides = 1e-24 * sizes.max(axis=0) + math.exp(-min(frame.depth, 250))
+        self._spans = [part for span in self._spans for part in self._graded(span)]
+
+    @cached_property
+    def _hiding(self) -> Mask:
+        """For each branch, whether a span from its cut to each of the `_LEVELS` would hide a layer."""
+        sample = self._sample
+        shares = np.append(rule_of(_LOOK).nodes[1] * np.exp(_LEVELS), 0)
+        anchors, units = (of_rows(f, sample.rows).high[..., None] for f in (self._anchors, self._units))
+        shape, symbols = (len(sample.rows), anchors.shape[1], len(shares)), sample.function.free_symbols
+        given = {s: sample.frame.values(s)[sample.rows, None, None].astype(float) for s in symbols - {sample.variable}}
+        given[sample.variable] = anchors + units * shares
+        point, found = {s: np.broadcast_to(f, shape).ravel() for s, f in given.items()}, np.zeros(shape, bool)[..., 1:]
+        for fade in fades(sample.function, sample.variable):
+            z = argument_of(fade, lambda f: roughly(f, point)).reshape(shape)
+            found |= is_hidden(fade, z[..., -1:], z[..., :-1]) & (z[..., -1:] < np.inf)
+        hiding: Mask = found.any(axis=0)
+        return hiding
+
+    def _graded(self, span: Span) -> list[Span]:
+        if not (span.touches_cut and span.high in _LEVELS and self._hiding[span.branch, _LEVELS.index(span.high)]):
+            return [span]
+        near, far = span.halves()
+        return [*self._graded(near), far]
 
     def rule(self, nats: float) -> Rule:
         """A panel is kept once a higher order agrees with its own. One with a faint singularity has to be split."""

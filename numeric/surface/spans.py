@@ -39,9 +39,10 @@ class Span:
         return self.high - self.low > _NARROWEST and self.low < _FARTHEST and self.high > -_FARTHEST
 
     @property
-    def is_slim(self) -> bool:
-        """Whether it has been halved four times or more since it was one of those that double."""
-        return self.high - self.low <= max(-self.low, self.high, 2) / 32 < math.inf
+    def halvings(self) -> float:
+        """About how many have made it from one of the spans that double."""
+        length = self.high - self.low
+        return math.log2(max(-self.low, self.high, 2) / 2 / length) if length < math.inf else 0
 
     def halves(self) -> tuple["Span", "Span"]:
         """Towards the cut and towards infinity, spans double in length."""
@@ -100,7 +101,6 @@ class Branches:
         is_astray = ~(logs <= self._tops[branch] + 1e-6) | ((logs == -np.inf) & self._is_kink[branch])
         return Places(branch, distance, np.where(is_astray, np.nan, logs))
 
-    def values(self, root: Frame, span: Span, x: Numbers) -> Numbers:
-        """The parameter at these coordinates."""
-        along = root.value(self._units[span.branch]) * span.distances(root.arithmetic, x)
-        return root.arithmetic.centres(root.value(self._cuts[span.branch]) + along)
+    def values(self, root: Frame, branch: int, distances: Numbers) -> Numbers:
+        """The parameter at these distances."""
+        return root.arithmetic.centres(root.value(self._cuts[branch]) + root.value(self._units[branch]) * distances)

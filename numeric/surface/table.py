@@ -34,13 +34,14 @@ class Surface:
         h = frame.exact(self._h)
         first, second, roots = self._located(frame, np.broadcast_to(h, frame.size))
         nearer = np.where(first.branch == second.branch, np.fmin(first.log, second.log), second.log)
-        logs = np.stack([first.log, nearer])
+        excess = frame.arithmetic.log_abs(first.distance - second.distance) - nearer
+        logs = np.stack([first.log, nearer, np.where(excess < -40, excess, np.log(np.logaddexp(0, excess)))])
         found, fine = self._tiling.serve(frame, roots, logs), list[Served]()
         frame.budget.spend(400 + 150 * len(found) + 12 * frame.arithmetic.cost * frame.size)
         with (modest := Arb(128)).scope():
             result, powers = np.tile(modest.constant(math.nan), frame.size), np.zeros(frame.size, dtype=np.intp)
             for tile, fit, rows in found:
-                powers[rows], asked = fit.power, frame.nats[rows] + fit.gain + tile.blur(logs[0, rows])
+                powers[rows], asked = fit.power, frame.nats[rows] + fit.gain + tile.blur(logs[:, rows])
                 if len(at := rows[asked < _NATS_IN_DOUBLES]):
                     result[at] = modest.numbers(fit.roughly(*tile.rough_coordinates(logs[:, at])))
                 if len(at := rows[(asked >= _NATS_IN_DOUBLES) & (asked < _NATS_IN_PAIRS)]):
@@ -48,7 +49,7 @@ class Surface:
             if fine:
                 tiles, fits, parts = zip(*fine, strict=True)
                 which, at = np.repeat(np.arange(len(fine)), [len(part) for part in parts]), np.concatenate(parts)
-                x, y = coordinates(tiles, which, first.distance[at], second.distance[at])
+                x, y = coordinates(modest, tiles, which, first.distance[at], second.distance[at])
                 result[at] = in_pairs(fits, which, x, y).centres()
                 frame.budget.spend(3000 + 300 * len(fine) + 9 * len(at))
             return modest.apply("exp", result) * np.abs(h) ** powers.astype(object)

@@ -66,7 +66,7 @@ class Tiling:
         self._states: dict[Tile, _State] = {}
 
     def serve(self, frame: Frame, roots: dict[Tile, Indices], logs: Floats) -> list[Served]:
-        """The fits that are good enough for points of the frame. `logs` has a row for each of their two distances."""
+        """The fits that are good enough for points of the frame. `logs` has those of their three numbers."""
         stars = frame.arithmetic.floats(frame.values(self._outline.star))
         while True:
             found = [own for tile, rows in roots.items() for own in self._descend(tile, rows, logs, stars, frame)]
@@ -83,16 +83,16 @@ class Tiling:
                 self._glance(tile, state, frame)
             self._improve(tile, state, lacking, frame)
         if state.parts is not None:
-            numbers = tile.numbers_of(state.parts, logs[:, rows])
-            for k, part in enumerate(state.parts):
-                if len(own := rows[numbers == k]):
-                    yield from self._descend(part, own, logs, stars, frame)
+            for part in reversed(state.parts):
+                if (is_inside := part.holds(logs[:, rows])).any():
+                    yield from self._descend(part, rows[is_inside], logs, stars, frame)
+                    rows = rows[~is_inside]
         elif state.fit and len(rows := rows[state.serves(frame, rows)]):
             yield tile, state.fit, rows
 
     def _pays(self, tile: Tile, state: _State, nodes: int) -> bool:
         """Along a kink or a second valley, splitting would go on until each w* had tiles of its own."""
-        if any(span.is_slim for span in tile.spans) and len(state.stars) < _FEWEST_STARS:
+        if any(span.halvings > 3.5 for span in tile.spans) and len(state.stars) < _FEWEST_STARS:
             return False
         if not state.shares_rule:
             return state.demand * _FORESIGHT >= nodes
@@ -104,7 +104,7 @@ class Tiling:
             is_kinked, is_near = self._outline.crossings(tile)
             if is_kinked:
                 long = True, True
-            elif is_near and not tile.is_triangle:
+            elif is_near and not (tile.is_triangle or tile.is_strip):
                 long = not self._is_gentle(tile.first, frame), not self._is_gentle(tile.second, frame)
         if any(long):
             self._split(tile, state, long)
@@ -134,6 +134,8 @@ class Tiling:
                 # Its check has failed, most likely beside a cut.
                 at_first, at_second = (span.touches_cut for span in tile.spans)
                 self._split(tile, state, (at_first or not at_second, at_second or not at_first))
+            elif _is_layered(tile, fit, second):
+                state.parts, state.is_final = tile.strips(), True
             elif max(counts) > _MOST_POINTS:
                 self._split(tile, state, (first > _MOST_POINTS, second > _MOST_POINTS))
             elif self._pays(tile, state, math.prod(counts)):
@@ -157,7 +159,7 @@ class Tiling:
         elif not known.all():
             self._split(tile, state, (True, True))
         else:
-            powers = [state.fit.power] if state.fit else [2, 1] if tile.is_triangle else [2, 1, 0]
+            powers = [state.fit.power] if state.fit else [2, 1] if tile.touches_diagonal else [2, 1, 0]
             fits = (Fit.through(logs - log_h.scaled(power), power, sharpness) for power in powers)
             state.fit = min(fits, key=lambda fit: sum(fit.needs(_USUAL_NATS)))
             state.nats, state.top, state.checked = state.fit.nats, float(logs.high.max()), (0, 0)
@@ -174,3 +176,9 @@ class Tiling:
             holds &= nats >= state.nats and top <= state.top + 0.5
             state.nats, state.top, state.checked = min(state.nats, nats), max(state.top, top), checked
         return holds
+
+
+def _is_layered(tile: Tile, fit: Fit, needs: float) -> bool:
+    """Whether a triangle is so rough along its diagonal that halving it would not soon help."""
+    most = _MOST_POINTS * (1 if tile.first.halvings > 1.5 else 2.5)
+    return tile.is_triangle and not tile.first.touches_cut and needs > most and fit.is_rough_at_top
