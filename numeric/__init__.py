@@ -8,9 +8,10 @@ Nothing here knows of models or derivations. From the ground up:
 - `switches`, `companions`, `cuts`: where an integrand stops being analytic.
 - `panels`, `survey`, `stretches`: where the mass of many one-dimensional integrals lies.
 - `gauss`, `pieces`, `trapezoid`, `quadrature`: the rules that sum them.
-- `sheets`, `layers`, `dense`, `definite`: the integrals and sums inside an expression.
+- `sheets`, `layers`, `fades`, `reaches`, `dense`, `definite`: the integrals and sums inside an expression.
 - `humps`, `logscale`, `overlap`: those that compare two laws, with no part of either missed.
 - `offset`, `ratios`, `interpolation`, `series`: a costly potential, tabulated once or expanded at each w*.
+- `spectra`, `matrices`, `surface`: or tabulated in both w and w*.
 - `problem`: a potential U, a prior, and the cuts on each axis.
 - `free_energy`: -ln ∫dw exp(-m U(w)), at one true point or averaged, by nesting those. It assumes the least.
 - `narrowness`, `tails`, `plateau`, `ordering`: how deep and how far it looks, what it takes off, and what it nests.

@@ -42,7 +42,7 @@ def solve(problem: Problem, m: sp.Expr, digits: int, arithmetic: str, constants:
     depth, guard, best = depth_for(m, nats) + 0.7 * nats * singular + extra, 20 + 2 * nats * marginal, None
     if digits <= MOST_DIGITS_IN_DOUBLES and suits_doubles(problem, m, arithmetic) and not marginal and extra < 15:
         # Integrals that are this slow one by one are quicker from a surface.
-        with budget.briefly(_WORK_IN_DOUBLES if problem.surface(constants) else math.inf):
+        with budget.briefly(_WORK_IN_DOUBLES if problem.surface(constants, m) else math.inf):
             best = _in_doubles(problem, m, depth + nats, nats, constants, budget)
         if best is not None and best.reaches(digits - (problem.dimension > 2)):
             return best

@@ -96,7 +96,8 @@ class Attempt:
     def run(self, constants: Point, nats: float) -> FreeEnergy:
         arithmetic = self.arithmetic
         self.potential.lookup = self.problem.lookup(constants, arithmetic, nats)
-        self.potential.surface = self.problem.surface(constants) if isinstance(arithmetic, Arb) else None
+        if isinstance(arithmetic, Arb):
+            self.potential.surface = self.problem.surface(constants, self.potential.m)
         with arithmetic.scope():
             root = frame_at(arithmetic, [constants], nats, self.depth, self.budget)
             if not self.outer and any(has_tail(self.problem, axis) for axis in self.axes):

@@ -66,8 +66,7 @@ class Potential:
         h = np.outer(arithmetic.apply("exp", arithmetic.numbers(room)), arithmetic.numbers(_IN_PEAK))
         peaks = truths.child({self.offsets[0]: arithmetic.centres(h.ravel())}, rows, truths.nats[rows] + 3)
         peaks.ceiling = log_m
-        lacking: Mask = ~arithmetic.finite(self.surface.values(peaks)).reshape(h.shape).all(axis=1)
-        return lacking
+        return np.bincount(rows, ~arithmetic.finite(self.surface.values(peaks))) > 0
 
     def energy(self, frame: Frame) -> Numbers:
         m = frame.value(self.m)
@@ -84,7 +83,7 @@ class Potential:
         return m * values
 
     def _looked_up(self, frame: Frame) -> Numbers:
-        first, *others = filter(None, (self.lookup, *(own and own.values for own in (self.surface, self._series))))
+        first, *others = [self.lookup] if self.lookup else [own.values for own in (self.surface, self._series) if own]
         values = first(frame)
         for table in others:
             if len(rest := np.flatnonzero(~frame.arithmetic.finite(values))):

@@ -80,12 +80,8 @@ def improving(
         return
     if deep and (yield from ridge.at_once()):
         return
-    if (
-        policy.arithmetic == "arb"
-        and policy.digits > 12
-        and problem.dimension == 3
-        and problem.surface(constants or {})
-    ):
+    is_long = policy.arithmetic == "arb" and policy.digits > 12 and problem.dimension == 3
+    if is_long and problem.surface(constants or {}, m):
         yield from _on_surface(problem, m, policy, constants or {}, budget)
         return
     # An average in three dimensions can have twenty digits, and is given the time for them.

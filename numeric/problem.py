@@ -100,12 +100,12 @@ class Problem:
         # Each level of the integral asks the next for a little more.
         return partial(self.tables[key].values, usual=nats + 3 + math.log(nats))
 
-    def surface(self, constants: Point) -> Surface | None:
-        """A table in both w and w*, for a costly U that has no curve. It needs Arb."""
+    def surface(self, constants: Point, m: sp.Expr) -> Surface | None:
+        """A table in both w and w*, for a costly U that has no curve. At a huge m, its checks would cost too much."""
         if not (len(self.axes) == len(self.average) == 1 and nesting(self.potential)) or self.curve(constants):
             return None
         given, h, truth = self.at(constants), self.axes[0].variable, self.average[0]
-        if given.potential.free_symbols != {h, truth.variable} or truth.low == truth.high:
+        if given.potential.free_symbols != {h, truth.variable} or truth.low == truth.high or m > 1e110:
             return None
         if (potential := given.potential) not in self.surfaces:
             self.surfaces[potential] = Surface(potential, h, truth.variable, truth.ends, given.marks, self.is_symmetric)

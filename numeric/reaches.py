@@ -26,11 +26,11 @@ def search_reach(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp
     """Waves have no end of cuts. They get none where the factor in the variable alone has died out."""
     if humps(function, variable):
         return math.exp(min(max(frame.depth, 70), 690))
-    sides = [side for side, end in ((-1, low), (1, high)) if end == side * sp.oo]
+    sides = [side for side, end in ((-1.0, low), (1.0, high)) if end == side * sp.oo]
     if not (sides and has_waves(function, variable)):
         return 1e30
     weight = sp.Mul(*(f for f in sp.Mul.make_args(function) if f.free_symbols == {variable}))
-    x = np.outer(_RADII, sides).ravel()
+    x = np.concatenate([side * _RADII for side in sides])
     far = frame.child({variable: frame.arithmetic.numbers(x)}, np.zeros(len(x), np.intp), np.full(len(x), 3.0))
     masses = frame.arithmetic.log_abs(far.values(weight)) + np.log(np.abs(x))
     matters = np.abs(x)[masses > np.nanmax(masses, initial=-np.inf) - frame.nats.max() - _SPARE]

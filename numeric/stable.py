@@ -65,7 +65,7 @@ class divergence(sp.Function):  # type: ignore[misc]
 
 @lru_cache(maxsize=1024)
 def stabilised(expression: sp.Expr) -> sp.Expr:
-    """The same function, with 1 - exp, 1 ± erf, 1 ± tanh, 1 - sigmoid, squares and gaps of steps kept from cancelling."""
+    """The same function, with 1 - exp, 1 ± erf, 1 ± tanh, 1 - sigmoid and some differences kept from cancelling."""
     if not expression.args:
         return expression
     args = [stabilised(arg) for arg in expression.args]

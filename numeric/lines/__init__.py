@@ -8,7 +8,6 @@ logarithm of its thinness, but doubles must be able to resolve it.
 `panels`    stretches of lines
 `ranges`    the first panels of a variable's lines, and the prior on them
 `looks`     the integrand on some panels, in doubles
-`spectra`   what its Legendre coefficients say about the nodes that it needs
 `meshes`    how panels are trimmed, split and joined
 `plans`     rounds of that, until each panel is summed or has an order
 `sums`      the heavy panels, in pairs

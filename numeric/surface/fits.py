@@ -14,7 +14,7 @@ from numeric.matrices import Sliced
 from numeric.pairs import Pairs, added, multiplied
 from numeric.surface.tiles import chebyshev_points
 
-_LAST = 3
+_LAST = 2
 """So many of the last coefficients stand for all that are left out."""
 _CAUTION = 0.92
 _CHUNK = 1500
@@ -45,27 +45,23 @@ class Fit:
         """The last degree that stands above the noise, and the nats that each one before it gains."""
         found = []
         for envelope in self._envelopes:
-            last = int(np.clip((envelope > 2 - self.sharpness).sum(), 2, len(envelope) - _LAST + 1))
+            last = int(np.clip((envelope > 2 - self.sharpness).sum(), 2, len(envelope) - _LAST))
             found.append((last, max((envelope[last // 2] - envelope[last]) / (last - last // 2), 1e-3)))
         return found
 
     @cached_property
     def nats(self) -> float:
-        """To how many it can be trusted."""
-        pairs = zip(self._envelopes, self._rates, strict=True)
-        tails = [
-            envelope[1 - _LAST] + 2 * max(-math.log(rate), 0) * (last > len(envelope) - _LAST)
-            for envelope, (last, rate) in pairs
-        ]
-        return float(min(-np.logaddexp(*tails), self.sharpness - 2))
+        """To how many it can be trusted. Slow decay gives none, since a zero of U may then lie between the nodes."""
+        tails = []
+        for envelope, (last, rate) in zip(self._envelopes, self._rates, strict=True):
+            tail = envelope[-_LAST] + 2 * max(-math.log(rate), 0) * (last == len(envelope) - _LAST)
+            tails.append(tail if tail < -2 - len(envelope) / 5 else max(tail, 0))
+        return float(min(-np.logaddexp.reduce(tails), self.sharpness - 2))
 
-    def needs(self, nats: float) -> tuple[float, float]:
+    def needs(self, nats: float) -> list[float]:
         """The points along each coordinate that would give so many."""
         pairs = zip(self._envelopes, self._rates, strict=True)
-        first, second = (
-            last + (envelope[last] + nats + 1) / (_CAUTION * rate) + _LAST - 1 for envelope, (last, rate) in pairs
-        )
-        return first, second
+        return [last + (envelope[last] + nats + 1) / (_CAUTION * rate) + _LAST for envelope, (last, rate) in pairs]
 
     @property
     def is_rough_at_top(self) -> bool:

@@ -7,35 +7,27 @@ import numpy as np
 import sympy as sp
 
 from numeric.arithmetic import Arb, Arithmetic, Floats, Indices, Numbers
-from numeric.effort import Budget, OutOfReach, Unresolved
+from numeric.effort import Budget, OutOfReach
 from numeric.frames import Frame
-from numeric.inert import nesting
-from numeric.logscale import in_exponents, in_logarithm
 from numeric.overlap import with_overlap
-from numeric.paired import is_paired
 from numeric.pairs import Pairs
 from numeric.stable import stabilised
 from numeric.surface.fits import Fit, in_pairs
 from numeric.surface.outline import Outline
-from numeric.surface.pairings import Pairing
-from numeric.surface.rules import Line, terms
 from numeric.surface.tiles import Tile, chebyshev_points
+from numeric.surface.together import together
 
 _CANCELLED = 30
 """Nats that are lost between the nearest points of a grid."""
-_MARGIN = 1.0
-_MOST_NATS = 66
-_WORK_PER_NODE, _WORK_PER_PROBE = 1e4, 5e5
-_USUAL_WORK = 8e3
-WHY = []
+_WORK_PER_NODE, _WORK_PER_TILE = 1e4, 5e5
+"""The most that a grid may take, and the probes."""
+_DEAR = 8e3
+"""The work of a lone point beyond which it is dear."""
 
 
 class Nodes:
     def __init__(self, function: sp.Expr, outline: Outline) -> None:
-        self._function, self._outline = stabilised(function), outline
-        self._names = {node: sp.Dummy(real=True) for node in sp.ordered(self._function.atoms(sp.Integral, sp.Sum))}
-        self._outer = self._function.xreplace(self._names)
-        self.is_dear_apart = False
+        self._function, self._outline, self.is_dear_apart = stabilised(function), outline, False
 
     def on_grid(self, tile: Tile, counts: list[int], nats: float, budget: Budget) -> tuple[Pairs, Pairs, bool]:
         """ln U and ln |w - w*| at so many of Chebyshev's points along each coordinate, and whether one rule did."""
@@ -49,12 +41,9 @@ class Nodes:
             frame = root.child(points, np.zeros(count, np.intp), np.full(count, nats))
             values = np.tile(arithmetic.constant(math.nan), count)
             rows, columns = (np.array([0, n // 2, n - 1]) for n in counts)
-            try:
-                values = self._together(frame, groups, np.add.outer(rows * counts[1], columns).ravel())
-            except OutOfReach as why:
-                WHY.append(str(why))
+            with suppress(OutOfReach):
+                values = together(frame, self._function, groups, np.add.outer(rows * counts[1], columns).ravel())
             if len(rest := np.flatnonzero(~arithmetic.finite(values))):
-                WHY.append(len(rest))
                 values[rest] = self._apart(frame.take(rest))
             budget.spend(root.budget.spent + 2000 + 12 * count)
             logs, log_h = (arithmetic.apply("log", f) for f in (values.reshape(counts), np.abs(w - star)))
@@ -62,10 +51,11 @@ class Nodes:
 
     def agreement(self, fits: dict[Tile, Fit], depth: float, log_m: float, budget: Budget) -> Floats:
         """A row of the nats to which the fits are borne out at their probes, and one of the largest ln U there."""
-        deepest = max(depth if tile.second.touches_cut else log_m * tile.is_triangle for tile in fits)
-        root = _root(list(fits), max(1, *(fit.nats for fit in fits.values())), deepest, _WORK_PER_PROBE * len(fits))
+        nearness = {tile: log_m / max(fit.power, 1) for tile, fit in fits.items()}
+        deepest = max(max(depth * tile.second.touches_cut, nearness[tile] * tile.touches_diagonal) for tile in fits)
+        root = _root(list(fits), max(1, *(fit.nats for fit in fits.values())), deepest, _WORK_PER_TILE * len(fits))
         with (arithmetic := root.arithmetic).scope():
-            probes = [tile.probes(arithmetic, depth, log_m / max(fit.power, 1)) for tile, fit in fits.items()]
+            probes = [tile.probes(arithmetic, depth, nearness[tile]) for tile in fits]
             places = (self._outline.parameters(root, tile, *own) for tile, own in zip(fits, probes, strict=True))
             star, w = map(np.concatenate, zip(*places, strict=True))
             x, y = (Pairs.of(np.concatenate(own)) for own in zip(*probes, strict=True))
@@ -83,14 +73,14 @@ class Nodes:
         """Each by itself, unless that has proved slow. Then those of one tile share a rule, with their own cuts."""
         values, allowed = np.tile(frame.arithmetic.constant(math.nan), frame.size), frame.budget.allowed
         if not self.is_dear_apart:
-            frame.budget.allowed = min(allowed, _USUAL_WORK * (frame.size + 8) * _slowness(frame.arithmetic))
+            frame.budget.allowed = min(allowed, _DEAR * (frame.size + 8) * _slowness(frame.arithmetic))
             values = self._apart(frame)
             self.is_dear_apart = frame.budget.spent > frame.budget.allowed or not frame.arithmetic.finite(values).all()
             frame.budget.allowed = allowed
         for k in np.unique(which[~frame.arithmetic.finite(values)]):
             part = frame.take(rows := np.flatnonzero(which == k))
             with suppress(OutOfReach):
-                values[rows] = self._together(part, {}, None)
+                values[rows] = together(part, self._function, {}, None)
         if len(rest := np.flatnonzero(~frame.arithmetic.finite(values))):
             values[rest] = self._apart(frame.take(rest))
         return values
@@ -100,27 +90,6 @@ class Nodes:
         with suppress(OutOfReach):
             return frame.arithmetic.centres(with_overlap(frame, self._function, (self._outline.w,)))
         return np.tile(frame.arithmetic.constant(math.nan), frame.size)
-
-    def _together(self, frame: Frame, groups: dict[sp.Symbol, Indices], sample: Indices | None) -> Numbers:
-        """NaN where rounding is in the way. A U that magnifies the errors of its integrals asks more of them."""
-        arithmetic, nats, every = frame.arithmetic, float(frame.nats[0]), np.arange(frame.size)
-        if nesting(self._function) > 1:
-            raise Unresolved("the integrals are nested")
-        asked = nats + _MARGIN
-        for _ in range(2):
-            sums = {name: _summed(frame, node, groups, sample, asked) for node, name in self._names.items()}
-            centres = {name: found.centres() for name, found in sums.items()}
-            values = arithmetic.centres(frame.child(centres, every, frame.nats).values(self._outer))
-            excess = np.full(frame.size, -np.inf)
-            for name, found in sums.items():
-                errors = arithmetic.numbers(found.radius + math.exp(-asked) * np.abs(found.high))
-                moved = frame.child(centres | {name: centres[name] + errors}, every, frame.nats).values(self._outer)
-                change = arithmetic.log_abs(arithmetic.centres(moved - values)) - arithmetic.log_abs(values)
-                excess = np.logaddexp(excess, change + nats)
-            if self._outer.is_Symbol or (excess < 0).all() or asked >= _MOST_NATS:
-                break
-            asked = min(asked + np.nan_to_num(excess, nan=np.inf).max() + 2, _MOST_NATS)
-        return np.where(excess < 0, values, arithmetic.constant(math.nan))
 
 
 def _root(tiles: list[Tile], nats: float, nearness: float, work: float) -> Frame:
@@ -133,22 +102,3 @@ def _root(tiles: list[Tile], nats: float, nearness: float, work: float) -> Frame
 
 def _slowness(arithmetic: Arithmetic) -> float:
     return arithmetic.cost / Arb(256).cost
-
-
-def _summed(
-    frame: Frame, node: sp.Integral | sp.Sum, groups: dict[sp.Symbol, Indices], sample: Indices | None, nats: float
-) -> Pairs:
-    function, (x, low, high), is_sum = node.function, node.limits[0], isinstance(node, sp.Sum)
-    if is_sum:
-        function = in_exponents(function, x)
-    else:
-        function, x, low, high = in_logarithm(function, x, low, high)
-    if not is_paired(function, (x,)):
-        raise Unresolved("the integrand cannot be computed in pairs")
-    pairing = Pairing.of(frame, function, x, groups)
-    rule = (
-        terms(pairing if sample is None else pairing[sample], low, high, nats)
-        if is_sum
-        else Line(pairing, sample, low, high).rule(nats)
-    )
-    return pairing.sums(*rule, nats)

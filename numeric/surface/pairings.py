@@ -15,6 +15,9 @@ from numeric.frames import Frame
 from numeric.paired import Walk, leaves
 from numeric.pairs import CHUNK, Pairs
 
+Rule = tuple[Pairs, Pairs]
+"""Nodes and weights, with a row for each pair or one for all."""
+
 _NOISE = 1e-14
 
 

@@ -1,4 +1,4 @@
-"""One rule for an integral or a sum at all the pairs of a tile. A few of them choose its panels and their orders."""
+"""One rule for an integral at all the pairs of a tile. A few of them choose its panels and their orders."""
 
 import math
 from collections.abc import Sequence
@@ -19,21 +19,18 @@ from numeric.humps import modes
 from numeric.pairs import ONE, TINY, Pairs, chosen
 from numeric.reaches import search_reach
 from numeric.spectra import Spectra, rule_of
-from numeric.surface.pairings import Pairing, of_rows
+from numeric.surface.pairings import Pairing, Rule, of_rows
 from numeric.surface.spans import Span
 from numeric.switches import landmarks, switches
-
-Rule = tuple[Pairs, Pairs]
-"""Nodes and weights, with a row for each pair or one for all."""
 
 _LOOK = 24
 _MOST_NODES = 44
 _MOST_ROUNDS, _MOST_PANELS = 24, 300
-_FARTHEST = 512
+_FARTHEST = 300
+_ROUNDING = 2e-14
 _NEAR, _FAR = (-math.inf, 0.0), (-math.inf, 0.0, 1.0, 2.0, 3.0, math.inf)
 """The edges of the first spans of a finite branch, and of an endless one."""
 _LEVELS = (0.0, *(-(2.0**k) for k in range(8)))
-_MOST_TERMS = 1 << 14
 
 
 class Line:
@@ -74,8 +71,7 @@ class Line:
         for fade in fades(sample.function, sample.variable):
             z = argument_of(fade, lambda f: roughly(f, point)).reshape(shape)
             found |= is_hidden(fade, z[..., -1:], z[..., :-1]) & (z[..., -1:] < np.inf)
-        hiding: Mask = found.any(axis=0)
-        return hiding
+        return np.asarray(found.any(axis=0))
 
     def _graded(self, span: Span) -> list[Span]:
         if not (span.touches_cut and span.high in _LEVELS and self._hiding[span.branch, _LEVELS.index(span.high)]):
@@ -105,51 +101,45 @@ class Line:
 
     def _planned(self, nats: float) -> tuple[dict[Span, int], Floats]:
         """The panels that matter, the nodes that each seems to need, and the error that each pair allows on one."""
-        pending = self._spans
-        orders, settled = dict[Span, int](), np.zeros(len(self._sample.rows))
+        pending, orders, settled = self._spans, dict[Span, int](), np.zeros(len(self._sample.rows))
         for _ in range(_MOST_ROUNDS):
             looked = [span for span in pending if not span.is_endless]
-            # Just inside a cut, where the integrand may jump, but a narrow hump on the cut still shows.
-            insides = [min(self._insides[s.branch] * math.exp(-s.high), 1e-6) * s.touches_cut for s in looked]
-            shares = np.clip(rule_of(_LOOK).nodes, np.array(insides)[:, None], 1)
-            x, rates = self._at(looked, np.full(len(looked), _LOOK + 2), Pairs.exactly(shares.ravel()))
-            table = self._sample.table(x) * of_rows(rates, self._sample.rows)
-            values, radii = (
-                f.reshape(len(settled), len(looked), -1).swapaxes(1, 2) for f in (table.high, table.radius)
-            )
-            if not np.isfinite(values + radii).all():
-                raise Unresolved("the integrand has no value")
-            sizes, tops = rule_of(_LOOK).weights @ np.abs(values), np.abs(values).max(axis=1)
-            allowed = (settled + sizes.sum(axis=1))[:, None] * math.exp(-nats) / 10 + 1e-300
-            noise = radii[:, 1:-1].max(axis=1) + 2e-14 * tops
-            needs = Spectra(values, noise, np.broadcast_to(allowed, tops.shape), False).ample
-            is_slight = (tops < allowed / 3).all(axis=0)
-            is_dying = (np.abs(values[:, -1]) <= np.minimum(np.abs(values[:, -4]), allowed / 30) + radii[:, -1]).all(
-                axis=0
-            )
-            tails = {(span.branch, span.low): span for span in pending if span.is_endless}
-            pending = []
-            for k, span in enumerate(looked):
-                if (tail := tails.get((span.branch, span.high))) and not is_dying[k]:
-                    pending += tail.halves()
-                if needs[k] <= _MOST_NODES and not is_slight[k]:
-                    orders[span], settled = math.ceil(needs[k]), settled + sizes[:, k]
-                elif not is_slight[k]:
-                    pending += span.halves()
-            if not pending and orders:
+            values, radii = self._look(looked)
+            sizes = np.abs(values)
+            masses, tops = rule_of(_LOOK).weights @ sizes, sizes.max(axis=1)
+            allowed = (settled + masses.sum(axis=1))[:, None] * math.exp(-nats) / 10 + 1e-300
+            noise = radii[:, 1:-1].max(axis=1) + _ROUNDING * tops
+            needs = Spectra(values, noise, np.broadcast_to(allowed, tops.shape), doubted=False).ample
+            has_died = (sizes[:, -1] <= np.minimum(sizes[:, -4], allowed / 30) + radii[:, -1]).all(axis=0)
+            alive = {(span.branch, span.high) for span, died in zip(looked, has_died, strict=True) if not died}
+            pending = [part for s in pending if s.is_endless and (s.branch, s.low) in alive for part in s.halves()]
+            for k in np.flatnonzero((tops >= allowed / 3).any(axis=0)):
+                if needs[k] <= _MOST_NODES:
+                    orders[looked[k]], settled = math.ceil(needs[k]), settled + masses[:, k]
+                else:
+                    pending += looked[k].halves()
+            if orders and not pending:
                 return orders, allowed
-            if (
-                not 0 < len(pending) < _MOST_PANELS - len(orders)
-                or max(abs(s.low if s.is_endless else s.high) for s in pending) > _FARTHEST
-            ):
+            is_too_far = any(s.high < -_FARTHEST or s.low >= _FARTHEST for s in pending)
+            if is_too_far or not 0 < len(pending) < _MOST_PANELS - len(orders):
                 break
         raise Unresolved("the panels do not converge")
 
+    def _look(self, spans: Sequence[Span]) -> tuple[Floats, Floats]:
+        """The integrand and its rounding, by pair, node and span."""
+        # Just inside a cut, where the integrand may jump, but a narrow hump on the cut still shows.
+        insides = [min(self._insides[s.branch] * math.exp(-s.high), 1e-6) * s.touches_cut for s in spans]
+        shares = np.maximum(rule_of(_LOOK).nodes, np.array(insides)[:, None])
+        x, rates = self._at(spans, np.full(len(spans), _LOOK + 2), Pairs.exactly(shares.ravel()))
+        table = (self._sample.table(x) * of_rows(rates, self._sample.rows)).reshaped((-1, *shares.shape))
+        if not np.isfinite(table.high + table.radius).all():
+            raise Unresolved("the integrand has no value")
+        return table.high.swapaxes(1, 2), table.radius.swapaxes(1, 2)
+
     def _at(self, spans: Sequence[Span], counts: Indices, shares: Pairs) -> Rule:
         """The points at these shares, of which each span has its count, and their rates of change."""
-        branch, low, high = (
-            np.repeat(column, counts) for column in zip(*((s.branch, s.low, s.high) for s in spans), strict=True)
-        )
+        branch = np.repeat([s.branch for s in spans], counts)
+        low, high = np.repeat([(s.low, s.high) for s in spans], counts, axis=0).T
         is_linear = low == -np.inf
         length = np.where(is_linear, 0, high - low)
         far = elementary.exp(Pairs.exactly(high) + (shares - ONE) * Pairs.exactly(length))
@@ -166,7 +156,7 @@ class Line:
         x, weights = self._gauss(spans, orders)
         terms, steps = self._sample.table(x) * of_rows(weights, self._sample.rows), np.arange(orders.max())
         at = (np.cumsum(orders) - orders)[:, None] + np.minimum(steps, orders[:, None] - 1)
-        padded = terms[:, at].scaled(1.0 * (steps < orders[:, None]))
+        padded = terms[:, at].scaled(np.where(steps < orders[:, None], 1.0, 0.0))
         return padded.reshaped((-1, len(steps))).sums().reshaped((-1, len(spans)))
 
 
@@ -191,28 +181,3 @@ def _legendre(order: int) -> Pairs:
     with (arithmetic := Arb(160)).scope():
         rule = legendre(order, arithmetic)
         return Pairs.of(np.stack([rule.nodes, rule.weights]))
-
-
-def terms(sample: Pairing, low: sp.Expr, high: sp.Expr, nats: float) -> Rule:
-    """Those of a sum that matter. It is followed past the top of every hump."""
-    from numeric.humps import ahead
-
-    frame, count = sample.frame, 64
-    if not (low.is_Integer and (high.is_Integer or high == sp.oo)):
-        raise Unresolved("the sum has no fixed range")
-    while count <= _MOST_TERMS:
-        k = int(low) + np.arange(float(min(count, high - low + 1)))
-        sizes = np.abs(sample.table(Pairs.exactly(k)).high)
-        if not np.isfinite(sizes).all():
-            break
-        matters = (sizes > sizes.sum(axis=1, keepdims=True) * math.exp(-nats - 2) / len(k)).any(axis=0)
-        last = frame.arithmetic.numbers(np.full(len(sample.rows), k[-1]))
-        if matters.any() and (
-            len(k) < count
-            or not (
-                matters[-count // 4 :].any() or ahead(frame, sample.function, sample.variable, sample.rows, last).any()
-            )
-        ):
-            return Pairs.exactly(k[matters]), ONE
-        count *= 2
-    raise Unresolved("the sum has too many terms")

@@ -54,7 +54,8 @@ class Span:
 
     def distances(self, arithmetic: Arithmetic, x: Numbers) -> Numbers:
         if self.touches_cut:
-            return (x + 1) * arithmetic.apply("exp", arithmetic.constant(self.high)) / 2
+            near: Numbers = (x + 1) * arithmetic.apply("exp", arithmetic.constant(self.high)) / 2
+            return near
         return arithmetic.apply("exp", (x * (self.high - self.low) + (self.low + self.high)) / 2)
 
 

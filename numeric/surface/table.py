@@ -52,7 +52,8 @@ class Surface:
                 x, y = coordinates(modest, tiles, which, first.distance[at], second.distance[at])
                 result[at] = in_pairs(fits, which, x, y).centres()
                 frame.budget.spend(3000 + 300 * len(fine) + 9 * len(at))
-            return modest.apply("exp", result) * np.abs(h) ** powers.astype(object)
+            values: Numbers = modest.apply("exp", result) * np.abs(h) ** powers.astype(object)
+        return values
 
     def _located(self, frame: Frame, h: Numbers) -> tuple[Places, Places, dict[Tile, Indices]]:
         """Where w* and w lie, in the order of a tile's spans, and the points in each of the largest tiles."""

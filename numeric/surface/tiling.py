@@ -24,10 +24,8 @@ _MOST_POINTS = 40
 _SPARE, _USUAL_NATS = 8, 54
 """Later points often ask for so many more than the first, but seldom for more than the usual."""
 _NEGLIGIBLE = 8
-_FORESIGHT = 4
-"""Each point that has come stands for so many in all."""
-_SHARING = 10
-"""So many nodes that share a rule cost as much as a lone point."""
+_FORESIGHT = 40
+"""So many nodes that share a rule cost no more than a lone point and those that will follow it."""
 _FEWEST_STARS = 6
 
 Served = tuple[Tile, Fit, Indices]
@@ -95,8 +93,8 @@ class Tiling:
         if any(span.halvings > 3.5 for span in tile.spans) and len(state.stars) < _FEWEST_STARS:
             return False
         if not state.shares_rule:
-            return state.demand * _FORESIGHT >= nodes
-        return self._nodes.is_dear_apart or state.demand * _FORESIGHT * _SHARING >= nodes
+            return state.demand >= nodes
+        return self._nodes.is_dear_apart or state.demand * _FORESIGHT >= nodes
 
     def _glance(self, tile: Tile, state: _State, frame: Frame) -> None:
         long = tile.first.is_endless, tile.second.is_endless
@@ -127,7 +125,7 @@ class Tiling:
     def _improve(self, tile: Tile, state: _State, rows: Indices, frame: Frame) -> None:
         while (fit := state.fit) and not state.is_final and not state.serves(frame, rows).all():
             nats = max(float(state.needed(frame, rows).max()), 1)
-            aim = min(nats + _SPARE, max(nats + 1, _USUAL_NATS))
+            aim = min(max(nats, 3) + _SPARE, max(nats + 1, _USUAL_NATS))
             first, second = fit.needs(aim)
             counts = [max(math.ceil(n), 5) for n in (first, second)]
             if state.nats < fit.nats - 3:
