@@ -33,7 +33,7 @@ class Basis:
     theta: sp.Expr
 
     @cached_property
-    def _offset(self) -> sp.Expr:
+    def offset(self) -> sp.Expr:
         a, f = self.theta, self.centre
         if self.kind == "normal":
             return (a - f) / 2
@@ -44,16 +44,23 @@ class Basis:
         p, q = sp.sqrt(1 - a), sp.sqrt(self.opposite)
         return (a - f) / (a + f) if self.kind == "gamma" else (p - q) * (1 + p * q) / (a + f - a * f)
 
+    def growth(self, k: int) -> sp.Expr:
+        """φ_{k+1} is φ_k times `ratio` times the root of this."""
+        return (self.count + {"normal": 0, "poisson": 0, "binomial": -k}.get(self.kind, k)) / (k + 1)
+
+    @property
+    def ratio(self) -> sp.Expr:
+        return self.offset / (1 - self._gap) if self.kind == "binomial" else self.offset
+
     def _ways(self, k: int) -> sp.Expr:
-        step = {"normal": 0, "poisson": 0, "binomial": -1}.get(self.kind, 1)
-        return sp.Mul(*((self.count + step * i) / (i + 1) for i in range(k)))
+        return sp.Mul(*map(self.growth, range(k)))
 
     @cached_property
     def _gap(self) -> sp.Expr:
         """Δ from the centre for one draw, written so that nothing cancels."""
         a, f = self.theta, self.centre
         if self.kind in ("normal", "poisson"):
-            return -expm1(-(self._offset**2) / 2, evaluate=False)
+            return -expm1(-(self.offset**2) / 2, evaluate=False)
         if self.kind == "gamma":
             return 2 * root_gap(a, f) / (a + f)
         gaps = root_gap(a, f) + root_gap(1 - a, self.opposite)
@@ -63,7 +70,7 @@ class Basis:
 
     def _log_affinity(self, draws: sp.Expr) -> sp.Expr:
         if self.kind in ("normal", "poisson"):
-            return -draws * self._offset**2 / 2
+            return -draws * self.offset**2 / 2
         return -draws * surprisal(self._gap)
 
     @property
@@ -73,11 +80,11 @@ class Basis:
 
     def component(self, k: int) -> sp.Expr:
         affinity = sp.exp(self._log_affinity(self.count - k * int(self.kind == "binomial")))
-        return sp.sqrt(self._ways(k)) * self._offset**k * affinity
+        return sp.sqrt(self._ways(k)) * self.offset**k * affinity
 
     def rest(self, terms: int) -> sp.Expr:
         """A bound on Σ φ_k² over k > terms."""
         ways = self._ways(terms + 1)
-        return (sp.Max(1, ways) if self.kind in ("gamma", "negative binomial") else ways) * self._offset ** (
+        return (sp.Max(1, ways) if self.kind in ("gamma", "negative binomial") else ways) * self.offset ** (
             2 * terms + 2
         )

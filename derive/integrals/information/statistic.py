@@ -27,7 +27,7 @@ from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.evaluate import values_at
 from numeric.formulas import Aim, digamma, loggamma, marked, unless_zero, widened
-from numeric.inert import Integral
+from numeric.inert import Integral, Sum
 from numeric.stable import divergence
 from numeric.switches import derivative, irreducible, landmarks, solutions, switches
 
@@ -43,7 +43,7 @@ def _stirling(k: sp.Expr) -> sp.Expr:
 
 
 @dataclass(frozen=True)
-class _Sample:
+class Sample:
     """The statistic s of n draws. `fit` is the θ that suits it best, and `place` its inverse."""
 
     kind: str
@@ -105,7 +105,7 @@ class Statistic(Route):
         return pieces
 
     def _over_prior(
-        self, sample: _Sample, s: sp.Expr, power: sp.Expr, f: Callable[[sp.Expr], sp.Expr], above: sp.Expr | None = None
+        self, sample: Sample, s: sp.Expr, power: sp.Expr, f: Callable[[sp.Expr], sp.Expr], above: sp.Expr | None = None
     ) -> sp.Expr:
         """∫dw exp(−λU) f(θ). For an endpoint, θ exceeds s; or else `above`, and then w is a second variable."""
         own, total = self.prior.symbol, sp.S.Zero
@@ -147,6 +147,8 @@ class Statistic(Route):
             if isinstance(part, Atom):
                 found.append(theta.xreplace({w: part.value}))
                 continue
+            if isinstance(part, Lattice):
+                continue
             found += [at_end(theta, w, part.low, "+"), at_end(theta, w, part.high, "-")]
             marks = *switches(sp.Tuple(part.weight, theta)), *landmarks(part.weight)
             for mark in (*marks, *irreducible([derivative(theta, w)])):
@@ -163,13 +165,17 @@ class Statistic(Route):
     def final_slope(self) -> sp.Expr:
         """An atom or a plateau of θ is learnt once and for all."""
         w, slope = self.prior.symbol, derivative(self.family.theta, self.prior.symbol)
-        flat = (
-            part.weight if isinstance(part, Atom) else mass_where_zero(slope, part.weight, w, part.low, part.high)
-            for part in self.prior.parts
-        )
-        return (1 - sp.Add(*flat)) / (1 if self.family.kind == "endpoint" else 2)
+        flat = sp.S.Zero
+        for part in self.prior.parts:
+            if isinstance(part, Continuous):
+                flat += mass_where_zero(slope, part.weight, w, part.low, part.high)
+            else:
+                flat += part.weight if isinstance(part, Atom) else Sum(part.weight, (w, part.low, part.high))
+        if not any(isinstance(part, Continuous) for part in self.prior.parts):
+            return sp.S.Zero
+        return (1 - flat) / (1 if self.family.kind == "endpoint" else 2)
 
-    def _over_statistic(self, sample: _Sample, m: int, f: Callable[[sp.Expr], sp.Expr], aim: Aim) -> sp.Expr:
+    def _over_statistic(self, sample: Sample, m: int, f: Callable[[sp.Expr], sp.Expr], aim: Aim) -> sp.Expr:
         def term(s: sp.Expr) -> sp.Expr:
             return sample.height(s) * f(s)
 
@@ -189,19 +195,19 @@ class Statistic(Route):
         head, parts = nats**2 / 20, self.prior.parts
         lumpy = len(parts) > 1 or isinstance(parts[0], Atom) or has_branches(self.family.theta, self.prior.symbol)
         if lumpy or switches(parts[0].weight) or landmarks(parts[0].weight):
-            sample = _Sample(self.family.kind, m * self.family.count)
+            sample = Sample(self.family.kind, m * self.family.count)
             for theta in (x for x in self._features if x != 0):
                 places = [sample.place(theta)] + [sample.place(1 - theta)] * (sample.kind == "binomial")
                 k = float(min(*(values_at(place, [{}], 10)[0] for place in places), 1e30))
                 head = max(head, k + math.sqrt(2 * abs(k) * nats) if k < 2 * (nats / 6.9) ** 3 else 0)
         return math.ceil(head)
 
-    def _evidence(self, sample: _Sample, s: sp.Expr, power: sp.Expr = sp.S.One) -> sp.Expr:
+    def _evidence(self, sample: Sample, s: sp.Expr, power: sp.Expr = sp.S.One) -> sp.Expr:
         return self._over_prior(sample, s, power, lambda _: sp.S.One)
 
-    def _sample(self, m: int, aim: Aim) -> _Sample:
+    def _sample(self, m: int, aim: Aim) -> Sample:
         """On the first pass, with a check that the quadrature sees the whole law of the statistic."""
-        sample = _Sample(self.family.kind, aim.held(m) * self.family.count)
+        sample = Sample(self.family.kind, aim.held(m) * self.family.count)
         if m not in self._checked:
             rough = aim.finer(_CHECK_DIGITS - aim.digits)
             mass = rough.value(self._over_statistic(sample, m, lambda s: self._evidence(sample, s), rough))
@@ -250,7 +256,7 @@ class Statistic(Route):
         """Whether, for some statistic, the integrand over the logarithm of w grows without bound towards an end."""
         if not isinstance(part, Continuous):
             return False
-        w, sample = self.prior.symbol, _Sample(self.family.kind, m * self.family.count)
+        w, sample = self.prior.symbol, Sample(self.family.kind, m * self.family.count)
         statistics = (0, sample.n) if sample.kind == "binomial" else (1, 10**6)
         beyond = 9 + 2 * decades([*self.scales, sample.n, power])
         for end, side in ((part.low, 1), (part.high, -1)):

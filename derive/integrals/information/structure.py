@@ -10,15 +10,18 @@ import sympy as sp
 from derive.distance.symmetry import tree_of
 from derive.errors import Undecided
 from derive.integrals.information.conjugate import categorical, conjugate
+from derive.integrals.information.endpoints import endpoint
 from derive.integrals.information.fading import Fading
 from derive.integrals.information.families import family_of
 from derive.integrals.information.finite import finite
 from derive.integrals.information.folding import folded
 from derive.integrals.information.gaussian import CommonScale, Regression, common_scale, gaussian, regression
+from derive.integrals.information.intervals import on_panels
 from derive.integrals.information.noise import flip_rate
 from derive.integrals.information.route import FirstOf, Product, Route, Uninformative
 from derive.integrals.information.settling import Settling
 from derive.integrals.information.statistic import statistic
+from derive.integrals.information.tabulated import tabulated
 from derive.integrals.information.thresholds import EvenGaps, thresholds
 from derive.model.blocks import Blocks, blocks_of
 from derive.model.elaboration import Elaborated
@@ -116,7 +119,7 @@ def _with_common_scale(model: Scalars) -> Route | None:
     if (found := common_scale(model)) is None:
         return None
     scale, family, rest = found
-    own = _first_of(partial(conjugate, scale, family), partial(statistic, scale, family))
+    own = _first_of(*(partial(finder, scale, family) for finder in (conjugate, tabulated, statistic)))
     return CommonScale([(1, own), (1, rest)], apart=True)
 
 
@@ -124,19 +127,26 @@ def _of_sizes(model: Scalars) -> Route | None:
     """Only the methods that need a map that is one to one."""
     if (sizes := folded(model)) is None:
         return None
-    if (route := thresholds(sizes)) is not None or sizes.inputs or (family := family_of(sizes)) is None:
-        return route
-    return conjugate(sizes, family) or (statistic(sizes, family) if family.kind == "endpoint" else None)
+    if (route := thresholds(sizes)) is not None:
+        return _first_of(partial(on_panels, route), lambda: route)
+    if sizes.inputs or (family := family_of(sizes)) is None:
+        return None
+    finders = (conjugate, endpoint, statistic) if family.kind == "endpoint" else (conjugate,)
+    return _first_of(*(partial(finder, sizes, family) for finder in finders))
 
 
 def _of_part(model: Scalars) -> Route:
     family = cache(lambda: None if model.inputs else family_of(model))
+    gaps = cache(partial(thresholds, model))
     return _first_of(
         lambda: conjugate(model, family()),
         partial(gaussian, model),
         partial(_with_common_scale, model),
-        partial(thresholds, model),
+        lambda: on_panels(gaps()),
+        gaps,
         partial(finite, model),
         partial(_of_sizes, model),
+        lambda: tabulated(model, family()),
+        lambda: endpoint(model, family()),
         lambda: statistic(model, family()),
     )

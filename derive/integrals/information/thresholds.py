@@ -28,7 +28,7 @@ from numeric.formulas import Aim, digamma, marked, widened
 from numeric.inert import Integral, Sum
 from numeric.switches import landmarks
 
-_A, _B, _T = (sp.Symbol(f"end {name}", real=True) for name in "abt")
+_A, _B, PLACE = (sp.Symbol(f"end {name}", real=True) for name in "abt")
 _MOST_TERMS = 100_000
 
 
@@ -56,9 +56,9 @@ class EvenGaps(Route):
         n = aim.held(m)
         harmonic = digamma(n + 1) - digamma(sp.S.One) + sp.log(self.length)
         if self._is_short and m <= _MOST_TERMS * aim.certify:
-            harmonic = Sum((1 - self._unseen(_T)) / _T, (_T, 1, m))
+            harmonic = Sum((1 - self._unseen(PLACE)) / PLACE, (PLACE, 1, m))
         elif self._is_short:
-            harmonic = Integral(-expm1(n * log1p(-_T)) / _T, (_T, 0, self.length))
+            harmonic = Integral(-expm1(n * log1p(-PLACE)) / PLACE, (PLACE, 0, self.length))
         return aim.value(harmonic - 1 + self._edges(n))
 
     def gain(self, m: int, aim: Aim) -> Approximation:
@@ -74,7 +74,7 @@ class EvenGaps(Route):
 
 @dataclass
 class Gaps(Route):
-    """Any prior. `rate` is F', `seen` is F, and `density` and `mass` are the prior's, all in `_T`.
+    """Any prior. `rate` is F', `seen` is F, and `density` and `mass` are the prior's, all in `PLACE`.
 
     A function of the interval's ends is the integral of its mixed derivative over the pairs a < b that it holds. With
     μ the prior mass between them, that leaves 1/μ for the entropy.
@@ -92,7 +92,7 @@ class Gaps(Route):
     @property
     def final_slope(self) -> sp.Expr:
         (span,) = self.domain.ranges
-        return 1 - mass_where_zero(self.rate, self.density, _T, span.low, span.high)
+        return 1 - mass_where_zero(self.rate, self.density, PLACE, span.low, span.high)
 
     def _over_pairs(self, f: Callable[[sp.Expr, sp.Expr], sp.Expr], m: int, aim: Aim, lost: int = 1) -> Approximation:
         """∫∫ f(the chance that an example parts a from b, μ) over the prior, where up to μ^`lost` cancels.
@@ -101,9 +101,9 @@ class Gaps(Route):
         """
         floor, (span,) = sp.exp(-math.ceil(aim.nats) - 12) / aim.held(m) ** 2, self.domain.ranges
         parted = _between(self.seen) * (1 - 2 * floor) + floor
-        term = f(parted, _between(self.mass) + floor) * self.density.xreplace({_T: _B})
-        inner = Integral(term, (_B, _A, span.high)) * self.density.xreplace({_T: _A})
-        marks = [mark.xreplace({_T: _A}) for mark in landmarks(self.seen)]
+        term = f(parted, _between(self.mass) + floor) * self.density.xreplace({PLACE: _B})
+        inner = Integral(term, (_B, _A, span.high)) * self.density.xreplace({PLACE: _A})
+        marks = [mark.xreplace({PLACE: _A}) for mark in landmarks(self.seen)]
         total = Integral(marked(inner, marks), (_A, span.low, span.high))
         number = aim.value(total, scale=0, lost=2 + 2 * lost, guard=lost * (aim.nats + 12))
         return widened(number, aim.value(-8 * aim.held(m) * floor * sp.log(floor)))
@@ -135,7 +135,7 @@ class Gaps(Route):
 
     def gibbs(self, m: int, aim: Aim) -> Approximation:
         """A fresh example that cuts the interval into masses L and R parts two draws with chance 2LR/(L + R)."""
-        first, last = (self.mass.xreplace({_T: end}) for end in (_A, _B))
+        first, last = (self.mass.xreplace({PLACE: end}) for end in (_A, _B))
         if self._moments is None:
             raise OutOfReach("the Gibbs error would be a triple integral that cancels")
         plain, once, twice = map(_between, (self.seen, *self._moments))
@@ -158,12 +158,12 @@ class Gaps(Route):
 
 
 def _between(f: sp.Expr) -> sp.Expr:
-    return f.xreplace({_T: _B}) - f.xreplace({_T: _A})
+    return f.xreplace({PLACE: _B}) - f.xreplace({PLACE: _A})
 
 
 def _primitive(f: sp.Expr, domain: Domain) -> sp.Expr | None:
     """∫f from the low end, in closed form. A constant needs no start."""
-    return integral(f.xreplace({_T: _A}), _A, domain.ranges[0].low, _T, domain) if f.has(_T) else f * _T
+    return integral(f.xreplace({PLACE: _A}), _A, domain.ranges[0].low, PLACE, domain) if f.has(PLACE) else f * PLACE
 
 
 def _density(variable: Variable, at: sp.Expr) -> sp.Expr:
@@ -240,7 +240,7 @@ def thresholds(model: Scalars) -> Route | None:
     length = sp.S.One if rate == density else constant(rate / density, domain)
     if length is not None and length != 0:
         return EvenGaps(length)
-    rate, density = (f.xreplace({prior.symbol: _T}) for f in (rate, density))
-    line = Domain().extended(_T, span.low, span.high)
+    rate, density = (f.xreplace({prior.symbol: PLACE}) for f in (rate, density))
+    line = Domain().extended(PLACE, span.low, span.high)
     seen, mass = _primitive(rate, line), _primitive(density, line)
     return None if seen is None or mass is None else Gaps(rate, seen, density, mass, line, sliding=not model.inputs)

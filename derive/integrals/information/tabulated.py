@@ -1,0 +1,146 @@
+"""I_m and ε_m for one parameter with a sufficient statistic, from tables of the likelihood on the prior's panels.
+
+This knows where the statistic and each posterior lie, and leaves out all that is negligible. So it is not slowed by a
+prior that is narrow, vague, far from 0 or on a lattice, as a general quadrature is.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import mpmath
+import numpy as np
+import sympy as sp
+
+from derive.integrals.information.channel import Channel, Points
+from derive.integrals.information.charted import Chart, atoms_of, cut, require_whole, roots_within
+from derive.integrals.information.disagreement import Disagreement
+from derive.integrals.information.edges import stretches
+from derive.integrals.information.families import Family
+from derive.integrals.information.mesh import Pass, converged
+from derive.integrals.information.outer import over_statistic
+from derive.integrals.information.posteriors import Atoms, Density, Line
+from derive.integrals.information.settling import decades
+from derive.integrals.information.statistic import Sample, Statistic
+from derive.model.laws import Continuous
+from derive.model.scalars import Scalars
+from numeric.approximation import Approximation
+from numeric.arithmetic import Numbers
+from numeric.effort import OutOfReach
+from numeric.formulas import Aim, combination
+from numeric.switches import Switches, derivative, irreducible, landmarks, switches
+
+_S = sp.Symbol("statistic s", real=True)
+
+
+@dataclass
+class Tabulated(Statistic):
+    @cached_property
+    def _charts(self) -> list[Chart]:
+        return list(self._monotone_pieces())
+
+    def _monotone_pieces(self) -> Iterator[Chart]:
+        w = self.prior.symbol
+        for part in self.prior.parts:
+            for theta, own in stretches(self.family.theta, part, w) if isinstance(part, Continuous) else ():
+                kinks = roots_within(switches(sp.Tuple(own.weight, theta)), w, own.low, own.high)
+                for piece in cut(own, kinks):
+                    marks = (*irreducible([derivative(theta, w)]), *_steps(theta))
+                    turns = roots_within(marks, w, piece.low, piece.high, every=False)
+                    yield from (Chart(each, w, (theta, 1 - theta)) for each in cut(piece, turns))
+
+    @cached_property
+    def _log_scale(self) -> float:
+        return math.log(10) * decades(self.scales)
+
+    def _atoms(self, work: Pass) -> list[Numbers]:
+        return atoms_of(work, self.prior, (self.family.theta, 1 - self.family.theta))
+
+    def _pass(self, m: int, aim: Aim, gibbs: bool, nats: float) -> mpmath.mpf:
+        """I_m, or mε_m."""
+        precision = nats + 40 + 2 * min(self._log_scale, 100 + self._log_scale / 2)
+        work = Pass(aim, nats, aim.numbers(precision))
+        with work.numbers.scope():
+            surveys = [chart.panels(work, 16 + 2 * self._log_scale) for chart in self._charts]
+            masses, *values = self._atoms(work)
+            require_whole(work, sum((mass for _, mass in surveys), work.numbers.constant(0) + masses.sum()))
+            for chart, (panels, _) in zip(self._charts, surveys, strict=True):
+                values.append(chart.at(work, work.numbers.numbers(np.array(list(panels)).ravel()))[1])
+            logs = work.logs(np.concatenate([values[0], *values[2:]]))
+        # The terms of U cancel, and are as large as m θ² or m θ ln θ.
+        power = {"normal": 2, "poisson": 1.1, "negative binomial": -1.1}.get(self.family.kind, 0)
+        if (large := np.max(power * logs[np.isfinite(logs)], initial=0)) > 20 * nats:
+            raise OutOfReach("a tail of the prior is too heavy")
+        work = Pass(aim, nats, aim.numbers(precision + large + (1 + gibbs) * math.log(m)))
+        with work.numbers.scope():
+            channel = Channel(work, self.family.kind, self.family.count, m)
+            lines: list[Line] = [
+                Density(channel, panels, chart)
+                for chart, (panels, _) in zip(self._charts, surveys, strict=True)
+                if panels
+            ]
+            if len(masses):
+                masses, *values = self._atoms(work)
+                atoms = _merged(channel, channel.points(*values), masses)
+                if not lines and _are_told_apart(channel, atoms.points):
+                    entropy = -(atoms.weights * work.numbers.apply("log", atoms.weights)).sum()
+                    return mpmath.mpf(0) if gibbs else work.numbers.to_mpf(entropy)
+                lines.append(atoms)
+            mass, total = over_statistic(channel, lines, self._integrand(channel, lines, gibbs))
+            require_whole(work, np.array([mass]))
+            return work.numbers.to_mpf(total)
+
+    def _integrand(self, channel: Channel, lines: list[Line], gibbs: bool) -> Callable[[Numbers, Numbers], Numbers]:
+        work, numbers, size = channel.work, channel.work.numbers, sp.Symbol("draws n", positive=True)
+        height, disagreement = Sample(channel.kind, size).height(_S), Disagreement(channel)
+
+        def integrand(s: Numbers, measure: Numbers) -> Numbers:
+            """The chance of each statistic, and that times the quantity."""
+            rows, (evidence, energy) = channel.rows(s), np.tile(numbers.constant(0), (2, len(s)))
+            blocks = [block for line in lines for block in line.blocks(rows) if len(block.rows)]
+            for block in blocks:
+                evidence[block.rows] += block.weights.sum(axis=1)
+            chance = evidence * measure * work.values([height], {_S: s, size: channel.n})[0]
+            evidence = np.where(numbers.centres(evidence) == 0, numbers.constant(1), evidence)
+            if gibbs:
+                error = disagreement.of(rows, blocks, evidence, np.minimum(work.logs(chance) + 3, 0))
+                return np.stack([chance, chance * error * numbers.rational(channel.m, 1)])
+            for block in blocks:
+                energy[block.rows] += (block.weights * block.energy).sum(axis=1)
+            return np.stack([chance, -chance * (energy / evidence + numbers.apply("log", evidence))])
+
+        return integrand
+
+    def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
+        if power != 1:
+            raise OutOfReach("what is negligible in the posterior need not be so in a tempered one")
+        return converged(partial(self._pass, m, aim, False), aim)
+
+    def gibbs(self, m: int, aim: Aim) -> Approximation:
+        return combination((sp.Rational(1, m), converged(partial(self._pass, m, aim, True), aim)))
+
+
+def _steps(theta: sp.Expr) -> Switches:
+    """Its landmarks, unless they are as wide as a panel."""
+    return landmarks(theta) if decades([theta]) > 1 else ()
+
+
+def _merged(channel: Channel, points: Points, masses: Numbers) -> Atoms:
+    if not channel.work.numbers.finite(points.eta).all():
+        raise OutOfReach("the law of the outputs has no value at an atom of the prior")
+    order = np.argsort(points.eta, kind="stable")
+    first = np.flatnonzero(np.append(True, points.eta[order][1:] != points.eta[order][:-1]))
+    return Atoms(channel, {}, points[order[first]], np.add.reduceat(masses[order], first))
+
+
+def _are_told_apart(channel: Channel, points: Points) -> bool:
+    """Two atoms are confused with a chance below (1 − Δ)^m, and neighbours most often."""
+    distances = channel.work.numbers.centres(channel.distances(points[:-1], points[1:]))
+    rates = -channel.work.numbers.apply("log1p", -np.minimum(distances, channel.work.numbers.constant(1 - 1e-15)))
+    wanted = channel.work.nats + math.log(channel.m) + 2 * math.log(len(points.eta)) + 5
+    return bool((channel.work.logs(rates) + math.log(channel.m) > math.log(wanted)).all())
+
+
+def tabulated(model: Scalars, family: Family | None) -> Tabulated | None:
+    return None if family is None or family.kind == "endpoint" else Tabulated(family, model.parameters[0])
