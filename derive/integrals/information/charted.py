@@ -5,7 +5,7 @@ The panels are found from the density alone. That their masses add up to 1 shows
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -13,7 +13,8 @@ import numpy as np
 import sympy as sp
 
 from derive.integrals.information.mesh import PROBE, Pass, Span, doubling, halves, is_resolved
-from derive.model.laws import Atom, Continuous, Lattice
+from derive.integrals.information.settling import decades
+from derive.model.laws import VALUE, Atom, Continuous, Lattice
 from derive.model.scalars import Variable
 from numeric.arithmetic import Floats, Numbers
 from numeric.effort import OutOfReach
@@ -23,8 +24,15 @@ from numeric.switches import Switches, landmarks, solutions, switches
 
 _NEAR = sp.Symbol("distance d", positive=True)
 _U = sp.Symbol("coordinate u", real=True)
+_TRIED = np.array([0, 1e-6, *np.arange(1, 8) / 8, 1 - 1e-6, 1])
 _FARTHEST = 2.0**24
 _MOST_ATOMS = 1 << 15
+
+
+def log_scale_of(formulas: Iterable[sp.Expr]) -> float:
+    """How far from 1 their numbers lie, in nats. A density's constant, which may be a factorial, sets no scale."""
+    shapes = (f.as_independent(*f.free_symbols, as_Add=False)[1] if f.has(VALUE) else f for f in formulas)
+    return math.log(10) * decades(shapes)
 
 
 def roots_within(marks: Switches, w: sp.Symbol, low: sp.Expr, high: sp.Expr, every: bool = True) -> list[sp.Expr]:
@@ -114,13 +122,12 @@ class Chart:
             span, guess = pending.pop()
             terms, logs = self._terms(work, span, order := work.order(guess) if guess > -math.inf else PROBE)
             mass = float(np.logaddexp.reduce(logs))
-            if _may_reach(logs) < -work.nats - 2:
+            wanted = max(work.nats + mass + 2, 2)
+            if mass < -work.nats and self._is_empty(work, span):
                 continue
             if work.order(mass) > order:
                 pending.append((span, mass))
-            elif (
-                mass > -work.nats - 2 and is_resolved(np.exp(logs - mass)[None, :], np.array([work.nats + mass + 2]))[0]
-            ):
+            elif mass > -work.nats - 6 and is_resolved(np.exp(logs - mass)[None, :], np.array([wanted]))[0]:
                 found[span], total = mass, total + terms.sum()
             else:
                 pending += zip(halves(span), np.logaddexp.reduce(logs.reshape(2, -1), axis=1), strict=True)
@@ -133,23 +140,27 @@ class Chart:
         terms = np.where(work.numbers.finite(terms), terms, work.numbers.constant(0))
         return terms, np.nan_to_num(work.logs(terms), nan=-np.inf, neginf=-np.inf)
 
+    def _is_empty(self, work: Pass, span: Span) -> bool:
+        """Even if a peak lay between the points that are tried. Its logarithm shows it from far away."""
+        density = self.at(work, work.numbers.numbers(span[0] + (span[1] - span[0]) * _TRIED))[0]
+        logs = np.nan_to_num(work.logs(density), nan=-np.inf, neginf=-np.inf, posinf=-np.inf)
+        top = int(np.argmax(logs))
+        around = logs[top - 1 : top + 2] if 0 < top < len(logs) - 1 else logs[:0]
+        fall = logs[top] - around[around > -np.inf].min(initial=logs[top]) if len(around) else 0
+        return bool(logs[top] + 10 * fall + math.log(span[1] - span[0]) < -work.nats - 2)
+
     def _outward(self, work: Pass, side: int, reach: float) -> Iterator[Span]:
         for low, high in doubling(_FARTHEST):
             span = (low, high) if side > 0 else (-high, -low)
-            if low > reach and _may_reach(self._terms(work, span, PROBE)[1]) < -work.nats - 2:
+            if low > reach and self._is_empty(work, span):
                 return
             yield span
         raise OutOfReach("a tail of the prior is too heavy")
 
 
-def _may_reach(logs: Floats) -> float:
-    """About the most that the sum of these terms could be, if a peak lay between their nodes."""
-    top = int(np.argmax(logs))
-    around = logs[max(top - 1, 0) : top + 2]
-    fall = logs[top] - around[around > -np.inf].min(initial=logs[top])
-    return (
-        float(logs[top] + 1 + (fall / 2 if 0 < top < len(logs) - 1 else fall / 3)) if logs[top] > -np.inf else -math.inf
-    )
+def has_valley(masses: dict[Span, float]) -> bool:
+    rises = np.diff([mass - math.log(high - low) for (low, high), mass in masses.items()]) > 0
+    return bool((rises[1:] > rises[:-1]).any())
 
 
 def _lattice_points(work: Pass, part: Lattice, w: sp.Symbol) -> tuple[Numbers, Numbers]:

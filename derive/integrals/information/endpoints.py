@@ -18,15 +18,22 @@ import mpmath
 import numpy as np
 import sympy as sp
 
-from derive.integrals.information.charted import Chart, atoms_of, require_whole, roots_within, side_by_side
+from derive.integrals.information.charted import (
+    Chart,
+    atoms_of,
+    log_scale_of,
+    require_whole,
+    roots_within,
+    side_by_side,
+)
 from derive.integrals.information.families import Family
-from derive.integrals.information.mesh import Pass, Span, converged, halves, hidden_step, is_resolved
-from derive.integrals.information.running import at_last, decayed, is_polynomial, order_for_polynomial
-from derive.integrals.information.settling import decades
+from derive.integrals.information.mesh import Pass, Span, converged, halves, hidden_step, is_resolved, rival
+from derive.integrals.information.running import at_last, decayed, order_for_polynomial
 from derive.integrals.information.statistic import Statistic
 from derive.model.laws import Atom, Continuous
 from derive.model.scalars import Scalars
 from numeric.approximation import Approximation
+from numeric.arithmetic import Numbers
 from numeric.effort import OutOfReach
 from numeric.formulas import Aim, combination
 from numeric.switches import derivative, landmarks, switches
@@ -74,35 +81,40 @@ class _Sweep:
 
     def _step(self, chart: Chart, span: Span, guess: float, way: int) -> list[float] | None:
         """None if it is done, and else the logarithms of the masses in its halves."""
-        work, numbers = self._work, self._work.numbers
-        nodes, weights = work.rule(span, order_for_polynomial(work, guess))
-        density, t, slope = chart.at(work, nodes[::way])
+        work, numbers, order = self._work, self._work.numbers, order_for_polynomial(self._work, guess)
         ends = chart.at(work, numbers.numbers(np.array(span[::way])))[1]
+        t, terms, found = self._solved(chart, span, order, way)
+        sizes = terms.astype(float)
+        wanted = work.nats + np.minimum(np.log(np.abs(sizes).sum(axis=1)), 3)
+        step = hidden_step((t - ends[0]).astype(float)[None, :], (ends - ends[0]).astype(float)[None, :])[0]
+        # What the panel was handed counts too: a decay that is over before the first node would show nowhere else.
+        lost = work.logs(numbers.centres(self._z + terms[2].sum() - found[0] - found[2]))[0]
+        if is_resolved(sizes, wanted).all() and lost < 2 - work.nats and (step == 0 or wanted.max() < 1):
+            gaps = numbers.centres(found - self._solved(chart, span, rival(order), way)[2])
+            if (work.logs(gaps) < 2 - work.nats + np.maximum(work.logs(found), 0)).all():
+                self.mass, self.total, self._t = self.mass + found[0], self.total + found[1], ends[1]
+                self._z = np.abs(found[2:3])
+                if self._gibbs:
+                    self._d, self._g = found[3:4] / self._m, found[4:] / self._m
+                return None
+        return list(np.log(np.abs(sizes).max(axis=0).reshape(2, -1).sum(axis=1)))
+
+    def _solved(self, chart: Chart, span: Span, order: int, way: int) -> tuple[Numbers, Numbers, Numbers]:
+        """t at the nodes; terms for the mass, the total, P and z; the first two sums, and z, md and mg at the end."""
+        work, numbers = self._work, self._work.numbers
+        nodes, weights = work.rule(span, order)
+        density, t, slope = chart.at(work, nodes[::way])
         source, fall = density * weights, np.abs(slope) * weights
         if not numbers.finite(source + fall + t).all() or (way * slope > 0).any():
             raise OutOfReach("the end of the range does not move one way with the parameter")
         loss = self._n * fall
         states = [z := np.abs(decayed(work, self._z, loss, source))]
         if self._gibbs:
-            states.append(d := decayed(work, self._d, loss + self._c * fall, self._c * fall * z))
-            states.append(g := decayed(work, self._g, loss + source / z, source / z * d))
-        terms = np.stack(
-            [loss * z, 2 * self._m * loss * g if self._gibbs else -loss * z * (numbers.apply("log", z) + 1)]
-        )
-        # What the panel was handed counts too: a decay that is over before the first node would show nowhere else.
-        lasts = [at_last(work, y) for y in states]
-        lost = work.logs(numbers.centres(self._z + source.sum() - terms[0].sum() - lasts[0]))[0]
-        sizes = np.vstack([terms, source, z * weights / weights.sum()]).astype(float)
-        wanted = work.nats + np.minimum(np.log(np.abs(sizes).sum(axis=1)), 3)
-        step = hidden_step((t - ends[0]).astype(float)[None, :], (ends - ends[0]).astype(float)[None, :])[0]
-        smooth = is_resolved(sizes[1:2], wanted[1:2]).all() and is_polynomial(sizes[[0, 2, 3]], wanted[[0, 2, 3]]).all()
-        if not (smooth and lost < 2 - work.nats and (step == 0 or wanted.max() < 1)):
-            return list(np.log(np.abs(sizes).max(axis=0).reshape(2, -1).sum(axis=1)))
-        self.mass, self.total, self._t = self.mass + terms[0].sum(), self.total + terms[1].sum(), ends[1]
-        self._z = np.abs(lasts[0])
-        if self._gibbs:
-            self._d, self._g = lasts[1:]
-        return None
+            d = decayed(work, self._d, loss + self._c * fall, self._c * fall * z)
+            states += [self._m * d, self._m * decayed(work, self._g, loss + source / z, source / z * d)]
+        own = 2 * states[2] if self._gibbs else -z * (numbers.apply("log", z) + 1)
+        terms = np.stack([loss * z, loss * own, source, z * weights / weights.sum()])
+        return t, terms, np.concatenate([terms[:2].sum(axis=1), *(at_last(work, y) for y in states)])
 
 
 @dataclass
@@ -118,7 +130,7 @@ class Endpoint(Statistic):
 
     def _pass(self, m: int, aim: Aim, gibbs: bool, nats: float) -> mpmath.mpf:
         """I_m, or mε_m."""
-        log_scale = math.log(10) * decades(self.scales)
+        log_scale = log_scale_of(self.scales)
         work = Pass(aim, nats + 3, aim.numbers(2 * nats + 50 + 2 * log_scale + math.log(m)))
         with (numbers := work.numbers).scope():
             sweep, (masses, thetas) = (

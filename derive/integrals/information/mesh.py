@@ -26,6 +26,7 @@ Span = tuple[float, float]
 
 PROBE = 8
 NATS_IN_DOUBLES = 29.0
+_FURTHER_NATS = (4, 10, 20)
 _MOST_NATS = 500.0
 _DIGITS_FOR_A_SPECK = 10
 
@@ -37,6 +38,11 @@ class Pass:
     aim: Aim
     nats: float
     numbers: Arithmetic
+
+    @property
+    def is_retry(self) -> bool:
+        """Whether the first two passes have disagreed."""
+        return self.nats > self.aim.nats + _FURTHER_NATS[1] - 1
 
     def spend(self, calls: float, operations: float) -> None:
         self.aim.budget.spend(calls + operations * self.numbers.cost)
@@ -77,7 +83,11 @@ def is_resolved(terms: Floats, wanted: Floats) -> Mask:
     later = np.maximum.accumulate(np.abs(terms @ _in_doubles(order)[1])[:, ::-1], axis=1)[:, ::-1]
     seen = later[np.arange(len(terms)), degree - 1]
     allowed = np.exp(-np.minimum(wanted * (degree - 1) / (2 * order), NATS_IN_DOUBLES) - 1.5)
-    resolved: Mask = (seen <= allowed * np.abs(terms).sum(axis=1)) | (wanted < 1)
+    # A faint singularity nearby shows only in the last coefficients, which then fall slowly.
+    sizes, last, lag = np.abs(terms).sum(axis=1), later[:, -2], max(order // 4, 3)
+    foreseen = last * (last / later[:, -2 - lag]) ** ((order + 2) / lag)
+    steady = (last <= math.exp(-NATS_IN_DOUBLES) * sizes) | (foreseen <= np.exp(2 - wanted) * sizes)
+    resolved: Mask = ((seen <= allowed * sizes) & steady) | (wanted < 1)
     return resolved
 
 
@@ -89,6 +99,11 @@ def hidden_step(values: Floats, ends: Floats) -> Floats:
     gaps = np.abs(coefficients @ np.stack([(-1.0) ** degrees, np.ones(order)], axis=1) - ends).max(axis=1)
     explained = 30 * np.abs(coefficients[:, -3:]).sum(axis=1) + 1e-10 * np.abs(values).max(axis=1)
     return np.where(gaps > explained, gaps, 0)
+
+
+def rival(order: int) -> int:
+    """The order of a second rule that is to bear out the first."""
+    return order - 1 - order // 10
 
 
 def halves(span: Span) -> tuple[Span, Span]:
@@ -107,20 +122,34 @@ def doubling(end: float, first: float = 2.0) -> Iterator[Span]:
     yield low, end
 
 
-def integral(work: Pass, f: Callable[[Numbers], Numbers], spans: Iterable[Span]) -> Numbers:
-    """Of each row of f. The spans must be so short that a few nodes show where its mass lies."""
+def integral(work: Pass, f: Callable[[Numbers], Numbers], spans: Iterable[Span], kinked: bool = False) -> Numbers:
+    """Of each row of f. The spans must be so short that a few nodes show where its mass lies.
+
+    A kink can be too faint for the coefficients to show. If f may be `kinked`, a second rule must bear out each panel.
+    """
+
+    def terms_of(span: Span, order: int) -> Numbers:
+        nodes, weights = work.rule(span, order)
+        terms: Numbers = f(nodes) * weights
+        return terms
+
+    def is_borne_out(span: Span, order: int, sums: Numbers) -> bool:
+        gaps = work.numbers.centres(terms_of(span, rival(order)).sum(axis=1) - sums)
+        return bool((work.logs(gaps) < 1 - work.nats + np.maximum(work.logs(sums), 0)).all())
+
     pending, total = [(span, -math.inf) for span in spans], work.numbers.constant(0)
     while pending:
         span, guess = pending.pop()
-        nodes, weights = work.rule(span, order := work.order(guess) if guess > -math.inf else PROBE)
-        terms = f(nodes) * weights
+        terms = terms_of(span, order := work.order(guess))
         if not np.isfinite(sizes := work.numbers.floats(terms.ravel()).reshape(terms.shape)).all():
             raise OutOfReach("an integrand has no value at some point")
-        logs = np.log(np.abs(sizes).sum(axis=1))
+        logs, sums = np.log(np.abs(sizes).sum(axis=1)), terms.sum(axis=1)
         if work.order(logs.max()) > order + 4:
             pending.append((span, logs.max()))
-        elif is_resolved(sizes, work.nats + np.minimum(logs, 3)).all():
-            total = total + terms.sum(axis=1)
+        elif is_resolved(sizes, work.nats + np.minimum(logs, 3)).all() and (
+            not (kinked or work.is_retry) or logs.max() < -work.nats or is_borne_out(span, order, sums)
+        ):
+            total = total + sums
         else:
             parts = np.abs(sizes).max(axis=0).reshape(2, -1).sum(axis=1)
             pending += zip(halves(span), np.log(parts), strict=True)
@@ -141,7 +170,7 @@ def _agreed(one_pass: Callable[[float], mpmath.mpf], aim: Aim) -> Approximation:
     if aim.nats > _MOST_NATS:
         raise OutOfReach("doubles cannot guide a rule to so many digits")
     before = one_pass(aim.nats - 1)
-    for extra in (4, 12, 28):
+    for extra in _FURTHER_NATS:
         value = one_pass(aim.nats + extra)
         with mpmath.workprec(53):
             floor = 10 * mpmath.exp(-aim.nats) * max(1, abs(value))

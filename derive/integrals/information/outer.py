@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from derive.integrals.information.channel import Channel
+from derive.integrals.information.charted import has_valley
 from derive.integrals.information.mesh import Span, doubling, halves, integral
 from derive.integrals.information.posteriors import Atoms, Line
 from numeric.arithmetic import Floats, Numbers
@@ -80,11 +81,16 @@ def _beyond(channel: Channel, x: Numbers, side: int) -> Any:
     raise OutOfReach("a tail of the statistic is too heavy")
 
 
+def _is_lumpy(lines: list[Line]) -> bool:
+    """Where one lump of the prior takes over from another, the logarithm of the evidence has a kink."""
+    return len(lines) > 1 or isinstance(lines[0], Atoms) or has_valley(lines[0].masses)
+
+
 def _head(channel: Channel, lines: list[Line], marks: list[Numbers]) -> int:
     """The counts that are too few for a sum to be an integral, as in `Statistic`."""
     nats = channel.work.nats
     head = nats**2 / 20
-    if len(lines) > 1 or isinstance(lines[0], Atoms):
+    if _is_lumpy(lines):
         s = channel.statistic(np.concatenate([_features(line, own) for line, own in zip(lines, marks, strict=True)]))[0]
         k = channel.work.numbers.floats(np.append(s, channel.n - s) if channel.kind == "binomial" else s).clip(min=0)
         head = np.max(k + np.sqrt(2 * k * nats), initial=head, where=k < 2 * (nats / 6.9) ** 3)
@@ -147,11 +153,13 @@ def _integrated(
     for (x, scale), around in zip(kept, pairwise(cuts), strict=True):
         for end in around:
             if (length := numbers.centres(np.array([end - x])))[0] != 0:
-                total = total + _along_arm(channel, f, x, length, scale, guides)
+                total = total + _along_arm(channel, f, x, length, scale, guides, _is_lumpy(lines))
     return total
 
 
-def _along_arm(channel: Channel, f: Integrand, anchor: Any, length: Numbers, scale: Any, guides: Numbers) -> Numbers:
+def _along_arm(
+    channel: Channel, f: Integrand, anchor: Any, length: Numbers, scale: Any, guides: Numbers, kinked: bool
+) -> Numbers:
     """x = anchor + unit × sinh u, where the unit is about the scale and makes the arm end at a double."""
     numbers = channel.work.numbers
     last = float(numbers.floats(numbers.apply("asinh", np.abs(length) / scale))[0])
@@ -163,7 +171,9 @@ def _along_arm(channel: Channel, f: Integrand, anchor: Any, length: Numbers, sca
 
     marks = np.unique(numbers.floats(numbers.apply("asinh", (guides - anchor) / unit))) if len(guides) else np.zeros(0)
     fine = float(numbers.floats(8 * channel.spread(np.array([anchor])) / np.abs(unit))[0])
-    return integral(channel.work, along, (each for span in doubling(last) for each in _guided(span, marks, fine)))
+    return integral(
+        channel.work, along, (each for span in doubling(last) for each in _guided(span, marks, fine)), kinked
+    )
 
 
 def _guided(span: Span, marks: Floats, fine: float) -> Iterator[Span]:

@@ -33,7 +33,7 @@ def _matrices(order: int, kind: type[Arithmetic], bits: int) -> tuple[Numbers, N
 
 def order_for_polynomial(work: Pass, log_size: float) -> int:
     """A polynomial through the nodes has only half the digits of the rule. Shorter panels make up for the rest."""
-    return 4 * ((work.order(log_size) + 5) // 3)
+    return 2 * (2 * work.order(log_size) // 3 + 2)
 
 
 def is_polynomial(terms: Floats, wanted: Floats) -> Mask:
@@ -64,6 +64,24 @@ def decayed(work: Pass, start: Numbers, loss: Numbers, source: Numbers) -> Numbe
         others = np.arange(order) != i
         table[others, i:] -= np.outer(table[others, i], table[i, i:])
     return table[:, -1]
+
+
+def primitive(work: Pass, terms: Numbers) -> Numbers:
+    """The integral from the start of the panel, in falling powers of x, which runs from −1 to 1.
+
+    They cancel by about a nat for each node.
+    """
+    numbers, order = work.numbers, len(terms)
+    x = numbers.centres(work.rule((-1, 1), order)[0])
+    shape, values = [np.append(0 * x, 0 * x[:1]) for _ in range(2)], [0 * x + 1, x]
+    shape[0][0] = shape[1][1] = numbers.constant(1)[0]
+    total = (shape[0] + shape[1]) * terms.sum()
+    for k in range(1, order):
+        shape.append(((2 * k + 1) * np.roll(shape[k], 1) - k * shape[k - 1]) / (k + 1))
+        values.append(numbers.centres(((2 * k + 1) * x * values[k] - k * values[k - 1]) / (k + 1)))
+        total = total + (shape[k + 1] - shape[k - 1]) * (terms * values[k]).sum()
+    work.spend(100 * order, 14 * order**2)
+    return numbers.centres(total[::-1] / 2)
 
 
 def at_last(work: Pass, values: Numbers) -> Numbers:

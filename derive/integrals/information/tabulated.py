@@ -14,7 +14,7 @@ import numpy as np
 import sympy as sp
 
 from derive.integrals.information.channel import Channel, Points
-from derive.integrals.information.charted import Chart, atoms_of, cut, require_whole, roots_within
+from derive.integrals.information.charted import Chart, atoms_of, cut, log_scale_of, require_whole, roots_within
 from derive.integrals.information.disagreement import Disagreement
 from derive.integrals.information.edges import stretches
 from derive.integrals.information.families import Family
@@ -52,14 +52,14 @@ class Tabulated(Statistic):
 
     @cached_property
     def _log_scale(self) -> float:
-        return math.log(10) * decades(self.scales)
+        return log_scale_of(self.scales)
 
     def _atoms(self, work: Pass) -> list[Numbers]:
         return atoms_of(work, self.prior, (self.family.theta, 1 - self.family.theta))
 
     def _pass(self, m: int, aim: Aim, gibbs: bool, nats: float) -> mpmath.mpf:
         """I_m, or mε_m."""
-        precision = nats + 40 + 2 * min(self._log_scale, 100 + self._log_scale / 2)
+        precision = nats + 40 + 2 * self._log_scale
         work = Pass(aim, nats, aim.numbers(precision))
         with work.numbers.scope():
             surveys = [chart.panels(work, 16 + 2 * self._log_scale) for chart in self._charts]

@@ -83,7 +83,7 @@ class Gaps(Route):
     rate: sp.Expr
     seen: sp.Expr
     density: sp.Expr
-    mass: sp.Expr
+    mass: sp.Expr | None
     domain: Domain
     sliding: bool
     spare = 4
@@ -94,6 +94,12 @@ class Gaps(Route):
         (span,) = self.domain.ranges
         return 1 - mass_where_zero(self.rate, self.density, PLACE, span.low, span.high)
 
+    @property
+    def _closed_mass(self) -> sp.Expr:
+        if self.mass is None:
+            raise OutOfReach("the prior's distribution function has no closed form")
+        return self.mass
+
     def _over_pairs(self, f: Callable[[sp.Expr, sp.Expr], sp.Expr], m: int, aim: Aim, lost: int = 1) -> Approximation:
         """∫∫ f(the chance that an example parts a from b, μ) over the prior, where up to μ^`lost` cancels.
 
@@ -101,7 +107,7 @@ class Gaps(Route):
         """
         floor, (span,) = sp.exp(-math.ceil(aim.nats) - 12) / aim.held(m) ** 2, self.domain.ranges
         parted = _between(self.seen) * (1 - 2 * floor) + floor
-        term = f(parted, _between(self.mass) + floor) * self.density.xreplace({PLACE: _B})
+        term = f(parted, _between(self._closed_mass) + floor) * self.density.xreplace({PLACE: _B})
         inner = Integral(term, (_B, _A, span.high)) * self.density.xreplace({PLACE: _A})
         marks = [mark.xreplace({PLACE: _A}) for mark in landmarks(self.seen)]
         total = Integral(marked(inner, marks), (_A, span.low, span.high))
@@ -135,26 +141,26 @@ class Gaps(Route):
 
     def gibbs(self, m: int, aim: Aim) -> Approximation:
         """A fresh example that cuts the interval into masses L and R parts two draws with chance 2LR/(L + R)."""
-        first, last = (self.mass.xreplace({PLACE: end}) for end in (_A, _B))
+        first, last = (self._closed_mass.xreplace({PLACE: end}) for end in (_A, _B))
         if self._moments is None:
             raise OutOfReach("the Gibbs error would be a triple integral that cancels")
         plain, once, twice = map(_between, (self.seen, *self._moments))
         products = (first + last) * once - twice - first * last * plain
 
         def term(parted: sp.Expr, mass: sp.Expr) -> sp.Expr:
-            floor = mass - _between(self.mass)
+            floor = mass - _between(self._closed_mass)
             return 4 * self._together(parted, m, aim) * (products + floor**3) / mass**3
 
         return self._over_pairs(term, m, aim, lost=3)
 
     @cached_property
     def _moments(self) -> list[sp.Expr] | None:
-        found = [_primitive(self.rate * self.mass**k, self.domain) for k in (1, 2)]
+        found = [_primitive(self.rate * self._closed_mass**k, self.domain) for k in (1, 2)]
         return None if None in found else found
 
     @property
     def scales(self) -> list[sp.Expr]:
-        return [self.seen, self.mass, self.domain.ranges[0].low, self.domain.ranges[0].high]
+        return [self.seen, self.mass or self.density, self.domain.ranges[0].low, self.domain.ranges[0].high]
 
 
 def _between(f: sp.Expr) -> sp.Expr:
@@ -243,4 +249,4 @@ def thresholds(model: Scalars) -> Route | None:
     rate, density = (f.xreplace({prior.symbol: PLACE}) for f in (rate, density))
     line = Domain().extended(PLACE, span.low, span.high)
     seen, mass = _primitive(rate, line), _primitive(density, line)
-    return None if seen is None or mass is None else Gaps(rate, seen, density, mass, line, sliding=not model.inputs)
+    return None if seen is None else Gaps(rate, seen, density, mass, line, sliding=not model.inputs)
