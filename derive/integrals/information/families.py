@@ -14,6 +14,7 @@ from derive.algebra.domain import Domain
 from derive.distance.features import separated
 from derive.distance.outcomes import Outcome, scenarios
 from derive.integrals.information.identities import constant, has_branches, score
+from derive.model.laws import Continuous, Lattice
 from derive.model.scalars import Scalars
 from numeric.switches import derivative, factored
 
@@ -69,7 +70,7 @@ def _of_output(law: Outcome, w: sp.Symbol, domain: Domain) -> Family | None:
     if part is None or law.labels or (law.lattice and law.density):
         return None
     if sp.Tuple(part.low, part.high).has(w):
-        return _endpoint(law, w, domain) if law.density else None
+        return _endpoint(part, law.y, w, domain)
     # Branches in w alone, as in max(w, 0), are hidden in a new parameter.
     for inner in (w, *(node for node in sp.preorder_traversal(part.weight) if node.free_symbols == {w})):
         if not isinstance(inner, sp.Expr):
@@ -144,12 +145,11 @@ def _of_scores(offset: sp.Expr, slopes: list[sp.Expr], t: sp.Symbol, domain: Dom
     return Family("negative binomial", 1 / bend, factored(2 / (1 + size / root))) if signs == (1, 1) else None
 
 
-def _endpoint(law: Outcome, w: sp.Symbol, domain: Domain) -> Family | None:
+def _endpoint(part: Continuous | Lattice, y: sp.Symbol, w: sp.Symbol, domain: Domain) -> Family | None:
     """One fixed shape, cut off at ends that move apart and divided by its mass θ."""
-    assert law.density
-    weight, low, high = law.density.formulas()
-    inside = domain.extended(law.y, low, high)
-    if has_branches(weight, w) or constant(score(weight, w).diff(law.y), inside) != 0:
+    weight, low, high = part.formulas()[:3]
+    inside = domain.extended(y, low, high)
+    if has_branches(weight, w) or constant(score(weight, w).diff(y), inside) != 0:
         return None
     ends = sp.Tuple(low, high)
     if all(end.has(w) for end in ends) and (
@@ -157,6 +157,6 @@ def _endpoint(law: Outcome, w: sp.Symbol, domain: Domain) -> Family | None:
     ):
         return None
     (point,) = inside.samples(1)
-    theta = (1 / weight).xreplace({law.y: point[law.y]}).as_independent(w, as_Add=False)[1]
+    theta = (1 / weight).xreplace({y: point[y]}).as_independent(w, as_Add=False)[1]
     sign = domain.sign(theta)
     return Family("endpoint", sp.S.One, sign * theta) if sign else None

@@ -19,6 +19,7 @@ from derive.integrals.information.gaussian import CommonScale, Regression, commo
 from derive.integrals.information.intervals import on_panels
 from derive.integrals.information.noise import flip_rate
 from derive.integrals.information.route import FirstOf, Product, Route, Uninformative
+from derive.integrals.information.runs import runs
 from derive.integrals.information.settling import Settling
 from derive.integrals.information.statistic import statistic
 from derive.integrals.information.tabulated import tabulated
@@ -145,6 +146,7 @@ def _of_part(model: Scalars) -> Route:
         lambda: on_panels(gaps()),
         gaps,
         partial(finite, model),
+        partial(runs, model),
         partial(_of_sizes, model),
         lambda: tabulated(model, family()),
         lambda: endpoint(model, family()),

@@ -232,17 +232,29 @@ def _threshold_rate(model: Scalars) -> sp.Expr | None:
     return direction * root.diff(w) * _density(x, root) if direction else None
 
 
-def thresholds(model: Scalars) -> Route | None:
+def _rate(model: Scalars) -> sp.Expr | None:
     if len(model.parameters) != 1 or len(model.inputs) > 1 or not model.parameters[0].is_continuous:
         return None
     try:
         rate = _threshold_rate(model) if model.inputs else _window_rate(model)
     except Undecided:
         return None
-    if rate is None:
+    return None if rate is None else on(model.domain, rate)
+
+
+def seen_below(model: Scalars) -> sp.Expr | None:
+    """F in `PLACE`, if the model has this structure."""
+    if (rate := _rate(model)) is None:
+        return None
+    (span,) = model.domain.ranges
+    return _primitive(rate.xreplace({model.symbols[0]: PLACE}), Domain().extended(PLACE, span.low, span.high))
+
+
+def thresholds(model: Scalars) -> Route | None:
+    if (rate := _rate(model)) is None:
         return None
     (prior,), (span,), domain = model.parameters, model.domain.ranges, model.domain
-    rate, density = on(domain, rate), on(domain, _density(prior, prior.symbol))
+    density = on(domain, _density(prior, prior.symbol))
     length = sp.S.One if rate == density else constant(rate / density, domain)
     if length is not None and length != 0:
         return EvenGaps(length)

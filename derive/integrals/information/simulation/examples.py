@@ -12,7 +12,7 @@ from derive.errors import Undecided
 from derive.integrals.information.settling import decades
 from derive.integrals.information.simulation.laws import ROWS_FOR_A_TABLE, Scalar, Table, Values, laws_of
 from derive.model.elaboration import Elaborated
-from derive.model.laws import Dirichlet
+from derive.model.laws import VALUE, Continuous, Dirichlet, Law
 from derive.model.rows import is_parameter
 from numeric.arithmetic import Floats, Indices, Mask
 from numeric.effort import OutOfReach
@@ -67,7 +67,24 @@ class Teacher:
             self._outputs += laws
         needed = {name for y in self._outputs for name in y.behind}
         self._prior, self._inputs = Table(model.prior, needed), Table(model.inputs, needed)
+        self._outputs = [self._without_underflow(y) for y in self._outputs]
         self.dimension, self.width = self._prior.dimension, self._inputs.dimension + len(self._outputs)
+
+    def _without_underflow(self, y: Scalar) -> Scalar:
+        """The law of ln y tells the same. Under a gamma law of small shape, y itself is too small for doubles."""
+        part, *others = y.variable.parts
+        name = y.variable.symbol
+        powers = (f for f in part.weight.atoms(sp.Pow) if f.base == name and f.exp.free_symbols)
+        if others or y.products or not isinstance(part, Continuous) or part.low != 0 or not any(powers):
+            return y
+        # Twice as wide as the prior, since a rare rule spoils a simulation too.
+        random = np.random.default_rng(0)
+        rules = self._prior.at(2 * random.standard_normal((2 * _PROBES, 1, 1, self._prior.dimension)).clip(-3, 3))
+        inputs = self._inputs.at(random.standard_normal((2 * _PROBES, 1, 1, self._inputs.dimension)))
+        if (y.drawn(np.full((2 * _PROBES, 1, 1), -3.0), rules | inputs) > 1e-250).all():
+            return y
+        weight = sp.powsimp(part.weight.xreplace({name: sp.exp(VALUE)}) * sp.exp(VALUE), combine="exp")
+        return Scalar(name, Law((Continuous(weight, -sp.oo, sp.log(part.high)),)))
 
     @property
     def is_informative(self) -> bool:
