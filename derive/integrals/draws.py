@@ -26,7 +26,7 @@ Columns = Mapping[sp.Symbol, Floats]
 Quantile = Callable[[Indices, Floats], Floats]
 """From rows, and a uniform for each, to values."""
 
-_MOST_TERMS = 1 << 22
+_MOST_TERMS, _FAR = 1 << 22, 1 << 14
 _ROWS_AT_ONCE = 1024
 _MASS_TOLERANCE = 1e-5
 
@@ -226,6 +226,13 @@ def _location_and_scale(frame: Frame, y: sp.Symbol, part: Continuous) -> tuple[F
     return None
 
 
+def _is_fixed_power(y: sp.Symbol, part: Lattice) -> bool:
+    """Whether it is one law with an endless tail, whose formula has no factorial, exponential or branch."""
+    plain = all(isinstance(f, sp.log) or not f.has(y) for f in part.weight.atoms(sp.Function))
+    plain = plain and not any(f.exp.has(y) for f in part.weight.atoms(sp.Pow))
+    return bool(plain and part.high == sp.oo and part.low.is_Integer and part.weight.free_symbols == {y})
+
+
 def _counted(frame: Frame, y: sp.Symbol, part: Lattice, masses: Floats) -> Quantile:
     """Masses are added up from the finite end, or outwards from 0, until they pass the uniform."""
 
@@ -239,6 +246,14 @@ def _counted(frame: Frame, y: sp.Symbol, part: Lattice, masses: Floats) -> Quant
         last = frame.values(part.high - part.low)
         left, steps, live, done = u * masses[rows] * (1 - 1e-11), np.zeros(len(u)), np.arange(len(u)), 0
         while len(live):
+            if done == _FAR and _is_fixed_power(y, part):
+                # A faint tail that is as smooth as a power is drawn from as a density, and rounded.
+                tail = _fixed_table(y, Continuous(part.weight, part.low + done - sp.S.Half, sp.oo))
+                beyond = masses[0] * (1 - u[live])
+                if tail.masses[0] < 1e-3 and abs((beyond[0] + left[live[0]]) / tail.masses[0] - 1) < 1e-3:
+                    shares = np.clip(1 - beyond / tail.masses[0], 1e-300, 1 - 2.0**-53)
+                    steps[live] = np.maximum(np.rint(tail.quantile(0 * live, shares)) - start[0], done)
+                    break
             if done > _MOST_TERMS:
                 raise Undecided(f"the law of {y.name} reaches too far to be drawn from")
             own, back = np.unique(rows[live], return_inverse=True)

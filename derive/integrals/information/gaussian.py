@@ -49,7 +49,7 @@ class Gaussian(Route):
         return aim.value(-expm1((before - after) / 2))
 
 
-def _normal(law: Law, *varying: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:
+def normal(law: Law, *varying: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:
     """The mean and the variance of a Gaussian law whose variance depends on the `varying` symbols at most."""
     part = law.parts[0]
     if len(law.parts) > 1 or not isinstance(part, Continuous) or (part.low, part.high) != (-sp.oo, sp.oo):
@@ -69,7 +69,7 @@ def gaussian(model: Scalars) -> Route | None:
     for variables in (model.parameters, model.outputs):
         matrix = sp.zeros(len(model.symbols))
         for variable in variables:
-            if (found := _normal(variable.law)) is None or has_branches(found[0], *model.symbols):
+            if (found := normal(variable.law)) is None or has_branches(found[0], *model.symbols):
                 return None
             residual = found[0] - variable.symbol
             slopes = sp.Matrix([residual.diff(w) for w in model.symbols])
@@ -100,7 +100,7 @@ def common_scale(model: Scalars) -> tuple[Scalars, Family, Route] | None:
     if model.inputs or not means:
         return None
     alone, t = Scalars((scale,), (), ()), scale.symbol
-    found = [_normal(variable.law, t) for variable in (*means, *model.outputs)]
+    found = [normal(variable.law, t) for variable in (*means, *model.outputs)]
     if any(each is None or each[0].has(t) for each in found):
         return None
     first, *others = (each[1] for each in found if each)
@@ -145,7 +145,7 @@ class Regression(Route):
 
 def _common_variance(w: Row) -> sp.Expr | None:
     """Of independent Gaussian weights. Their means only shift the outputs by what is known."""
-    found = [None if names_in(law) else _normal(law) for law in w.kinds]
+    found = [None if names_in(law) else normal(law) for law in w.kinds]
     variances = {each and each[1] for each in found}
     return variances.pop() if len(variances) == 1 else None
 
@@ -153,7 +153,7 @@ def _common_variance(w: Row) -> sp.Expr | None:
 def regression(model: Elaborated) -> Regression | None:
     seen = fields_of(model)
     outputs = seen.outputs if seen else scalar_outputs(model) or ()
-    if len(outputs) != 1 or (found := _normal(outputs[0].law)) is None:
+    if len(outputs) != 1 or (found := normal(outputs[0].law)) is None:
         return None
     if seen and len(seen.fields) == 1:
         ((node, field),) = seen.fields.items()

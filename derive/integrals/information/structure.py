@@ -21,6 +21,7 @@ from derive.integrals.information.noise import flip_rate
 from derive.integrals.information.route import FirstOf, Product, Route, Uninformative
 from derive.integrals.information.runs import runs
 from derive.integrals.information.settling import Settling
+from derive.integrals.information.slopes import slopes
 from derive.integrals.information.statistic import statistic
 from derive.integrals.information.tabulated import tabulated
 from derive.integrals.information.thresholds import EvenGaps, thresholds
@@ -143,6 +144,7 @@ def _of_part(model: Scalars) -> Route:
         lambda: conjugate(model, family()),
         partial(gaussian, model),
         partial(_with_common_scale, model),
+        partial(slopes, model),
         lambda: on_panels(gaps()),
         gaps,
         partial(finite, model),
