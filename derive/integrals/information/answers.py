@@ -25,6 +25,7 @@ from derive.integrals.information.noise import flip_rate
 from derive.integrals.information.replica import replica_error
 from derive.integrals.information.route import ZERO, Route
 from derive.integrals.information.simulation.choice import simulated
+from derive.integrals.information.simulation.nodes import MOST_EXAMPLES
 from derive.integrals.information.simulation.tally import Asked, Sampling
 from derive.integrals.information.structure import perceptron_size, route_of
 from numeric.approximation import Approximation
@@ -129,10 +130,12 @@ class Information:
                 preface = _TOO_LONG if isinstance(why, OverBudget) else "no exact method applies"
         if preface == _TOO_LONG:
             # A few trials give something to show while the exact method has a longer try.
-            first = _WORK_FOR_DIGITS
-            with suppress(Undecided, OutOfReach):
-                yield next(simulated(self.subject.model, asked, replace(sampling, effort=sampling.effort / 16)))
-                first = _FIRST_WORK
+            # Past the reach of a simulation they would wait for the lower bound, which can take longer still.
+            first = _WORK_FOR_DIGITS if m <= MOST_EXAMPLES else 3 * _FIRST_WORK
+            if m <= MOST_EXAMPLES:
+                with suppress(Undecided, OutOfReach):
+                    yield next(simulated(self.subject.model, asked, replace(sampling, effort=sampling.effort / 16)))
+                    first = _FIRST_WORK
             with suppress(OutOfReach):
                 yield from exactly(first, _WORK_FOR_DIGITS)
                 return

@@ -59,7 +59,7 @@ class Channel:
     @cached_property
     def _least(self) -> Numbers:
         """It stands in for a chance or a rate of 0."""
-        return self.work.numbers.rational(1, 2**self.work.numbers.bits)
+        return self.work.numbers.rational(1, self.m * 2**self.work.numbers.bits)
 
     @property
     def is_count(self) -> bool:

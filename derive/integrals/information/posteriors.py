@@ -6,11 +6,12 @@ halved for those statistics that need it. Since θ is monotone along a line, the
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import sympy as sp
 
 from derive.integrals.information.channel import Channel, Points, Rows
 from derive.integrals.information.charted import Chart
@@ -92,7 +93,10 @@ class Atoms(Line):
 
 @dataclass
 class Density(Line):
+    """`coarse` is the channel at a precision that does not grow with m."""
+
     chart: Chart
+    coarse: Channel
 
     def __post_init__(self) -> None:
         self._ends: dict[Span, Points] = {}
@@ -102,9 +106,10 @@ class Density(Line):
         if not self.channel.work.numbers.finite(eta).all() or ((steps > room).any() and (steps < -room).any()):
             raise OutOfReach("the law of the outputs turns back at a point that cannot be solved for")
 
-    def _at(self, u: Numbers) -> tuple[Points, Numbers]:
-        density, theta, opposite = self.chart.at(self.channel.work, u.ravel()).reshape(3, *u.shape)
-        return self.channel.points(theta, opposite), density
+    def _at(self, u: Numbers, channel: Channel | None = None) -> tuple[Points, Numbers]:
+        channel = channel or self.channel
+        density, theta, opposite = self.chart.at(channel.work, u.ravel()).reshape(3, *u.shape)
+        return channel.points(theta, opposite), density
 
     def ends(self, span: Span) -> Points:
         if span not in self._ends:
@@ -124,10 +129,11 @@ class Density(Line):
         for span, mass in self.masses.items():
             roots[span] = own = self.channel.rough_roots(rows, self.ends(span))
             held |= (inside := np.signbit(own[:, 0]) != np.signbit(own[:, 1]))
-            inside &= left & (np.abs(own).max(axis=1) > _NARROW)
-            if inside.any() and (block := self._peaks(rows, every[inside], span, mass)) is not None:
-                left[block.rows] = False
-                yield block
+            inside &= np.abs(own).max(axis=1) > _NARROW
+            for method in (self._needles, self._peaks):
+                if (inside := inside & left).any() and (block := method(rows, every[inside], span, mass)) is not None:
+                    left[block.rows] = False
+                    yield block
         pending = [(span, mass, 0, every[left], roots[span][left]) for span, mass in self.masses.items()]
         while pending:
             span, mass, depth, which, own = pending.pop()
@@ -166,7 +172,11 @@ class Density(Line):
     def _peaks(self, rows: Rows, which: Indices, span: Span, mass: float) -> Block | None:
         """The trapezoid rule, for those rows whose likelihood dies out both ways and is nearly Gaussian in u."""
         work, numbers = self.channel.work, self.channel.work.numbers
-        found, centre, width = self._fits(rows[which], span, mass)
+
+        def root(live: Indices, u: Numbers) -> Numbers:
+            return self.channel.roots(rows[which[live]], self._at(u[:, None])[0])[:, 0]
+
+        found, centre, width = self._fits(root, rows.fit.eta[which], span, mass)
         wanted = max(work.nats + mass, 6) + 4
         step, reach = 0.82 * math.pi * math.sqrt(2 / wanted), 1.2 * math.sqrt(2 * work.nats + 4)
         places = numbers.constant(step) * numbers.numbers(np.arange(-(half := math.ceil(reach / step)), half + 1.0))
@@ -185,30 +195,52 @@ class Density(Line):
         wave = np.abs(terms @ np.exp(2j * math.pi * share * np.arange(len(places)))) / terms.sum(axis=1)
         good = wave < math.exp(-1.25 * wanted * share**2)
         # A pole d steps away costs exp(−2πd), and shows as 7!/d⁸ in the eighth differences of the logarithm.
-        good &= np.abs(np.diff(logs, 8)).max(axis=1) < 500 / max(wanted / 4.5, 5) ** 8 + 1e-13 * np.abs(logs).max(
-            axis=1
-        )
+        rounding = 1e-13 * np.abs(logs).max(axis=1)
+        good &= np.abs(np.diff(logs, 8)).max(axis=1) < 500 / max(wanted / 4.5, 5) ** 8 + rounding
         return Block(block.rows[good], points[good], block.energy[good], block.weights[good], None)
 
-    def _fits(self, rows: Rows, span: Span, mass: float) -> tuple[Mask, Numbers, Numbers]:
-        """By secants on ±√(2U): whether the best fit was found, its u, and the likelihood's width there."""
+    def _needles(self, rows: Rows, which: Indices, span: Span, mass: float) -> Block | None:
+        """Two points a standard deviation off, for those rows in which Laplace's method has all the digits."""
+        channel, numbers, nats = self.channel, self.channel.work.numbers, self.channel.work.nats
+        place = channel.place(rows.fit[which])
+        spread = channel.spread(place)
+        if not (thin := channel.work.logs(spread) < -nats / 2 - 12).any():
+            return None
+        which, place, spread, rough = which[thin], place[thin], spread[thin], self.coarse.work.numbers
+        # The fit is needed only to the digits of the answer, and not to within the likelihood's width.
+        with rough.scope():
+            unit = rough.apply("exp", rough.constant(-2 * nats - 12))
+
+            def excess(live: Indices, u: Numbers) -> Numbers:
+                return rough.centres((self.coarse.place(self._at(u, self.coarse)[0]) - place[live]) / unit)
+
+            found, centre, width = self._fits(excess, rows.fit.eta[which], span, mass)
+            sizes = channel.work.logs(np.stack([width, width * spread / unit])) - math.log(min(1, span[1] - span[0]))
+            if not (found := found & (sizes[0] < -nats - 6) & (sizes[1] < -nats / 2 - 12)).any():
+                return None
+            weight = self._at(centre[found], self.coarse)[1] * width[found] * spread[found] / unit
+        weights = np.repeat(weight[:, None] * channel.work.number(sp.sqrt(sp.pi / 2)), 2, axis=1)
+        places = numbers.centres(place[found, None] + spread[found, None] * numbers.numbers(np.array([-1.0, 1.0])))
+        points = channel.rows(channel.statistic(places)[0]).fit
+        return Block(which[found], points, 0 * weights + numbers.constant(0.5), weights, None)
+
+    def _fits(
+        self, excess: Callable[[Indices, Numbers], Numbers], eta: Numbers, span: Span, mass: float
+    ) -> tuple[Mask, Numbers, Numbers]:
+        """By secants on a function that vanishes at each η: whether its zero was found, that u, and 1/|slope| there."""
         numbers, (nodes, points, _) = self.channel.work.numbers, self._rule(span, mass)
         way = 1 if points.eta[0] < points.eta[-1] else -1
-        after = np.searchsorted(way * points.eta, way * rows.fit.eta)
+        after = np.searchsorted(way * points.eta, way * eta)
         nodes = np.concatenate([numbers.constant(span[0]), nodes, numbers.constant(span[1])])
-        old, new = nodes[after], nodes[after + 1]
-
-        def roots(which: Rows, u: Numbers) -> Numbers:
-            return self.channel.roots(which, self._at(u[:, None])[0])[:, 0]
-
+        old, new, live = nodes[after], nodes[after + 1], np.arange(len(eta))
+        before, here = excess(live, old), excess(live, new)
         # Over a longer bracket, θ may grow like an exponential.
         while numbers.floats(new - old).max() > 0.5:
-            middle = numbers.centres((old + new) / 2)
-            past = way * self._at(middle)[0].eta > way * rows.fit.eta
+            value = excess(live, middle := numbers.centres((old + new) / 2))
+            past = (value > 0) == (here > 0)
             old, new = np.where(past, old, middle), np.where(past, middle, new)
-        before, here = roots(rows, old), roots(rows, new)
-        width, live = new - old, np.arange(len(new))
-        found = np.zeros(len(new), dtype=bool)
+            before, here = np.where(past, before, value), np.where(past, value, here)
+        width, found = new - old, np.zeros(len(new), dtype=bool)
         for _ in range(_MOST_STEPS):
             width[live] = numbers.centres((new[live] - old[live]) * numbers.apply("reciprocal", here - before))
             old[live], new[live] = new[live], numbers.centres(new[live] - here * width[live])
@@ -216,7 +248,7 @@ class Density(Line):
             live, before = live[inside], here[inside]
             if not len(live):
                 break
-            here = roots(rows[live], new[live])
+            here = excess(live, new[live])
             done = (np.abs(numbers.floats(here)) < 0.01) & (np.abs(numbers.floats(before)) < 1)
             found[live[done]] = True
             live, before, here = live[~done], before[~done], here[~done]

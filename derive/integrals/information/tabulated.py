@@ -6,7 +6,7 @@ prior that is narrow, vague, far from 0 or on a lattice, as a general quadrature
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import mpmath
@@ -75,8 +75,9 @@ class Tabulated(Statistic):
         work = Pass(aim, nats, aim.numbers(precision + large + (1 + gibbs) * math.log(m)))
         with work.numbers.scope():
             channel = Channel(work, self.family.kind, self.family.count, m)
+            coarse = replace(channel, work=Pass(aim, nats, aim.numbers(precision + large + 2.5 * nats)))
             lines: list[Line] = [
-                Density(channel, panels, chart)
+                Density(channel, panels, chart, coarse)
                 for chart, (panels, _) in zip(self._charts, surveys, strict=True)
                 if panels
             ]
