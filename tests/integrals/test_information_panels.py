@@ -51,8 +51,19 @@ def test_a_gaussian_mean_on_a_lattice(arithmetic):
     assert_agree(question("w = Poisson(8)", "y = Normal(w, 1)"), 3, truths, arithmetic=arithmetic)
 
 
-def test_a_lattice_that_is_learnt():
-    assert_agree(question("w = Poisson(8)", "y = Normal(w, 1)"), 10**1000, [stats.poisson(8).entropy(), 0])
+@pytest.mark.parametrize("output", ["Normal(w, 1)", "Bernoulli(sigmoid(w))"])
+def test_a_lattice_that_is_learnt(output):
+    """The entropy of the prior. The second model tells nothing until m is about exp(200)."""
+    truth = special.entr(stats.poisson.pmf(np.arange(99), 8)).sum()
+    assert_agree(question("w = 200 + Poisson(8)", f"y = {output}"), 10**1000, [truth, 0])
+
+
+@slow
+def test_a_vague_prior_at_a_huge_size():
+    """Against the sum over the counts for the conjugate prior."""
+    model = scalars(subject_of(question("w = Gamma(1/1000, 1)", "y = Poisson(w)")).model)
+    number = Tabulated(family_of(model), model.parameters[0]).tempered(10**400, sp.S.One, Aim(6))
+    assert_holds(number, Counts(sp.Rational(1, 1000), sp.S.One).tempered(10**400, sp.S.One, Aim(6)).value, 6)
 
 
 @slow

@@ -70,7 +70,7 @@ class Channel:
         if self.kind in ("poisson", "binomial"):
             theta = np.abs(theta) + self._least
         if "binomial" in self.kind:
-            opposite = np.abs(opposite) + self._least
+            theta, opposite = np.minimum(numbers.centres(theta), numbers.constant(1)), np.abs(opposite) + self._least
         if self.kind == "normal":
             eta, level = n * theta, n * theta * theta / 2
         elif self.kind == "poisson":

@@ -31,6 +31,10 @@ def _power(part: Continuous, w: sp.Symbol, end: sp.Expr, side: int) -> int:
     return math.ceil(1 / a - 1e-3) if 1e-9 < a < _STEEP else 1
 
 
+def is_vague(part: Continuous, w: sp.Symbol) -> bool:
+    return max(_power(part, w, part.low, 1), _power(part, w, part.high, -1)) > 1
+
+
 def stretches(f: sp.Expr, part: Continuous, w: sp.Symbol) -> list[tuple[sp.Expr, Continuous]]:
     """Cut where f has a `where`, if those points can be found. SymPy mangles a condition that holds another."""
     domains = [Domain().extended(w, part.low, part.high)]

@@ -28,7 +28,7 @@ from derive.integrals.information.mesh import (
     Pass,
     Span,
     converged,
-    doubling,
+    from_both_ends,
     halves,
     hidden_step,
     integral,
@@ -275,8 +275,7 @@ def _over_ends(work: Pass, quantity: str, m: int, kinked: bool, panels: list[_Pa
         offset = unit * numbers.apply("expm1", speed * v)
         return numbers.centres(a[:, None] + offset), (offset + unit) * speed
 
-    spans = list(doubling(last / 2 if last > 12 else last, min(last / 4, 1) if quantity == "gibbs" else 2))
-    spans += [(last - high, last - low) for low, high in reversed(spans) if last > 12]
+    spans = from_both_ends(last, min(last / 4, 1) if quantity == "gibbs" else 2)
     rows.along(own.chart, beside, spans, own.mass)
     for panel in panels[near:]:
         rows.along(panel.chart, lambda v: (v[None, :], numbers.constant(1)), [panel.span], min(own.mass, panel.mass))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import mpmath
 import numpy as np
@@ -120,6 +121,14 @@ def doubling(end: float, first: float = 2.0) -> Iterator[Span]:
         yield low, high
         low, high = high, 2 * high
     yield low, end
+
+
+def from_both_ends(end: float, first: float = 2.0) -> list[Span]:
+    """As `doubling`, for a logarithmic coordinate whose mass may lie within a step of its far end."""
+    if end < 12:
+        return list(doubling(end, first))
+    near, far = list(doubling(end / 2, first)), list(doubling(end / 2, 4.0))
+    return near + list(pairwise([end / 2, *(end - low for low, _ in reversed(far))]))
 
 
 def integral(work: Pass, f: Callable[[Numbers], Numbers], spans: Iterable[Span], kinked: bool = False) -> Numbers:

@@ -13,7 +13,7 @@ import numpy as np
 
 from derive.integrals.information.channel import Channel
 from derive.integrals.information.charted import has_valley
-from derive.integrals.information.mesh import Span, doubling, halves, integral
+from derive.integrals.information.mesh import Span, from_both_ends, halves, integral
 from derive.integrals.information.posteriors import Atoms, Line
 from numeric.arithmetic import Floats, Numbers
 from numeric.effort import OutOfReach
@@ -36,7 +36,9 @@ def over_statistic(channel: Channel, lines: list[Line], f: Integrand) -> Numbers
     sigma = math.ceil(math.sqrt(nats) / 2)
     half, head = math.ceil(sigma * math.sqrt(nats)), _head(channel, lines, marks)
     low, high = numbers.floats(channel.statistic(np.array(ends))[0])
-    if (top := min(high, last or math.inf)) - low < (3 if last else 2) * (head + 2 * half) and top < 1e15:
+    if (top := min(high, float(min(last or 1e300, 1e300)))) - low < (3 if last else 2) * (
+        head + 2 * half
+    ) and top < 1e15:
         return _added(channel, f, numbers.numbers(np.arange(math.floor(low), math.ceil(top) + 1.0)))
     if last is not None and last <= 2 * (head + 2 * half):
         return _added(channel, f, numbers.numbers(np.arange(last + 1.0)))
@@ -172,7 +174,7 @@ def _along_arm(
     marks = np.unique(numbers.floats(numbers.apply("asinh", (guides - anchor) / unit))) if len(guides) else np.zeros(0)
     fine = float(numbers.floats(8 * channel.spread(np.array([anchor])) / np.abs(unit))[0])
     return integral(
-        channel.work, along, (each for span in doubling(last) for each in _guided(span, marks, fine)), kinked
+        channel.work, along, (each for span in from_both_ends(last) for each in _guided(span, marks, fine)), kinked
     )
 
 

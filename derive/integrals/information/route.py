@@ -39,6 +39,11 @@ class Route(ABC):
         return sp.S.Half
 
     @property
+    def settles(self) -> bool:
+        """Whether values at a smaller m are worth trying for one at a huge m."""
+        return True
+
+    @property
     def edge_powers(self) -> list[sp.Expr]:
         """The a < 1 of all the terms in m^−a, where they are known."""
         return []

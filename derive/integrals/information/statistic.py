@@ -27,7 +27,7 @@ from numeric.approximation import Approximation
 from numeric.effort import OutOfReach
 from numeric.evaluate import values_at
 from numeric.formulas import Aim, digamma, loggamma, marked, unless_zero, widened
-from numeric.inert import Integral, Sum
+from numeric.inert import Integral
 from numeric.stable import divergence
 from numeric.switches import derivative, irreducible, landmarks, solutions, switches
 
@@ -162,18 +162,19 @@ class Statistic(Route):
         return [*self.prior.law.formulas(), self.family.theta, self.family.count, *self._features, *gaps]
 
     @property
+    def settles(self) -> bool:
+        """The gaps in θ between the points of a lattice are not among the scales, and no slope would show them."""
+        return not any(isinstance(part, Lattice) for part in self.prior.parts)
+
+    @property
     def final_slope(self) -> sp.Expr:
         """An atom or a plateau of θ is learnt once and for all."""
         w, slope = self.prior.symbol, derivative(self.family.theta, self.prior.symbol)
-        flat = sp.S.Zero
-        for part in self.prior.parts:
-            if isinstance(part, Continuous):
-                flat += mass_where_zero(slope, part.weight, w, part.low, part.high)
-            else:
-                flat += part.weight if isinstance(part, Atom) else Sum(part.weight, (w, part.low, part.high))
-        if not any(isinstance(part, Continuous) for part in self.prior.parts):
-            return sp.S.Zero
-        return (1 - flat) / (1 if self.family.kind == "endpoint" else 2)
+        flat = (
+            mass_where_zero(slope, part.weight, w, part.low, part.high) if isinstance(part, Continuous) else part.weight
+            for part in self.prior.parts
+        )
+        return (1 - sp.Add(*flat)) / (1 if self.family.kind == "endpoint" else 2)
 
     def _over_statistic(self, sample: Sample, m: int, f: Callable[[sp.Expr], sp.Expr], aim: Aim) -> sp.Expr:
         def term(s: sp.Expr) -> sp.Expr:

@@ -41,7 +41,7 @@ def _first_of(*finders: Callable[[], Route | None]) -> Route:
             route = finder()
         except Undecided:
             return None
-        if route is None or route.spare == math.inf or isinstance(route, Regression):
+        if route is None or route.spare == math.inf or isinstance(route, Regression) or not route.settles:
             return route
         powers = route.edge_powers
         return Fading(route) if 0 < len(powers) <= _MOST_POWERS and min(powers) < sp.S.Half else Settling(route)

@@ -5,7 +5,7 @@ prior that is narrow, vague, far from 0 or on a lattice, as a general quadrature
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -16,10 +16,10 @@ import sympy as sp
 from derive.integrals.information.channel import Channel, Points
 from derive.integrals.information.charted import Chart, atoms_of, cut, log_scale_of, require_whole, roots_within
 from derive.integrals.information.disagreement import Disagreement
-from derive.integrals.information.edges import stretches
+from derive.integrals.information.edges import is_vague, stretches
 from derive.integrals.information.families import Family
 from derive.integrals.information.mesh import Pass, converged
-from derive.integrals.information.outer import over_statistic
+from derive.integrals.information.outer import Integrand, over_statistic
 from derive.integrals.information.posteriors import Atoms, Density, Line
 from derive.integrals.information.settling import decades
 from derive.integrals.information.statistic import Sample, Statistic
@@ -36,6 +36,13 @@ _S = sp.Symbol("statistic s", real=True)
 
 @dataclass
 class Tabulated(Statistic):
+    @property
+    def settles(self) -> bool:
+        """Under a vague prior, the slope is approached only as a small power of m."""
+        parts = (part for part in self.prior.parts if isinstance(part, Continuous))
+        vague = self.family.kind != "gamma" and any(is_vague(part, self.prior.symbol) for part in parts)
+        return super().settles and not vague
+
     @cached_property
     def _charts(self) -> list[Chart]:
         return list(self._monotone_pieces())
@@ -76,11 +83,8 @@ class Tabulated(Statistic):
         with work.numbers.scope():
             channel = Channel(work, self.family.kind, self.family.count, m)
             coarse = replace(channel, work=Pass(aim, nats, aim.numbers(precision + large + 2.5 * nats)))
-            lines: list[Line] = [
-                Density(channel, panels, chart, coarse)
-                for chart, (panels, _) in zip(self._charts, surveys, strict=True)
-                if panels
-            ]
+            pieces = [(panels, chart) for chart, (panels, _) in zip(self._charts, surveys, strict=True) if panels]
+            lines: list[Line] = [Density(channel, *piece, coarse) for piece in pieces]
             if len(masses):
                 masses, *values = self._atoms(work)
                 atoms = _merged(channel, channel.points(*values), masses)
@@ -88,11 +92,16 @@ class Tabulated(Statistic):
                     entropy = -(atoms.weights * work.numbers.apply("log", atoms.weights)).sum()
                     return mpmath.mpf(0) if gibbs else work.numbers.to_mpf(entropy)
                 lines.append(atoms)
-            mass, total = over_statistic(channel, lines, self._integrand(channel, lines, gibbs))
+            f = self._integrand(channel, lines, gibbs)
+            if channel.kind == "poisson" and not gibbs and not len(masses) and math.log(m) > 5 * nats:
+                with coarse.work.numbers.scope():
+                    few = self._integrand(coarse, [Density(coarse, *piece, coarse) for piece in pieces], gibbs)
+                f = partial(_by_size, coarse.work, few, f)
+            mass, total = over_statistic(channel, lines, f)
             require_whole(work, np.array([mass]))
             return work.numbers.to_mpf(total)
 
-    def _integrand(self, channel: Channel, lines: list[Line], gibbs: bool) -> Callable[[Numbers, Numbers], Numbers]:
+    def _integrand(self, channel: Channel, lines: list[Line], gibbs: bool) -> Integrand:
         work, numbers, size = channel.work, channel.work.numbers, sp.Symbol("draws n", positive=True)
         height, disagreement = Sample(channel.kind, size).height(_S), Disagreement(channel)
 
@@ -120,6 +129,14 @@ class Tabulated(Statistic):
 
     def gibbs(self, m: int, aim: Aim) -> Approximation:
         return combination((sp.Rational(1, m), converged(partial(self._pass, m, aim, True), aim)))
+
+
+def _by_size(coarse: Pass, few: Integrand, many: Integrand, counts: Numbers, measure: Numbers) -> Numbers:
+    """The terms of a Poisson count's U are only as large as the count, however large m is."""
+    if coarse.logs(counts).max() > 2 * coarse.nats:
+        return many(counts, measure)
+    with coarse.numbers.scope():
+        return few(counts, measure)
 
 
 def _steps(theta: sp.Expr) -> Switches:
