@@ -176,6 +176,13 @@ def test_a_regression_on_one_feature():
 
 
 @slow
+def test_a_regression_with_a_loud_signal():
+    """One example gives the mean of ln(10⁴⁰ x), and that of ln x is −1."""
+    model = question("w = Normal(0, 10^40)", "y = Normal(w*x, 1)", UNIT_INPUT)
+    assert_agree(model, 1, [40 * math.log(10) - 1])
+
+
+@slow
 def test_a_gamma_law_of_small_shape_is_simulated():
     """The entropy of ln y, less that at a known shape, on a grid in the logarithm of the shape."""
     w = np.exp(np.arange(-22, 4, 0.05))

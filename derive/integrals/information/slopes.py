@@ -4,22 +4,27 @@ Given the inputs, I_m is a constant plus ½ ln(1 + S), and the Laplace transform
 the mean of that logarithm is ∫ exp(−t) (1 − L(t)) dt/t.
 """
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial
 
 import mpmath
+import numpy as np
 import sympy as sp
 from sympy.codegen.cfunctions import expm1, log1p
 
 from derive.integrals.information.gaussian import normal
 from derive.integrals.information.identities import has_branches
+from derive.integrals.information.mesh import Pass, converged, halves, integral
 from derive.integrals.information.route import Route
 from derive.model.laws import Atom, Continuous
 from derive.model.scalars import Scalars, Variable
 from numeric.approximation import Approximation
+from numeric.arithmetic import Numbers
 from numeric.effort import OutOfReach
 from numeric.evaluate import values_at
-from numeric.formulas import Aim
+from numeric.formulas import Aim, combination
 from numeric.inert import Integral, Sum
 from numeric.stable import surprisal
 
@@ -31,6 +36,10 @@ _MOST_WITH_OUTLIERS = 10**12
 class _Frullani(Route):
     spare = 4
 
+    @property
+    def settles(self) -> bool:
+        return False
+
     @abstractmethod
     def _log_transform(self, m: sp.Expr) -> sp.Expr: ...
 
@@ -40,8 +49,37 @@ class _Frullani(Route):
     def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
         if power != 1:
             raise OutOfReach("a tempered regression has no closed form")
-        term = -expm1(self._log_transform(aim.held(m)), evaluate=False) * sp.exp(-_T) / _T
-        return aim.value(self._constant(aim.held(m)) + Integral(term / 2, (_T, 0, sp.oo)))
+        return combination(
+            (1, aim.value(self._constant(aim.held(m)))), (1, converged(partial(self._pass, m, aim), aim))
+        )
+
+    def _pass(self, m: int, aim: Aim, nats: float) -> mpmath.mpf:
+        """In u = ln t. There 1 − L rises smoothly from 0, with plateaus that may be very long."""
+        work, size = Pass(aim, nats + 2, aim.numbers(3 * nats + 60)), sp.Symbol("size m", positive=True)
+        formula, numbers = -expm1(self._log_transform(size), evaluate=False), work.numbers
+
+        def rise(u: Numbers) -> Numbers:
+            t = numbers.centres(numbers.apply("exp", u))
+            (values,) = work.values([formula], {_T: t, size: np.tile(work.number(sp.S(m)), len(u))})
+            if not numbers.finite(values).all():
+                raise OutOfReach("the mean over the inputs does not converge")
+            return np.stack([values * numbers.apply("exp", -t) / 2, values])
+
+        with numbers.scope():
+            low = -8.0
+            while work.logs(rise(numbers.constant(low))[1])[0] > -nats - 8:
+                low *= 2
+            pending, spans, total = [(low, 0.0)], [(0.0, math.log(nats + 8))], numbers.constant(0)
+            while pending:
+                span = pending.pop()
+                first, last = ends = rise(numbers.numbers(np.array(span)))[1]
+                if span[1] < -nats - 8 and work.logs(numbers.centres(ends[1:] - first))[0] < -nats - math.log(-low):
+                    total = total + (first + last) / 4 * (span[1] - span[0])
+                elif span[1] - span[0] > 16:
+                    pending += halves(span)
+                else:
+                    spans.append(span)
+            return numbers.to_mpf((total + integral(work, lambda u: rise(u)[:1], spans))[0])
 
     def gibbs(self, m: int, aim: Aim) -> Approximation:
         raise OutOfReach("the Gibbs error of a regression has no closed form")
@@ -54,13 +92,11 @@ class Slope(_Frullani):
     signal: sp.Expr
     x: Variable
 
-    @property
-    def scales(self) -> list[sp.Expr]:
-        return [self.signal, *self.x.law.formulas()]
-
     def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
         if m > _MOST_WITH_OUTLIERS and not mpmath.isfinite(values_at(self._mean(self.signal), [{}], 5, aim.budget)[0]):
             raise OutOfReach("the inputs have so heavy a tail that a few of them tell most")
+        if abs((mass := aim.finer(-aim.digits // 2).value(self._mean(sp.S.One))).value - 1) > mass.error:
+            raise OutOfReach("the quadrature misses a part of the inputs")
         return super().tempered(m, power, aim)
 
     def _log_transform(self, m: sp.Expr) -> sp.Expr:
@@ -88,10 +124,6 @@ class StraightLine(_Frullani):
     intercept: sp.Expr
     slope: sp.Expr
     centre: sp.Expr
-
-    @property
-    def final_slope(self) -> sp.Expr:
-        return sp.S.One
 
     def _constant(self, m: sp.Expr) -> sp.Expr:
         return log1p(m * self.intercept) / 2
