@@ -6,7 +6,7 @@ the mean of that logarithm is ∫ exp(−t) (1 − L(t)) dt/t.
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import mpmath
@@ -57,10 +57,12 @@ class _Frullani(Route):
         """In u = ln t. There 1 − L rises smoothly from 0, with plateaus that may be very long."""
         work, size = Pass(aim, nats + 2, aim.numbers(3 * nats + 60)), sp.Symbol("size m", positive=True)
         formula, numbers = -expm1(self._log_transform(size), evaluate=False), work.numbers
+        # The error of the mean over the inputs must not be taken for a feature.
+        inner = replace(work, nats=nats + 14)
 
         def rise(u: Numbers) -> Numbers:
             t = numbers.centres(numbers.apply("exp", u))
-            (values,) = work.values([formula], {_T: t, size: np.tile(work.number(sp.S(m)), len(u))})
+            (values,) = inner.values([formula], {_T: t, size: np.tile(work.number(sp.S(m)), len(u))})
             if not numbers.finite(values).all():
                 raise OutOfReach("the mean over the inputs does not converge")
             return np.stack([values * numbers.apply("exp", -t) / 2, values])
