@@ -179,7 +179,9 @@ def test_a_regression_on_one_feature():
 def test_a_regression_with_a_loud_signal():
     """One example gives the mean of ln(10⁴⁰ x), and that of ln x is −1."""
     model = question("w = Normal(0, 10^40)", "y = Normal(w*x, 1)", UNIT_INPUT)
-    assert_agree(model, 1, [40 * math.log(10) - 1])
+    with mpmath.workdps(30):
+        truth = 40 * mpmath.log(10) - 1
+    assert_holds(bound(model, "information", 1, 6), truth, 6)
 
 
 @slow
