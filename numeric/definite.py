@@ -125,9 +125,10 @@ def _sum(frame: "Frame", function: sp.Expr, variable: sp.Symbol, low: sp.Expr, h
     start = frame.values(low)
     count = np.floor(arithmetic.floats(frame.values(high - low)) + 1e-9) + 1
     total, size = (np.tile(arithmetic.constant(0), frame.size) for _ in range(2))
-    live, done = np.flatnonzero(count > 0), 0
+    # Past its top, a Poisson law dies out sooner than its integral could be taken.
+    live, done, plain = np.flatnonzero(count > 0), 0, 1024 if function.has(sp.factorial) else 256
     while len(live):
-        if done >= _MOST_TERMS or (high == sp.oo and done >= max(256, 8 * frame.nats.max())):
+        if done >= _MOST_TERMS or (high == sp.oo and done >= max(plain, 8 * frame.nats.max())):
             rest = frame.child({}, live, frame.nats[live])
             total[live] += _smooth_tail(rest, function, variable, low + done) if high == sp.oo else math.nan
             break
