@@ -10,6 +10,7 @@ import sympy as sp
 from numeric.arithmetic import Floats, Indices, Numbers
 from numeric.cuts import Cuts
 from numeric.dense import dense_integral
+from numeric.fades import fades
 from numeric.humps import ahead, are_laws, hump_heights, humps, is_mixture, modes, out_of_reach, unseen, weighted
 from numeric.inert import Integral, Sum, nesting
 from numeric.logscale import in_logarithm
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from numeric.frames import Frame
 
 _MOST_TERMS = 1 << 21
+_DEEPEST_EVENLY = 250
 _EVEN_PIECES = (12, 60, 300)
 
 
@@ -97,11 +99,15 @@ def _surveyed(frame: "Frame", function: sp.Expr, variable: sp.Symbol, points: Nu
     def terms(rows: Indices, x: Numbers, nats: Floats) -> Values:
         return Values(at(rows, x, nats + 1)[None, :], np.full((1, len(rows)), -np.inf))
 
-    grain: Grain = "fine" if frame.size <= 4 else "usual"
+    # A layer that fades can lie between sparse samples, and then Gauss rules, which serve many points, would miss it.
+    is_layered, is_shallow = frame.size > 4 and bool(fades(function, variable)), frame.depth < _DEEPEST_EVENLY
+    grain: Grain = "fine" if frame.size <= 4 else "deep" if is_layered and is_shallow else "usual"
     guides = () if _is_sliver(function, variable) else hump_heights(frame, function, variable)
     integrand = Integrand(height, terms, 1, frame.depth, grain, not nesting(function), guides=guides)
     survey = integrand.survey(Panels.from_cuts(arithmetic, points), frame.size)
-    result = integrate(integrand, survey, frame.nats + 2, frame.ceiling, kinks)
+    result = integrate(
+        integrand, survey, frame.nats + 2, frame.ceiling, None if is_layered and not is_shallow else kinks
+    )
     allowed = np.maximum(-survey.lowest, arithmetic.log_abs(result.numbers[0]))
     converged = (result.log_errors[0] <= np.maximum(allowed, -frame.ceiling) - frame.nats) | survey.infinite
     if guides:

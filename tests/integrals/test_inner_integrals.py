@@ -8,6 +8,8 @@ from mpmath import mpf
 from derive.distance.subject import subject_of
 from derive.integrals.quantities import Quantities
 from numeric.evaluate import values_at
+from numeric.formulas import Aim
+from numeric.inert import Integral
 from tests.support import GAUSSIAN_INPUT, UNIT_INPUT, assert_holds, bound, question
 
 
@@ -38,6 +40,14 @@ def test_a_layer_that_vanishes_at_the_end_and_before_the_first_node_is_found(tex
         )
         asked = question("w = Uniform(1, 10^7)", f"y = Normal({text}, 1)", UNIT_INPUT)
         assert abs(distance(asked, w, 2 * w, 20) - truth) < 1e-20
+
+
+def test_a_dip_of_every_width_inside_another_integral_matches_frullanis_formula():
+    """The whole is the mean of ½ ln(1 + 10²⁰x²) over the unit interval."""
+    t, x = sp.symbols("t x", positive=True)
+    formula = Integral(sp.exp(-t) / (2 * t) * Integral(1 - sp.exp(-(10**20) * t * x**2), (x, 0, 1)), (t, 0, sp.oo))
+    with mpmath.workdps(30):
+        assert_holds(Aim(6).value(formula), 10 * mpmath.log(10) - 1 + mpmath.pi / 2 / 10**10, 6)
 
 
 @pytest.mark.parametrize(("star", "w"), [("1/1000", "1/50"), ("3", "7")])
