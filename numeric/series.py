@@ -68,7 +68,7 @@ class Series:
         self._formula, self._offset, self._taylor = formula, offset, taylor
         self._credit: dict[tuple[_Plan, int], int] = {}
 
-    def fit(self, frame: Frame, cuts: Numbers, log_m: float, lacking: Mask) -> None:
+    def fit(self, frame: Frame, cuts: Numbers, log_m: float, lacking: Mask | bool = True) -> None:
         """For the w* that are `lacking`. A row of `cuts` has the offsets of the prior's ends, kinks and valleys."""
         self._frame, self._log_m, self._nats = frame, log_m, frame.nats + _MARGIN
         self._fits: list[tuple[_Fits, Floats, Arithmetic]] = []
