@@ -16,7 +16,7 @@ from numeric.surface.tiles import chebyshev_points
 
 _LAST = 2
 """So many of the last coefficients stand for all that are left out."""
-_CAUTION = 0.92
+_CAUTION = 0.88
 _CHUNK = 1500
 
 

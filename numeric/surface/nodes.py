@@ -27,7 +27,13 @@ _DEAR = 8e3
 
 class Nodes:
     def __init__(self, function: sp.Expr, outline: Outline) -> None:
-        self._function, self._outline, self.is_dear_apart = stabilised(function), outline, False
+        self._function, self._outline = stabilised(function), outline
+        self._lone_work, self._lone_points, self._is_dear = 0.0, 0, False
+
+    @property
+    def lone_work(self) -> float:
+        """Of a point by itself, as far as the probes have shown."""
+        return 10 * _DEAR if self._is_dear else self._lone_work / (self._lone_points + 30)
 
     def on_grid(self, tile: Tile, counts: list[int], nats: float, budget: Budget) -> tuple[Pairs, Pairs, bool]:
         """ln U and ln |w - w*| at so many of Chebyshev's points along each coordinate, and whether one rule did."""
@@ -72,10 +78,11 @@ class Nodes:
     def _probed(self, frame: Frame, which: Indices) -> Numbers:
         """Each by itself, unless that has proved slow. Then those of one tile share a rule, with their own cuts."""
         values, allowed = np.tile(frame.arithmetic.constant(math.nan), frame.size), frame.budget.allowed
-        if not self.is_dear_apart:
+        if not self._is_dear:
             frame.budget.allowed = min(allowed, _DEAR * (frame.size + 8) * _slowness(frame.arithmetic))
             values = self._apart(frame)
-            self.is_dear_apart = frame.budget.spent > frame.budget.allowed or not frame.arithmetic.finite(values).all()
+            self._lone_work, self._lone_points = self._lone_work + frame.budget.spent, self._lone_points + frame.size
+            self._is_dear = frame.budget.spent > frame.budget.allowed or not frame.arithmetic.finite(values).all()
             frame.budget.allowed = allowed
         for k in np.unique(which[~frame.arithmetic.finite(values)]):
             part = frame.take(rows := np.flatnonzero(which == k))

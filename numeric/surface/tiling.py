@@ -20,12 +20,14 @@ from numeric.surface.tiles import Tile
 MOST_NATS = 58
 
 _GLANCE, _NATS_OF_GLANCE = 8, 16
-_MOST_POINTS = 40
+_MOST_POINTS = 56
 _SPARE, _USUAL_NATS = 8, 54
 """Later points often ask for so many more than the first, but seldom for more than the usual."""
 _NEGLIGIBLE = 8
-_FORESIGHT = 40
-"""So many nodes that share a rule cost no more than a lone point and those that will follow it."""
+_FORESIGHT = 8
+"""Each point that has come stands for so many in all."""
+_WORK_PER_NODE = 80
+"""Where they share a rule."""
 _FEWEST_STARS = 6
 
 Served = tuple[Tile, Fit, Indices]
@@ -94,7 +96,7 @@ class Tiling:
             return False
         if not state.shares_rule:
             return state.demand >= nodes
-        return self._nodes.is_dear_apart or state.demand * _FORESIGHT >= nodes
+        return state.demand * _FORESIGHT * max(self._nodes.lone_work / _WORK_PER_NODE, 5) >= nodes
 
     def _glance(self, tile: Tile, state: _State, frame: Frame) -> None:
         long = tile.first.is_endless, tile.second.is_endless
@@ -126,11 +128,10 @@ class Tiling:
         while (fit := state.fit) and not state.is_final and not state.serves(frame, rows).all():
             nats = max(float(state.needed(frame, rows).max()), 1)
             aim = min(max(nats, 3) + _SPARE, max(nats + 1, _USUAL_NATS))
-            first, second = fit.needs(aim)
-            counts = [max(math.ceil(n), 5) for n in (first, second)]
-            if state.nats < fit.nats - 3:
+            first, second = counts = _counts(fit, aim)
+            at_first, at_second = (span.touches_cut for span in tile.spans)
+            if state.nats < fit.nats - (0.5 if at_first or at_second else 3):
                 # Its check has failed, most likely beside a cut.
-                at_first, at_second = (span.touches_cut for span in tile.spans)
                 self._split(tile, state, (at_first or not at_second, at_second or not at_first))
             elif _is_layered(tile, fit, second):
                 state.parts, state.is_final = tile.strips(), True
@@ -138,8 +139,6 @@ class Tiling:
                 self._split(tile, state, (first > _MOST_POINTS, second > _MOST_POINTS))
             elif self._pays(tile, state, math.prod(counts)):
                 self._make(tile, state, counts, aim + 2, frame)
-                if not state.is_final and state.nats < fit.nats + 0.5:
-                    self._split(tile, state, (True, True))
             else:
                 break
 
@@ -174,6 +173,13 @@ class Tiling:
             holds &= nats >= state.nats and top <= state.top + 0.5
             state.nats, state.top, state.checked = min(state.nats, nats), max(state.top, top), checked
         return holds
+
+
+def _counts(fit: Fit, nats: float) -> list[int]:
+    """The points for the next fit. It is sharper or has clearly more, so that a tile is not made again and again."""
+    pairs = list(zip(fit.needs(nats), fit.coefficients.high.shape, strict=True))
+    is_stuck = fit.sharpness > nats + 1 and all(needed <= had for needed, had in pairs)
+    return [math.ceil(max(needed, 1.3 * had if needed > had or is_stuck else 5)) for needed, had in pairs]
 
 
 def _is_layered(tile: Tile, fit: Fit, needs: float) -> bool:
