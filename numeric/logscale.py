@@ -1,6 +1,7 @@
-"""A divergence between two laws on (0, ∞) as one between the laws of ln y, which has the same value.
+"""Two laws in logarithms, where they span too many decades.
 
-Under a power yᵏ with a small k, the mass spans 1/k decades. In ln y it is a plain hump, of width 1/k.
+A divergence between laws on (0, ∞), or between even ones, is the same between the laws of ln |y|. Under a power yᵏ with
+a small k, the mass spans 1/k decades. In ln y it is a plain hump, of width 1/k.
 """
 
 from functools import lru_cache
