@@ -53,8 +53,7 @@ class Walk:
             return found
         for walk, rows in self._common if isinstance(node, sp.Expr) else ():
             if _inputs(node, self._variables) <= walk._given:
-                found = walk.value(node)
-                found = found if len(found.high) == 1 else found[rows]
+                found = walk.value(node).rows(rows)
                 break
         else:
             operands = [self.value(operand) for operand in _operands(node, self._variables)]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from numeric.arithmetic import Floats, Mask, Numbers
+from numeric.arithmetic import Floats, Indices, Mask, Numbers
 
 ROUNDING = 2.0**-102
 """Of one operation, relative to its operands."""
@@ -114,6 +114,10 @@ class Pairs:
 
     def __getitem__(self, index: Any) -> "Pairs":
         return Pairs(self.high[index], self.low[index], self.radius[index])
+
+    def rows(self, which: Indices) -> "Pairs":
+        """A single row stands for all."""
+        return self if len(self.high) == 1 else self[which]
 
     def __neg__(self) -> "Pairs":
         return Pairs(-self.high, -self.low, self.radius)

@@ -242,28 +242,28 @@ class _InPairs(Sheet):
         super().__init__(frame, function, variable, ranges)
         self._ends = [Pairs.of(f[:, None]) for f in (ranges.origin, ranges.span)]
         found = {leaf: Pairs.of(frame.value(leaf)[:, None]) for leaf in leaves(function, (variable,))}
-        self._leaves = {leaf: _rows(values, ranges.row) for leaf, values in found.items()}
+        self._leaves = {leaf: values.rows(ranges.row) for leaf, values in found.items()}
         frame.budget.spend(50 + 4 * frame.arithmetic.cost * sum(f.high.size for f in (*self._ends, *found.values())))
 
     def _walks(self, which: Indices, places: Numbers) -> Iterator[Walk]:
         """Neighbouring rows often share some values, such as w*. What depends on those alone is computed once."""
-        (origin, span), nodes = (_rows(end, which) for end in self._ends), Pairs.of(places[None, :])
-        own = {leaf: _rows(values, which) for leaf, values in self._leaves.items()}
+        (origin, span), nodes = (end.rows(which) for end in self._ends), Pairs.of(places[None, :])
+        own = {leaf: values.rows(which) for leaf, values in self._leaves.items()}
         starts, shared = np.arange(len(which)) == 0, []
         for leaf, values in own.items():
             if (more := starts | _changes(values)).sum() <= 1 + len(which) // 4:
                 starts = more
                 shared.append(leaf)
         first, run = np.flatnonzero(starts), np.cumsum(starts) - 1
-        known = {leaf: _rows(own[leaf], first) for leaf in shared}
+        known = {leaf: own[leaf].rows(first) for leaf in shared}
         if len(origin.high) == len(span.high) == 1:
             known[self.variable] = origin + span * nodes
         common = Walk(self.frame, (self.variable,), known)
         chunks = min(math.ceil(len(which) * len(places) / CHUNK), len(which))
         for rows in np.array_split(np.arange(len(which)), chunks):
-            given = {leaf: _rows(values, rows) for leaf, values in own.items()}
+            given = {leaf: values.rows(rows) for leaf, values in own.items()}
             if self.variable not in known:
-                given[self.variable] = _rows(origin, rows) + _rows(span, rows) * nodes
+                given[self.variable] = origin.rows(rows) + span.rows(rows) * nodes
             yield Walk(self.frame, (self.variable,), given, [(common, run[rows])], (len(rows), len(places)))
 
     def sums(self, which: Indices, places: Numbers, weights: Numbers) -> Sums:
@@ -292,10 +292,6 @@ def _floats(walk: Walk, f: sp.Expr) -> Floats:
 def _logs(walk: Walk, f: sp.Expr) -> Floats:
     logs: Floats = np.log(np.abs(_floats(walk, f)))
     return logs
-
-
-def _rows(column: Pairs, which: Indices) -> Pairs:
-    return column if len(column.high) == 1 else column[which]
 
 
 def _changes(column: Pairs) -> Mask:

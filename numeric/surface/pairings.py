@@ -44,18 +44,18 @@ class Pairing:
         """Each row is good to a double's rounding of its largest. `x` has a row for each point of the frame, or one."""
         values = Pairs.joined([values for _, values in self._parts(x)], axis=0)
         is_noisy = values.radius > _NOISE * np.abs(values.high).max(axis=1, keepdims=True)
-        return self._mended(values, is_noisy, self.rows, of_rows(x, self.rows))
+        return self._mended(values, is_noisy, self.rows, x.rows(self.rows))
 
     def sums(self, x: Pairs, weights: Pairs, nats: float) -> Pairs:
         """With their rounding, which is within exp(-nats) of each unless that of the nodes themselves is more."""
         parts = []
         for at, values in self._parts(x):
-            total = (terms := values * of_rows(weights, at)).sums()
+            total = (terms := values * weights.rows(at)).sums()
             if (is_noisy := total.radius > (allowed := math.exp(-nats) * np.abs(total.high))).any():
                 lost = is_noisy[:, None] & (terms.radius > allowed[:, None] / terms.high.shape[1] / 2)
-                total = (self._mended(values, lost, at, of_rows(x, at)) * of_rows(weights, at)).sums()
+                total = (self._mended(values, lost, at, x.rows(at)) * weights.rows(at)).sums()
                 # A node beside a singular end is rounded to that end's precision.
-                total = total.widened(is_noisy * (np.abs(values.high) * of_rows(x, at).radius).max(axis=1))
+                total = total.widened(is_noisy * (np.abs(values.high) * x.rows(at).radius).max(axis=1))
             parts.append(total)
         return Pairs.joined(parts, axis=0)
 
@@ -64,12 +64,12 @@ class Pairing:
         for w, group in self.groups.items() if len(x.high) == 1 else ():
             _, first, place = np.unique(group[self.rows], return_index=True, return_inverse=True)
             if len(first) < len(self.rows):
-                own = {f: of_rows(v, self.rows[first]) for f, v in self.leaves.items() if f.free_symbols <= {w}}
+                own = {f: v.rows(self.rows[first]) for f, v in self.leaves.items() if f.free_symbols <= {w}}
                 common.append((Walk(self.frame, (self.variable,), {self.variable: x, **own}), place))
         chunks = min(math.ceil(len(self.rows) * count / CHUNK), len(self.rows))
         for part in np.array_split(np.arange(len(self.rows)), chunks):
             at = self.rows[part]
-            known = {leaf: of_rows(values, at) for leaf, values in {self.variable: x, **self.leaves}.items()}
+            known = {leaf: values.rows(at) for leaf, values in {self.variable: x, **self.leaves}.items()}
             shared = [(walk, place[part]) for walk, place in common]
             walk = Walk(self.frame, (self.variable,), known, shared, (len(at), count))
             values = walk.table(self.function)
@@ -85,7 +85,3 @@ class Pairing:
         values = Pairs(values.high.copy(), values.low.copy(), values.radius.copy())
         values.high[lost], values.low[lost], values.radius[lost] = *found.parts, found.radius
         return values
-
-
-def of_rows(table: Pairs, which: Indices) -> Pairs:
-    return table if len(table.high) == 1 else table[which]

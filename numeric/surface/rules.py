@@ -19,7 +19,7 @@ from numeric.humps import modes
 from numeric.pairs import ONE, TINY, Pairs, chosen
 from numeric.reaches import search_reach
 from numeric.spectra import Spectra, rule_of
-from numeric.surface.pairings import Pairing, Rule, of_rows
+from numeric.surface.pairings import Pairing, Rule
 from numeric.surface.spans import Span
 from numeric.switches import landmarks, switches
 
@@ -63,7 +63,7 @@ class Line:
         """For each branch, whether a span from its cut to each of the `_LEVELS` would hide a layer."""
         sample = self._sample
         shares = np.append(rule_of(_LOOK).nodes[1] * np.exp(_LEVELS), 0)
-        anchors, units = (of_rows(f, sample.rows).high[..., None] for f in (self._anchors, self._units))
+        anchors, units = (f.rows(sample.rows).high[..., None] for f in (self._anchors, self._units))
         shape, symbols = (len(sample.rows), anchors.shape[1], len(shares)), sample.function.free_symbols
         given = {s: sample.frame.values(s)[sample.rows, None, None].astype(float) for s in symbols - {sample.variable}}
         given[sample.variable] = anchors + units * shares
@@ -131,7 +131,7 @@ class Line:
         insides = [min(self._insides[s.branch] * math.exp(-s.high), 1e-6) * s.touches_cut for s in spans]
         shares = np.maximum(rule_of(_LOOK).nodes, np.array(insides)[:, None])
         x, rates = self._at(spans, np.full(len(spans), _LOOK + 2), Pairs.exactly(shares.ravel()))
-        table = (self._sample.table(x) * of_rows(rates, self._sample.rows)).reshaped((-1, *shares.shape))
+        table = (self._sample.table(x) * rates.rows(self._sample.rows)).reshaped((-1, *shares.shape))
         if not np.isfinite(table.high + table.radius).all():
             raise Unresolved("the integrand has no value")
         return table.high.swapaxes(1, 2), table.radius.swapaxes(1, 2)
@@ -154,7 +154,7 @@ class Line:
 
     def _panel_sums(self, spans: Sequence[Span], orders: Indices) -> Pairs:
         x, weights = self._gauss(spans, orders)
-        terms, steps = self._sample.table(x) * of_rows(weights, self._sample.rows), np.arange(orders.max())
+        terms, steps = self._sample.table(x) * weights.rows(self._sample.rows), np.arange(orders.max())
         at = (np.cumsum(orders) - orders)[:, None] + np.minimum(steps, orders[:, None] - 1)
         padded = terms[:, at].scaled(np.where(steps < orders[:, None], 1.0, 0.0))
         return padded.reshaped((-1, len(steps))).sums().reshaped((-1, len(spans)))

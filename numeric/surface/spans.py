@@ -15,7 +15,7 @@ from numeric.frames import Frame
 _NARROWEST, _FARTHEST = 2.0**-20, 128
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Span:
     """The distances from exp(low) to exp(high) on a branch. Its coordinate runs from -1 to 1.
 

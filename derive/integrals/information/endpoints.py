@@ -27,15 +27,14 @@ from derive.integrals.information.charted import (
     side_by_side,
 )
 from derive.integrals.information.families import Family
-from derive.integrals.information.mesh import Pass, Span, converged, halves, hidden_step, is_resolved, rival
+from derive.integrals.information.mesh import Pass, Span, halves, hidden_step, is_resolved, rival
+from derive.integrals.information.passes import InPasses
 from derive.integrals.information.running import at_last, decayed, order_for_polynomial
-from derive.integrals.information.statistic import Statistic
 from derive.model.laws import Atom, Continuous
 from derive.model.scalars import Scalars
-from numeric.approximation import Approximation
 from numeric.arithmetic import Numbers
 from numeric.effort import OutOfReach
-from numeric.formulas import Aim, combination
+from numeric.formulas import Aim
 from numeric.switches import derivative, landmarks, switches
 
 
@@ -118,7 +117,7 @@ class _Sweep:
 
 
 @dataclass
-class Endpoint(Statistic):
+class Endpoint(InPasses):
     @cached_property
     def _charts(self) -> list[Chart]:
         w, theta, parts = self.prior.symbol, self.family.theta, self.prior.parts
@@ -152,14 +151,6 @@ class Endpoint(Statistic):
             sweep.fall_to(None)
             require_whole(work, sweep.mass)
             return numbers.to_mpf(sweep.total[0])
-
-    def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
-        if power != 1:
-            raise OutOfReach("what is negligible in the posterior need not be so in a tempered one")
-        return converged(partial(self._pass, m, aim, False), aim)
-
-    def gibbs(self, m: int, aim: Aim) -> Approximation:
-        return combination((sp.Rational(1, m), converged(partial(self._pass, m, aim, True), aim)))
 
 
 def endpoint(model: Scalars, family: Family | None) -> Endpoint | None:

@@ -18,24 +18,24 @@ from derive.integrals.information.charted import Chart, atoms_of, cut, log_scale
 from derive.integrals.information.disagreement import Disagreement
 from derive.integrals.information.edges import is_vague, stretches
 from derive.integrals.information.families import Family
-from derive.integrals.information.mesh import Pass, converged
+from derive.integrals.information.mesh import Pass
 from derive.integrals.information.outer import Integrand, over_statistic
+from derive.integrals.information.passes import InPasses
 from derive.integrals.information.posteriors import Atoms, Density, Line
 from derive.integrals.information.settling import decades
-from derive.integrals.information.statistic import Sample, Statistic
+from derive.integrals.information.statistic import Sample
 from derive.model.laws import Continuous
 from derive.model.scalars import Scalars
-from numeric.approximation import Approximation
 from numeric.arithmetic import Numbers
 from numeric.effort import OutOfReach
-from numeric.formulas import Aim, combination
+from numeric.formulas import Aim
 from numeric.switches import Switches, derivative, irreducible, landmarks, switches
 
 _S = sp.Symbol("statistic s", real=True)
 
 
 @dataclass
-class Tabulated(Statistic):
+class Tabulated(InPasses):
     @property
     def settles(self) -> bool:
         """Under a vague prior, the slope is approached only as a small power of m."""
@@ -121,14 +121,6 @@ class Tabulated(Statistic):
             return np.stack([chance, -chance * (energy / evidence + numbers.apply("log", evidence))])
 
         return integrand
-
-    def tempered(self, m: int, power: sp.Rational, aim: Aim) -> Approximation:
-        if power != 1:
-            raise OutOfReach("what is negligible in the posterior need not be so in a tempered one")
-        return converged(partial(self._pass, m, aim, False), aim)
-
-    def gibbs(self, m: int, aim: Aim) -> Approximation:
-        return combination((sp.Rational(1, m), converged(partial(self._pass, m, aim, True), aim)))
 
 
 def _by_size(coarse: Pass, few: Integrand, many: Integrand, counts: Numbers, measure: Numbers) -> Numbers:
